@@ -1,0 +1,31 @@
+package text
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+)
+
+// Count spells "1 file" or "2 files". A noun that ends in x takes "es".
+func Count(n int, noun string) string {
+	switch {
+	case n == 1:
+	case strings.HasSuffix(noun, "x"):
+		noun += "es"
+	default:
+		noun += "s"
+	}
+	return fmt.Sprintf("%d %s", n, noun)
+}
+
+// Size spells a number of bytes in powers of 1024, as "512", "1.5M" or "2G".
+func Size(n int64) string {
+	value, unit := float64(n), ""
+	for _, next := range []string{"K", "M", "G", "T"} {
+		if value < 1024 {
+			break
+		}
+		value, unit = value/1024, next
+	}
+	return strings.TrimSuffix(strconv.FormatFloat(value, 'f', 1, 64), ".0") + unit
+}
