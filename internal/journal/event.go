@@ -1,0 +1,158 @@
+package journal
+
+// An Event is what one record says. Its strings may hold any bytes.
+type Event interface {
+	// Type is the record's "type" member.
+	Type() string
+}
+
+// Header is the first record of every log. Open writes it.
+type Header struct {
+	Version int    `json:"version"`
+	ID      string `json:"id"`
+}
+
+// Start opens a run.
+type Start struct {
+	Argv             []string `json:"argv"`
+	Dir              string   `json:"dir"`
+	Executable       string   `json:"executable,omitempty"`
+	ExecutableSHA256 string   `json:"executable_sha256,omitempty"`
+	PolicyDigest     string   `json:"policy_digest"`
+	GitHead          string   `json:"git_head,omitempty"`
+	Backend          string   `json:"backend"`
+	Workspace        string   `json:"workspace"`
+	Throwaway        bool     `json:"throwaway,omitempty"`
+	// Layers maps each layer of containment to the state that was read back.
+	Layers map[string]string `json:"layers,omitempty"`
+}
+
+// Network is a decision of the gateway.
+type Network struct {
+	Host    string `json:"host"`
+	Port    int    `json:"port"`
+	Allowed bool   `json:"allowed"`
+	Reason  string `json:"reason,omitempty"`
+	Address string `json:"address,omitempty"`
+	// Count is how many like decisions the record stands for. Zero means one.
+	Count int `json:"count,omitempty"`
+}
+
+// Exit closes a run.
+type Exit struct {
+	Code       int    `json:"code"`
+	Reason     string `json:"reason,omitempty"`
+	DurationMS int64  `json:"duration_ms"`
+	Changes    int    `json:"changes"`
+}
+
+// Changes names a change set. Append keeps only the first 100 Paths, or as
+// many as fit in 8 KiB; Digest and Count stand for the whole set.
+type Changes struct {
+	Digest string   `json:"digest,omitempty"`
+	Count  int      `json:"count"`
+	Paths  []string `json:"paths,omitempty"`
+}
+
+// Apply says that changes were written to the project.
+type Apply Changes
+
+// Discard says that changes were dropped from the box.
+type Discard Changes
+
+// Undo says that the last Apply or Discard was taken back.
+type Undo Changes
+
+// Recover says that a writer died. The log writes it by itself.
+type Recover struct {
+	// Unattested is how many records just before this one were found with no
+	// seal and no live writer. Anyone who could write the file may have
+	// written them.
+	Unattested int64 `json:"unattested"`
+	// TornBytes and TornSHA256 describe an unfinished line that was dropped.
+	TornBytes  int    `json:"torn_bytes,omitempty"`
+	TornSHA256 string `json:"torn_sha256,omitempty"`
+}
+
+// Unknown is a record of a type that a later version added. Record.Line has
+// its members.
+type Unknown struct{ Name string }
+
+// Type implements Event.
+func (Header) Type() string { return "log" }
+
+// Type implements Event.
+func (Start) Type() string { return "start" }
+
+// Type implements Event.
+func (Network) Type() string { return "network" }
+
+// Type implements Event.
+func (Exit) Type() string { return "exit" }
+
+// Type implements Event.
+func (Apply) Type() string { return "apply" }
+
+// Type implements Event.
+func (Discard) Type() string { return "discard" }
+
+// Type implements Event.
+func (Undo) Type() string { return "undo" }
+
+// Type implements Event.
+func (Recover) Type() string { return "recover" }
+
+// Type implements Event.
+func (u Unknown) Type() string { return u.Name }
+
+// decoderFor returns the decoder of a record type, or nil for an unknown one.
+func decoderFor(name string) func(line []byte) (Event, error) {
+	switch name {
+	case Header{}.Type():
+		return decodeAs[Header]
+	case Start{}.Type():
+		return decodeAs[Start]
+	case Network{}.Type():
+		return decodeAs[Network]
+	case Exit{}.Type():
+		return decodeAs[Exit]
+	case Apply{}.Type():
+		return decodeAs[Apply]
+	case Discard{}.Type():
+		return decodeAs[Discard]
+	case Undo{}.Type():
+		return decodeAs[Undo]
+	case Recover{}.Type():
+		return decodeAs[Recover]
+	}
+	return nil
+}
+
+// closing reports whether e tells of something that has already happened and
+// cannot be refused. Such a record may use the reserve on a full disk, so it
+// comes back cut to size.
+func closing(e Event) (Event, bool) {
+	switch e := e.(type) {
+	case Apply:
+		return Apply(Changes(e).bounded()), true
+	case Discard:
+		return Discard(Changes(e).bounded()), true
+	case Undo:
+		return Undo(Changes(e).bounded()), true
+	case Exit:
+		return e, true
+	}
+	return e, false
+}
+
+func (c Changes) bounded() Changes {
+	const maxPaths, maxBytes = 100, 8 << 10
+	size := 0
+	for i, path := range c.Paths {
+		if size += len(path); i == maxPaths || size > maxBytes {
+			c.Paths = c.Paths[:i]
+			break
+		}
+	}
+	return c
+}

@@ -1,0 +1,199 @@
+package journal
+
+import (
+	"crypto/rand"
+	"crypto/sha256"
+	"crypto/subtle"
+	"encoding/hex"
+	"errors"
+	"io/fs"
+	"os"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"cordon/internal/fault"
+)
+
+// ErrBroken is in the chain of the error with which a writer refuses a log
+// that does not match its seal.
+var ErrBroken = errors.New("does not match its seal")
+
+var (
+	errCut      = errors.New("records have been cut off or removed")
+	errNoLog    = errors.New(LogFile + " is missing")
+	errOtherLog = errors.New("the seal belongs to another log")
+	errHead     = errors.New("the sealed records have been changed")
+)
+
+// Open opens the log in dir for writing, making it and the key at keyPath on
+// first use. It refuses a log whose end does not match its seal, and recovers
+// one whose last writer died. Its cost does not depend on how much is sealed.
+func Open(dir, keyPath string) (*Log, error) {
+	signer, err := loadKey(keyPath)
+	if err != nil {
+		return nil, err
+	}
+	var id [16]byte
+	_, _ = rand.Read(id[:]) // never fails
+	l := &Log{dir: dir, signer: signer, now: time.Now, id: hex.EncodeToString(id[:])}
+	if err := l.open(); err != nil {
+		return nil, err
+	}
+	return l, nil
+}
+
+func (l *Log) open() (err error) {
+	if l.log, err = l.openLog(); err != nil {
+		return err
+	}
+	if err = l.locked(l.attach); err != nil {
+		_, _ = l.seal.Close(), l.log.Close() // seal may be nil, which Close allows
+	}
+	return err
+}
+
+// openLog makes the log file unless a seal shows that there has been one.
+func (l *Log) openLog() (*os.File, error) {
+	f, err := openFile(l.dir, LogFile, os.O_RDWR)
+	if !errors.Is(err, fs.ErrNotExist) {
+		return f, err
+	}
+	if err := os.MkdirAll(l.dir, 0o700); err != nil {
+		return nil, err
+	}
+	flag := os.O_RDWR | os.O_CREATE
+	if seal, err := openFile(l.dir, SealFile, os.O_RDONLY); err == nil {
+		_ = seal.Close()
+		flag = os.O_RDWR // look again: another process may just have made both
+	}
+	if f, err = openFile(l.dir, LogFile, flag); errors.Is(err, fs.ErrNotExist) {
+		return nil, l.broken(errNoLog)
+	}
+	return f, err
+}
+
+// attach joins the log's writers, and leaves the head at the end of the file.
+func (l *Log) attach() error {
+	size, err := sizeOf(l.log)
+	if err != nil {
+		return err
+	}
+	flag := os.O_RDWR
+	if size == 0 {
+		flag |= os.O_CREATE
+	}
+	if l.seal, err = openFile(l.dir, SealFile, flag); errors.Is(err, fs.ErrNotExist) {
+		return l.broken(errNoSeal)
+	} else if err != nil {
+		return err
+	}
+	orphaned := !hasWriter(l.seal)
+	if err := flock(l.seal, unix.LOCK_SH); err != nil {
+		return err
+	}
+	data, err := readSeal(l.seal)
+	if err != nil {
+		return err
+	}
+	if size == 0 && len(data) == 0 {
+		err = l.create()
+	} else {
+		err = l.resume(data, size, orphaned)
+	}
+	if err != nil {
+		return err
+	}
+	if err := l.ensureHeader(); err != nil {
+		return err
+	}
+	return l.reserveAfter(l.head.Size)
+}
+
+// create seals the empty log before its first record. So a log with any byte
+// in it has a seal, wherever its maker died, and one without has lost it.
+func (l *Log) create() error {
+	if err := l.reserveAfter(0); err != nil {
+		return err
+	}
+	if err := l.writeSeal(); err != nil {
+		return err
+	}
+	return errors.Join(l.seal.Sync(), syncDir(l.dir))
+}
+
+func (l *Log) resume(data []byte, size int64, orphaned bool) error {
+	s, err := parseSeal(data)
+	if err == nil {
+		err = l.checkSignature(s)
+	}
+	if err != nil {
+		return l.broken(err)
+	}
+	if err := checkVersion(s.Version); err != nil {
+		return err
+	}
+	if err := l.checkEnds(s, size); err != nil {
+		return l.broken(err)
+	}
+	l.id, l.head, l.width = s.Log, s.Head, len(s.line)
+	if err := l.catchUp(orphaned); err != nil || !l.unsealed {
+		return err
+	}
+	return l.syncAndSeal()
+}
+
+// checkSignature signs again and compares. Ed25519 is deterministic, and this
+// spares the tables that verifying would build.
+func (l *Log) checkSignature(s *seal) error {
+	if !s.signedBy(l.signer.public) {
+		return s.errStranger()
+	}
+	want, err := l.signer.Sign(nil, signedData(s.line))
+	if err != nil {
+		return err
+	}
+	if want.Format != s.signature.Format || subtle.ConstantTimeCompare(want.Blob, s.signature.Blob) != 1 {
+		return errForged
+	}
+	return nil
+}
+
+// checkEnds compares the first and the last sealed record with the seal. An
+// edit between them stays for Verify to find: no later seal can mend the chain.
+func (l *Log) checkEnds(s *seal, size int64) error {
+	if first, _, err := lineAround(l.log, 0, size); err == nil {
+		if h, err := decodeHeader(first); err != nil {
+			return errHead
+		} else if h.ID != s.Log {
+			return errOtherLog
+		}
+	}
+	if size < s.Size {
+		return errCut
+	}
+	if s.Size == 0 {
+		return nil
+	}
+	last, start, err := lineAround(l.log, s.Size-1, size)
+	if err != nil || start+int64(len(last))+1 != s.Size || sha256.Sum256(last) != s.Hash {
+		return errHead
+	}
+	return nil
+}
+
+func decodeHeader(line []byte) (Header, error) {
+	if l, err := parseLink(line); err != nil || string(l.kind) != (Header{}).Type() {
+		return Header{}, errNotRecord
+	}
+	e, err := decodeAs[Header](line)
+	h, _ := e.(Header)
+	return h, err
+}
+
+func (l *Log) broken(why error) error {
+	return fault.New("the log in %s %w: %w", l.dir, ErrBroken, why).
+		Hint("Nothing is added to a damaged log. `cordon verify` names the first bad record.\n"+
+			"To go on with the box as it is, move %s and %s out of that folder.\n"+
+			"`cordon rm` removes the box and sets its log aside.", LogFile, SealFile)
+}

@@ -1,0 +1,139 @@
+package journal
+
+import (
+	"bytes"
+	"crypto/rand"
+	"crypto/sha512"
+	"encoding/base64"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"time"
+
+	"golang.org/x/crypto/ssh"
+
+	"cordon/internal/fault"
+)
+
+const (
+	namespace   = "cordon-seal"
+	sigMagic    = "SSHSIG"
+	sigHash     = "sha512"
+	armourBegin = "-----BEGIN SSH SIGNATURE-----\n"
+	armourEnd   = "-----END SSH SIGNATURE-----\n"
+	maxSeal     = 64 << 10
+	// levelFile says that the key is a file which the user's account can read.
+	levelFile = "file"
+)
+
+// statement is what a seal signs.
+type statement struct {
+	Version int    `json:"version"`
+	Log     string `json:"log"`
+	Head
+	Time  string `json:"time"`
+	Level string `json:"level"`
+}
+
+// sigBlob is an SSH signature after its magic, as OpenSSH's PROTOCOL.sshsig
+// has it.
+type sigBlob struct {
+	Version   uint32
+	Key       []byte
+	Namespace string
+	Reserved  string
+	Hash      string
+	Signature []byte
+}
+
+// seal is a parsed seal file. Nothing in it counts until its signature has
+// been checked.
+type seal struct {
+	statement
+	line      []byte
+	key       ssh.PublicKey
+	signature *ssh.Signature
+}
+
+// signedData is what the key itself signs for a statement's line.
+func signedData(line []byte) []byte {
+	digest := sha512.Sum512(line)
+	return append([]byte(sigMagic), ssh.Marshal(struct {
+		Namespace, Reserved, Hash string
+		Digest                    []byte
+	}{namespace, "", sigHash, digest[:]})...)
+}
+
+// makeSeal returns a seal whose statement is padded to at least width bytes,
+// so that one write replaces all of an earlier seal.
+func makeSeal(signer ssh.Signer, id string, head Head, now time.Time, width int) ([]byte, error) {
+	line, err := json.Marshal(statement{Version, id, head, now.UTC().Format(timeLayout), levelFile})
+	if err != nil {
+		return nil, err
+	}
+	line = fmt.Appendf(nil, "%-*s\n", max(width-1, 0), line)
+	signature, err := signer.Sign(rand.Reader, signedData(line))
+	if err != nil {
+		return nil, err
+	}
+	return append(armour(signer.PublicKey(), signature), line...), nil
+}
+
+func armour(key ssh.PublicKey, signature *ssh.Signature) []byte {
+	blob := ssh.Marshal(sigBlob{1, key.Marshal(), namespace, "", sigHash, ssh.Marshal(signature)})
+	out := []byte(armourBegin)
+	for row := range slices.Chunk(base64.StdEncoding.AppendEncode(nil, append([]byte(sigMagic), blob...)), 70) {
+		out = append(append(out, row...), '\n')
+	}
+	return append(out, armourEnd...)
+}
+
+var (
+	errNoSeal  = errors.New("the seal is missing")
+	errBadSeal = errors.New("the seal is malformed")
+	errForged  = errors.New("the seal's signature does not match what it says")
+)
+
+func readSeal(f io.ReaderAt) ([]byte, error) {
+	return io.ReadAll(io.NewSectionReader(f, 0, maxSeal+1))
+}
+
+func parseSeal(data []byte) (*seal, error) {
+	if len(data) == 0 {
+		return nil, errNoSeal
+	}
+	armoured, line, _ := bytes.Cut(data, []byte(armourEnd))
+	raw, err := base64.StdEncoding.AppendDecode(nil, bytes.TrimPrefix(armoured, []byte(armourBegin)))
+	var blob sigBlob
+	if err != nil || len(data) > maxSeal || ssh.Unmarshal(bytes.TrimPrefix(raw, []byte(sigMagic)), &blob) != nil {
+		return nil, errBadSeal
+	}
+	s := &seal{line: line, signature: new(ssh.Signature)}
+	if s.key, err = ssh.ParsePublicKey(blob.Key); err != nil || ssh.Unmarshal(blob.Signature, s.signature) != nil {
+		return nil, errBadSeal
+	}
+	// Only one spelling is accepted, so no byte of the file can change unseen.
+	if !bytes.Equal(append(armour(s.key, s.signature), line...), data) {
+		return nil, errBadSeal
+	}
+	if json.Unmarshal(line, &s.statement) != nil || s.Version < 1 || s.Records < 0 || s.Size < s.Records {
+		return nil, errBadSeal
+	}
+	return s, nil
+}
+
+func (s *seal) signedBy(key ssh.PublicKey) bool { return bytes.Equal(s.key.Marshal(), key.Marshal()) }
+
+func (s *seal) errStranger() error {
+	return fmt.Errorf("the seal was made with the key %s, which is not trusted here", ssh.FingerprintSHA256(s.key))
+}
+
+func checkVersion(version int) error {
+	if version > Version {
+		return fault.New("the log has format version %d, and this cordon reads up to %d", version, Version).
+			Hint("Use a newer cordon.")
+	}
+	return nil
+}
