@@ -1,0 +1,138 @@
+package git
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"slices"
+	"strings"
+
+	"cordon/internal/fault"
+)
+
+// Command prepares the host's git to run at the top of the work tree, or in a
+// bare repository if Top is empty. args starts with the subcommand. Hooks,
+// fsmonitor, filters, merge and diff drivers, pagers, editors, transports and
+// background upkeep are off, and the caller's GIT_* variables are dropped,
+// apart from those that say who the user is and where their settings are.
+func (r *Repo) Command(args ...string) *exec.Cmd {
+	if len(args) > 0 && slices.Contains([]string{"diff", "log", "show"}, args[0]) {
+		args = slices.Concat(args[:1], []string{"--no-ext-diff", "--no-textconv"}, args[1:])
+	}
+	cmd := exec.Command("git", args...) //nolint:gosec // Callers choose the subcommand.
+	cmd.Env = append(slices.DeleteFunc(os.Environ(), steersGit),
+		"GIT_DIR="+r.Dir, "GIT_OPTIONAL_LOCKS=0", "GIT_NO_LAZY_FETCH=1", "GIT_ALLOW_PROTOCOL=",
+		"GIT_NO_REPLACE_OBJECTS=1", "GIT_LITERAL_PATHSPECS=1", "GIT_TERMINAL_PROMPT=0",
+		"GIT_PAGER=cat", "GIT_EDITOR=false", "GIT_SEQUENCE_EDITOR=false")
+	cmd.Dir = r.Dir
+	if r.Top != "" {
+		cmd.Dir = r.Top
+		cmd.Env = append(cmd.Env, "GIT_WORK_TREE="+r.Top)
+	}
+	// Unlike -c, these variables can name a driver that has "=" in its name.
+	overrides := r.overrides()
+	cmd.Env = append(cmd.Env, fmt.Sprint("GIT_CONFIG_COUNT=", len(overrides)))
+	for i, o := range overrides {
+		cmd.Env = append(cmd.Env, fmt.Sprintf("GIT_CONFIG_KEY_%d=%s", i, o[0]), fmt.Sprintf("GIT_CONFIG_VALUE_%d=%s", i, o[1]))
+	}
+	return cmd
+}
+
+func steersGit(variable string) bool {
+	name, _, _ := strings.Cut(variable, "=")
+	switch name {
+	case "GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM", "GIT_CONFIG_NOSYSTEM", "GIT_EXEC_PATH":
+		return false
+	}
+	return strings.HasPrefix(name, "GIT_") && !strings.HasPrefix(name, "GIT_AUTHOR_") && !strings.HasPrefix(name, "GIT_COMMITTER_")
+}
+
+func (r *Repo) overrides() [][2]string {
+	list := [][2]string{
+		{"core.hooksPath", os.DevNull},
+		{"core.fsmonitor", ""},
+		{"core.alternateRefsCommand", "true"},
+		{"gc.auto", "0"},
+		{"maintenance.auto", "false"},
+		{"log.showSignature", "false"},
+		{"submodule.recurse", "false"},
+		// Looking into a submodule would bring its own drivers into play.
+		{"diff.ignoreSubmodules", "dirty"},
+	}
+	// Drivers can only be switched off by name, so gather every name that any
+	// include might define.
+	l := loader{repo: r, home: os.Getenv("HOME"), everyInclude: true}
+	l.loadUser(os.Getenv)
+	l.loadRepo()
+	seen := map[string]bool{}
+	for _, s := range l.settings {
+		name := s.section + "." + s.sub + "."
+		if seen[name] {
+			continue
+		}
+		seen[name] = true
+		switch {
+		case s.section == "filter":
+			list = append(list, [][2]string{{name + "clean", ""}, {name + "smudge", ""}, {name + "process", ""}, {name + "required", "false"}}...)
+		case s.section == "merge" && s.hasSub:
+			list = append(list, [2]string{name + "driver", "false"})
+		case s.section == "hook" && s.hasSub:
+			list = append(list, [2]string{name + "enabled", "false"})
+		}
+	}
+	return list
+}
+
+// Output runs a command made by [Repo.Command] and returns what it printed,
+// unless the caller set Stdout. An error holds git's own words.
+func Output(cmd *exec.Cmd) ([]byte, error) {
+	var stdout, stderr bytes.Buffer
+	if cmd.Stdout == nil {
+		cmd.Stdout = &stdout
+	}
+	cmd.Stderr = &stderr
+	err := cmd.Run()
+	if errors.Is(err, exec.ErrNotFound) {
+		return nil, fault.New("this step needs git: %w", err).Hint("Install git 2.31 or later.")
+	} else if err != nil {
+		return nil, fmt.Errorf("git %s: %s (%w)", cmd.Args[1], bytes.TrimSpace(stderr.Bytes()[:min(stderr.Len(), 2000)]), err)
+	}
+	return stdout.Bytes(), nil
+}
+
+// ErrTooLarge is the answer of [Repo.Blob] for content past the caller's limit.
+var ErrTooLarge = errors.New("the object is too large")
+
+// Blob runs git to read the object with the hex name id, as it is stored:
+// before filters and line-ending conversion.
+func (r *Repo) Blob(id string, limit int64) ([]byte, error) {
+	if !IsID(id) {
+		return nil, fmt.Errorf("%q is not an object name", id)
+	}
+	cmd := r.Command("cat-file", "blob", id)
+	out := &capped{room: limit}
+	cmd.Stdout = out
+	_, err := Output(cmd)
+	if out.room < 0 {
+		return nil, ErrTooLarge
+	} else if err != nil {
+		return nil, err
+	}
+	return out.data, nil
+}
+
+type capped struct {
+	data []byte
+	room int64
+}
+
+func (c *capped) Write(p []byte) (int, error) {
+	if c.room -= int64(len(p)); c.room < 0 {
+		return 0, io.ErrShortWrite
+	}
+	c.data = append(c.data, p...)
+	return len(p), nil
+}

@@ -1,0 +1,157 @@
+package git
+
+import (
+	"cmp"
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+const (
+	maxIncludeDepth = 10 // as in git
+	maxConfigFiles  = 1000
+)
+
+// loader reads configuration files and what they include. It passes over a
+// file that it cannot read; git will complain about that one itself.
+type loader struct {
+	repo         *Repo // may be nil
+	home         string
+	everyInclude bool // take every includeIf as true
+	settings     config
+	files, bytes int
+}
+
+func (l *loader) load(path string, depth int) {
+	if l.files++; depth > maxIncludeDepth || l.files > maxConfigFiles {
+		return
+	}
+	data, err := readFile(path, int64(maxConfig-l.bytes))
+	if err != nil {
+		return
+	}
+	l.bytes += len(data)
+	settings, _ := parseConfig(data)
+	for _, s := range settings {
+		l.settings = append(l.settings, s)
+		if s.includes() && (!s.hasSub || l.everyInclude || l.holds(s.sub, path)) {
+			l.load(includePath(path, s.value, l.home), depth+1)
+		}
+	}
+}
+
+func (s setting) includes() bool {
+	return s.is("include", "path") || s.section == "includeif" && s.hasSub && s.key == "path"
+}
+
+func includePath(from, path, home string) string {
+	if path = expandHome(path, home); filepath.IsAbs(path) {
+		return path
+	}
+	dir, _ := filepath.Split(from)
+	return dir + path
+}
+
+func expandHome(path, home string) string {
+	if home != "" && (path == "~" || strings.HasPrefix(path, "~/")) {
+		return strings.TrimSuffix(home, "/") + path[1:]
+	}
+	return path
+}
+
+// holds evaluates the condition of an includeIf in the file from.
+func (l *loader) holds(condition, from string) bool {
+	if l.repo == nil {
+		return false
+	}
+	kind, pattern, _ := strings.Cut(condition, ":")
+	if strings.HasSuffix(pattern, "/") && kind != "hasconfig" {
+		pattern += "**"
+	}
+	switch kind {
+	case "gitdir", "gitdir/i":
+		if rest, ok := strings.CutPrefix(pattern, "./"); ok {
+			from, _ = filepath.EvalSymlinks(from)
+			pattern = filepath.Dir(from) + "/" + rest
+		} else if strings.HasPrefix(pattern, "~/") {
+			home, _ := filepath.EvalSymlinks(l.home)
+			pattern = expandHome(pattern, home)
+		} else if !filepath.IsAbs(pattern) {
+			pattern = "**/" + pattern
+		}
+		return compileGlob(pattern, kind == "gitdir/i").match(l.repo.Dir)
+	case "onbranch":
+		// Not Repo.Head, which may run git and so come back here.
+		head, _ := readLine(l.repo.Dir + "/HEAD")
+		branch, ok := strings.CutPrefix(head, "ref: refs/heads/")
+		return ok && compileGlob(pattern, false).match(branch)
+	case "hasconfig":
+		pattern, ok := strings.CutPrefix(pattern, "remote.*.url:")
+		url := compileGlob(pattern, false)
+		return ok && slices.ContainsFunc(l.repo.ownConfig(), func(s setting) bool {
+			return s.section == "remote" && s.key == "url" && url.match(s.value)
+		})
+	}
+	return false
+}
+
+func (l *loader) loadUser(getenv func(string) string) {
+	if !(setting{value: getenv("GIT_CONFIG_NOSYSTEM")}).enabled() {
+		l.load(cmp.Or(getenv("GIT_CONFIG_SYSTEM"), "/etc/gitconfig"), 0)
+	}
+	if global := getenv("GIT_CONFIG_GLOBAL"); global != "" {
+		l.load(global, 0)
+		return
+	}
+	l.load(xdgPath("config", l.home, getenv), 0)
+	l.load(l.home+"/.gitconfig", 0)
+}
+
+func (l *loader) loadRepo() {
+	if l.repo != nil {
+		l.load(l.repo.Common+"/config", 0)
+		if l.settings.enabled("extensions", "worktreeconfig") {
+			l.load(l.repo.Dir+"/config.worktree", 0)
+		}
+	}
+}
+
+func xdgPath(name, home string, getenv func(string) string) string {
+	return cmp.Or(getenv("XDG_CONFIG_HOME"), home+"/.config") + "/git/" + name
+}
+
+// userConfig reads the system and global files, which the repository cannot write.
+func userConfig(r *Repo, home string, getenv func(string) string) config {
+	l := loader{repo: r, home: home}
+	l.loadUser(getenv)
+	return l.settings
+}
+
+// ownConfig reads the repository's files without includes, as git does for the
+// settings that describe its layout.
+func (r *Repo) ownConfig() config {
+	data, _ := readFile(r.Common+"/config", maxConfig)
+	own, _ := parseConfig(data)
+	if own.enabled("extensions", "worktreeconfig") {
+		data, _ = readFile(r.Dir+"/config.worktree", maxConfig)
+		more, _ := parseConfig(data)
+		own = append(own, more...)
+	}
+	return own
+}
+
+// ObjectFormat returns "sha1" or "sha256".
+func (r *Repo) ObjectFormat() string {
+	if format, _ := r.ownConfig().get("extensions", "objectformat"); format == "sha256" {
+		return format
+	}
+	return "sha1"
+}
+
+// excludesFile returns the path of the global ignore file.
+func (c config) excludesFile(home string, getenv func(string) string) string {
+	if path, ok := c.get("core", "excludesfile"); ok {
+		return expandHome(path, home)
+	}
+	return xdgPath("ignore", home, getenv)
+}
