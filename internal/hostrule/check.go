@@ -1,0 +1,77 @@
+package hostrule
+
+import (
+	"net/netip"
+	"slices"
+
+	"cordon/internal/text"
+)
+
+// Verdict is a decision with its reason.
+type Verdict struct {
+	Allowed bool
+	// Reason reads on from the host: "example.com:443: not on the allowlist".
+	// It never holds an address that a name resolved to.
+	Reason string
+	// Flag would lift a refusal, and is quoted for a shell. It is empty when
+	// no flag would.
+	Flag string
+}
+
+// Check judges the host that a box asked for. An allowed target still needs
+// CheckAddr for each address that is to be dialled.
+func (l *List) Check(t Target) Verdict {
+	if v, denied := l.denied(t); denied {
+		return v
+	}
+	for _, r := range l.allow {
+		if r.matches(t) {
+			return Verdict{Allowed: true, Reason: "allowed by " + r.String()}
+		}
+	}
+	return Verdict{Reason: "not on the allowlist", Flag: allowFlag(t)}
+}
+
+// CheckAddr judges an address that t's host stands for, after Check has
+// allowed t. own lists the addresses of this machine, in normal form.
+func (l *List) CheckAddr(t Target, addr netip.Addr, own []netip.Addr) Verdict {
+	// A zone or a mapping would keep the address from matching any range.
+	addr = addr.Unmap().WithZone("")
+	at := Target{Host{addr: addr}, t.Port}
+	if v, denied := l.denied(at); denied {
+		return v
+	}
+	if pin, ok := l.pins[t.Host]; ok && pin == addr {
+		return Verdict{Allowed: true, Reason: "pinned"}
+	}
+	kind := guarded(addr, own)
+	if kind == "" {
+		return Verdict{Allowed: true, Reason: "a public address"}
+	}
+	for _, r := range l.allow {
+		if r.block.IsValid() && r.matches(at) {
+			return Verdict{Allowed: true, Reason: "allowed by " + r.String()}
+		}
+	}
+	if t.Host.addr.IsValid() {
+		return Verdict{Reason: kind, Flag: allowFlag(at)}
+	}
+	return Verdict{Reason: "resolves to " + kind, Flag: "--resolve " + text.Shell(t.Host.name+"="+addr.String())}
+}
+
+func (l *List) denied(t Target) (Verdict, bool) {
+	inner, embeds := embedded(t.Host.addr)
+	for _, r := range l.deny {
+		if r.matches(t) || embeds && r.matches(Target{Host{addr: inner}, t.Port}) {
+			return Verdict{Reason: "denied by " + r.String()}, true
+		}
+	}
+	return Verdict{}, false
+}
+
+func allowFlag(t Target) string {
+	if slices.Contains(webPorts(), t.Port) {
+		return "--allow " + text.Shell(t.Host.String())
+	}
+	return "--allow " + text.Shell(t.String())
+}

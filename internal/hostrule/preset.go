@@ -1,0 +1,30 @@
+package hostrule
+
+import (
+	_ "embed"
+	"strings"
+)
+
+// presets has one line for each preset: its name, then its rules.
+//
+//go:embed presets.txt
+var presets string
+
+// preset returns the rules of the named preset, or nil.
+func preset(name string) []string {
+	for line := range strings.Lines(presets) {
+		if first, rules, _ := strings.Cut(line, " "); first == name {
+			return strings.Fields(rules)
+		}
+	}
+	return nil
+}
+
+func presetNames() string {
+	var names []string
+	for line := range strings.Lines(presets) {
+		name, _, _ := strings.Cut(line, " ")
+		names = append(names, "@"+name)
+	}
+	return strings.Join(names, ", ")
+}
