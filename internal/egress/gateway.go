@@ -1,0 +1,148 @@
+// Package egress is the gateway: a box's only way out to a network.
+//
+// Every way in follows the same path. It names a target; admit judges the
+// target, resolves it once, judges the addresses and records the decision;
+// the route that comes back is the only thing that can be dialled. The way
+// in today is an HTTP proxy, for absolute-URL requests and CONNECT.
+//
+// The box is hostile, so whatever it can make the gateway hold is bounded by
+// the limits below.
+package egress
+
+import (
+	"context"
+	"fmt"
+	"net"
+	"net/netip"
+	"sync"
+	"time"
+
+	"cordon/internal/hostrule"
+)
+
+// The gateway's limits. docs/network.md states them.
+const (
+	maxConns       = 1024     // connections from the box at once
+	maxHeaderBytes = 32 << 10 // a request's line and headers
+	maxReplyHeader = 256 << 10
+	headerTimeout  = 10 * time.Second
+	idleTimeout    = 90 * time.Second // between requests; a tunnel has none
+	lookupTimeout  = 15 * time.Second
+	dialTimeout    = 15 * time.Second
+	lingerTimeout  = 10 * time.Second // of silence, once a plain request's sender has closed its side
+
+	maxAddrs          = 8    // addresses tried for one name
+	verbatimDecisions = 1000 // decisions recorded one by one before repeats are folded
+	maxAllowedTargets = 5000 // distinct allowed hosts and ports; more are refused
+	maxRefusals       = 1000 // distinct refusals; more are counted together
+)
+
+// Decision is one entry for the log.
+type Decision struct {
+	// Host is printable ASCII. It is empty for refusals past a limit, which
+	// are counted together.
+	Host    string
+	Port    int
+	Allowed bool
+	Reason  string
+	// Address lists the checked addresses, with commas between: those that
+	// may be dialled, or the one that caused the refusal. It is empty if there
+	// was none, and in a count of repeats.
+	Address string
+	// Count is the number of decisions that this entry stands for.
+	Count int
+}
+
+// Config is what a Gateway needs.
+type Config struct {
+	// Rules must not change while the gateway runs. Nil refuses everything.
+	Rules *hostrule.List
+	// Record is called before a connection goes on, never twice at once. An
+	// error refuses the connection and fails the gateway.
+	Record func(Decision) error
+}
+
+// Gateway lets a box reach what its rules allow, and records each decision.
+type Gateway struct {
+	rules  *hostrule.List
+	ledger ledger
+	conns  connSet
+
+	// ctx ends when the gateway is closed or has failed.
+	ctx    context.Context
+	cancel context.CancelFunc
+
+	// The outside world and the clock, which tests replace.
+	lookup        func(ctx context.Context, name string) ([]netip.Addr, error)
+	dial          func(ctx context.Context, to netip.AddrPort) (net.Conn, error)
+	ownAddrs      func() ([]netip.Addr, error)
+	headerTimeout time.Duration
+	lingerTimeout time.Duration
+}
+
+// New returns a gateway. It starts nothing and opens nothing.
+func New(c Config) *Gateway {
+	g := &Gateway{
+		rules:         c.Rules,
+		ledger:        ledger{record: c.Record},
+		lookup:        lookupName,
+		dial:          dialTCP,
+		ownAddrs:      new(interfaces).addrs,
+		headerTimeout: headerTimeout,
+		lingerTimeout: lingerTimeout,
+	}
+	if g.rules == nil {
+		g.rules = new(hostrule.List)
+	}
+	g.ctx, g.cancel = context.WithCancel(context.Background())
+	return g
+}
+
+// Serve runs the HTTP proxy on l, and closes l before it returns. It returns
+// nil after Close. Any other return means that the gateway has failed and
+// has ended every connection.
+func (g *Gateway) Serve(l net.Listener) error {
+	closeListener := sync.OnceFunc(func() { _ = l.Close() })
+	defer closeListener()
+	defer context.AfterFunc(g.ctx, closeListener)()
+
+	p := newProxy(g)
+	defer p.transport.CloseIdleConnections()
+	err := p.server().Serve(&boxListener{Listener: l, g: g})
+
+	closed := g.ctx.Err() != nil
+	g.stop()
+	if failure := g.ledger.failure(); failure != nil {
+		return failure
+	}
+	if closed {
+		return nil
+	}
+	return fmt.Errorf("the gateway cannot accept connections: %w", err)
+}
+
+// Close ends every connection and records the counts that are outstanding.
+// Record is not called after it returns. The error is Record's, if it has
+// ever failed.
+func (g *Gateway) Close() error {
+	g.stop()
+	return g.ledger.close()
+}
+
+func (g *Gateway) stop() {
+	g.cancel()
+	g.conns.close()
+}
+
+// Refused returns the distinct refusals so far, in the order of their first
+// appearance. Those past a limit share an entry that has no Host.
+func (g *Gateway) Refused() []Refusal { return g.ledger.refused() }
+
+// note records a decision, and stops the gateway if it cannot.
+func (g *Gateway) note(d Decision, flag string) error {
+	err := g.ledger.add(d, flag)
+	if err != nil {
+		g.stop()
+	}
+	return err
+}
