@@ -1,0 +1,135 @@
+// Package mockmodel is a scripted model for tests that drive a real agent.
+//
+// The script needs no state, because agents make side requests that would
+// upset a count: a request that offers the shell tool and holds no tool result
+// gets one call of that tool, and any other gets the text "done".
+//
+// Each provider's wire format is a dialect in a file of its own.
+package mockmodel
+
+import (
+	"encoding/json"
+	"fmt"
+	"io"
+	"net/http"
+	"slices"
+	"sync"
+)
+
+const maxBody = 32 << 20
+
+// Model is an http.Handler that has an agent run one shell command.
+type Model struct {
+	command string
+
+	mu       sync.Mutex
+	requests []Request
+}
+
+// Request is what the model saw of one request, and what it did.
+type Request struct {
+	Method, Host, Path string
+	// Auth is the value of the header that carried the key, as it was sent:
+	// X-Api-Key, or else Authorization.
+	Auth        string
+	ToolResults []ToolResult
+	CalledTool  bool // the answer was the call of the shell tool
+}
+
+// ToolResult is what the agent reported of a tool call.
+type ToolResult struct {
+	Text    string
+	IsError bool
+}
+
+// A dialect is one provider's wire format.
+type dialect interface {
+	serves(path string) bool
+	parse(body []byte) (turn, error)
+	call(t turn, command string) []event
+	say(t turn, text string) []event
+}
+
+func dialects() []dialect { return []dialect{anthropic{}} }
+
+// turn is the part of a request that the script depends on.
+type turn struct {
+	model   string
+	shell   string // the name of the shell tool, if it is offered
+	results []ToolResult
+}
+
+// event is one server-sent event, whose data is sent as JSON.
+type event struct {
+	name string
+	data any
+}
+
+// New returns a model that asks for command to be run.
+func New(command string) *Model { return &Model{command: command} }
+
+// Requests returns every request so far, also those that got an error.
+func (m *Model) Requests() []Request {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return slices.Clone(m.requests)
+}
+
+func (m *Model) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	seen := Request{Method: r.Method, Host: r.Host, Path: r.URL.Path, Auth: r.Header.Get("X-Api-Key")}
+	if seen.Auth == "" {
+		seen.Auth = r.Header.Get("Authorization")
+	}
+	d, t, status, err := read(w, r)
+	seen.ToolResults, seen.CalledTool = t.results, t.shell != "" && len(t.results) == 0
+
+	// Before the answer, so that a test sees the request once the agent has ended.
+	m.mu.Lock()
+	m.requests = append(m.requests, seen)
+	m.mu.Unlock()
+
+	switch {
+	case err != nil:
+		http.Error(w, err.Error(), status)
+	case seen.CalledTool:
+		stream(w, d.call(t, m.command))
+	default:
+		stream(w, d.say(t, "done"))
+	}
+}
+
+func read(w http.ResponseWriter, r *http.Request) (d dialect, t turn, status int, err error) {
+	for _, d := range dialects() {
+		if r.Method != http.MethodPost || !d.serves(r.URL.Path) {
+			continue
+		}
+		body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, maxBody))
+		if err == nil {
+			t, err = d.parse(body)
+		}
+		if err != nil {
+			return nil, turn{}, http.StatusBadRequest, err
+		}
+		return d, t, http.StatusOK, nil
+	}
+	return nil, turn{}, http.StatusNotFound, fmt.Errorf("the mock model does not serve %s %s", r.Method, r.URL.Path)
+}
+
+func stream(w http.ResponseWriter, events []event) {
+	w.Header().Set("Content-Type", "text/event-stream")
+	for _, e := range events {
+		if _, err := fmt.Fprintf(w, "event: %s\ndata: %s\n\n", e.name, encode(e.data)); err != nil {
+			return
+		}
+		_ = http.NewResponseController(w).Flush()
+	}
+}
+
+// encode is json.Marshal for the dialects' own types, where it cannot fail.
+func encode(v any) string {
+	data, err := json.Marshal(v)
+	if err != nil {
+		panic(err)
+	}
+	return string(data)
+}
