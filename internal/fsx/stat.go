@@ -1,0 +1,69 @@
+// Package fsx reaches into trees that someone else wrote. It works through
+// directory descriptors, one name at a time, so it never follows a link, never
+// blocks on a FIFO, and does not depend on the length of a path.
+package fsx
+
+import "golang.org/x/sys/unix"
+
+// Kind is the type of a directory entry. The values are stored.
+type Kind uint8
+
+// The kinds of entry.
+const (
+	Absent Kind = iota
+	File
+	Link
+	Directory
+	Whiteout // the 0/0 character device by which overlayfs marks a deletion
+	Special  // a FIFO, a socket or any other device
+)
+
+func (k Kind) String() string {
+	if k > Special {
+		return "unknown"
+	}
+	return [...]string{"absent", "file", "link", "directory", "whiteout", "special"}[k]
+}
+
+// Stat describes an entry. Its zero value describes a missing one, and two
+// equal values describe the same, unchanged entry.
+type Stat struct {
+	Kind  Kind   `json:"kind,omitempty"`
+	Mode  uint32 `json:"mode,omitempty"` // permission, set-id and sticky bits
+	UID   uint32 `json:"uid,omitempty"`
+	GID   uint32 `json:"gid,omitempty"`
+	Ino   uint64 `json:"ino,omitempty"`
+	Size  int64  `json:"size,omitempty"`
+	Mtime int64  `json:"mtime,omitempty"` // nanoseconds since 1970
+	Ctime int64  `json:"ctime,omitempty"`
+}
+
+// Perm returns the mode without its set-id and sticky bits.
+func (s Stat) Perm() uint32 { return s.Mode & 0o777 }
+
+// Moved reports whether s and t are the same entry, unchanged but for what a
+// rename does to it.
+func (s Stat) Moved(t Stat) bool {
+	s.Ctime = t.Ctime
+	return s == t
+}
+
+func statOf(st *unix.Stat_t) Stat {
+	s := Stat{
+		Kind: Special, Mode: st.Mode & 0o7777, UID: st.Uid, GID: st.Gid,
+		Ino: st.Ino, Size: st.Size, Mtime: st.Mtim.Nano(), Ctime: st.Ctim.Nano(),
+	}
+	switch st.Mode & unix.S_IFMT {
+	case unix.S_IFREG:
+		s.Kind = File
+	case unix.S_IFLNK:
+		s.Kind = Link
+	case unix.S_IFDIR:
+		s.Kind = Directory
+	case unix.S_IFCHR:
+		if st.Rdev == 0 {
+			s.Kind = Whiteout
+		}
+	}
+	return s
+}
