@@ -29,7 +29,7 @@ type Log struct {
 	log, seal *os.File
 	id        string
 	head      Head
-	width     int   // of the sealed statement
+	sealed    *seal // the last seal that this writer made or checked
 	allocated int64 // how far the blocks of log are known to reach
 	unsealed  bool  // whether this writer has added records since it sealed
 }
@@ -50,6 +50,11 @@ func (l *Log) Append(run string, e Event) error {
 func (l *Log) Seal() error {
 	return l.locked(func() error {
 		if err := l.catchUp(false); err != nil {
+			return err
+		}
+		// Another writer may have sealed records that are gone by now. To
+		// replace its seal unchecked would hide that.
+		if err := l.checkSeal(l.head.Size); err != nil {
 			return err
 		}
 		return l.syncAndSeal()
@@ -205,13 +210,17 @@ func (l *Log) syncAndSeal() error {
 
 // writeSeal overwrites in place, which needs no new block.
 func (l *Log) writeSeal() error {
-	data, err := makeSeal(l.signer, l.id, l.head, l.now(), l.width)
+	width := 0
+	if l.sealed != nil {
+		width = len(l.sealed.line)
+	}
+	s, err := makeSeal(l.signer, l.id, l.head, l.now(), width)
 	if err != nil {
 		return err
 	}
-	if _, err := l.seal.WriteAt(data, 0); err != nil {
+	if _, err := l.seal.WriteAt(s.file, 0); err != nil {
 		return err
 	}
-	l.unsealed = false
+	l.sealed, l.unsealed = s, false
 	return nil
 }

@@ -1,6 +1,7 @@
 package journal
 
 import (
+	"bytes"
 	"crypto/rand"
 	"crypto/sha256"
 	"crypto/subtle"
@@ -92,14 +93,14 @@ func (l *Log) attach() error {
 	if err := flock(l.seal, unix.LOCK_SH); err != nil {
 		return err
 	}
-	data, err := readSeal(l.seal)
+	sealSize, err := sizeOf(l.seal)
 	if err != nil {
 		return err
 	}
-	if size == 0 && len(data) == 0 {
+	if size == 0 && sealSize == 0 {
 		err = l.create()
 	} else {
-		err = l.resume(data, size, orphaned)
+		err = l.resume(size, orphaned)
 	}
 	if err != nil {
 		return err
@@ -122,7 +123,24 @@ func (l *Log) create() error {
 	return errors.Join(l.seal.Sync(), syncDir(l.dir))
 }
 
-func (l *Log) resume(data []byte, size int64, orphaned bool) error {
+func (l *Log) resume(size int64, orphaned bool) error {
+	if err := l.checkSeal(size); err != nil {
+		return err
+	}
+	l.id, l.head = l.sealed.Log, l.sealed.Head
+	if err := l.catchUp(orphaned); err != nil || !l.unsealed {
+		return err
+	}
+	return l.syncAndSeal()
+}
+
+// checkSeal holds the seal on disk against a log of the given size, unless it
+// is the one that this writer already knows.
+func (l *Log) checkSeal(size int64) error {
+	data, err := readSeal(l.seal)
+	if err != nil || l.sealed != nil && bytes.Equal(data, l.sealed.file) {
+		return err
+	}
 	s, err := parseSeal(data)
 	if err == nil {
 		err = l.checkSignature(s)
@@ -136,11 +154,8 @@ func (l *Log) resume(data []byte, size int64, orphaned bool) error {
 	if err := l.checkEnds(s, size); err != nil {
 		return l.broken(err)
 	}
-	l.id, l.head, l.width = s.Log, s.Head, len(s.line)
-	if err := l.catchUp(orphaned); err != nil || !l.unsealed {
-		return err
-	}
-	return l.syncAndSeal()
+	l.sealed = s
+	return nil
 }
 
 // checkSignature signs again and compares. Ed25519 is deterministic, and this

@@ -52,9 +52,9 @@ type sigBlob struct {
 // been checked.
 type seal struct {
 	statement
-	line      []byte
-	key       ssh.PublicKey
-	signature *ssh.Signature
+	file, line []byte
+	key        ssh.PublicKey
+	signature  *ssh.Signature
 }
 
 // signedData is what the key itself signs for a statement's line.
@@ -68,17 +68,18 @@ func signedData(line []byte) []byte {
 
 // makeSeal returns a seal whose statement is padded to at least width bytes,
 // so that one write replaces all of an earlier seal.
-func makeSeal(signer ssh.Signer, id string, head Head, now time.Time, width int) ([]byte, error) {
-	line, err := json.Marshal(statement{Version, id, head, now.UTC().Format(timeLayout), levelFile})
+func makeSeal(signer ssh.Signer, id string, head Head, now time.Time, width int) (*seal, error) {
+	s := &seal{statement: statement{Version, id, head, now.UTC().Format(timeLayout), levelFile}, key: signer.PublicKey()}
+	line, err := json.Marshal(s.statement)
 	if err != nil {
 		return nil, err
 	}
-	line = fmt.Appendf(nil, "%-*s\n", max(width-1, 0), line)
-	signature, err := signer.Sign(rand.Reader, signedData(line))
-	if err != nil {
+	s.line = fmt.Appendf(nil, "%-*s\n", max(width-1, 0), line)
+	if s.signature, err = signer.Sign(rand.Reader, signedData(s.line)); err != nil {
 		return nil, err
 	}
-	return append(armour(signer.PublicKey(), signature), line...), nil
+	s.file = append(armour(s.key, s.signature), s.line...)
+	return s, nil
 }
 
 func armour(key ssh.PublicKey, signature *ssh.Signature) []byte {
@@ -110,7 +111,7 @@ func parseSeal(data []byte) (*seal, error) {
 	if err != nil || len(data) > maxSeal || ssh.Unmarshal(bytes.TrimPrefix(raw, []byte(sigMagic)), &blob) != nil {
 		return nil, errBadSeal
 	}
-	s := &seal{line: line, signature: new(ssh.Signature)}
+	s := &seal{file: data, line: line, signature: new(ssh.Signature)}
 	if s.key, err = ssh.ParsePublicKey(blob.Key); err != nil || ssh.Unmarshal(blob.Signature, s.signature) != nil {
 		return nil, errBadSeal
 	}
