@@ -1,6 +1,8 @@
 package egress
 
 import (
+	"bytes"
+	"errors"
 	"fmt"
 	"net"
 	"net/http"
@@ -44,6 +46,31 @@ type boxConn struct {
 	net.Conn
 	set    *connSet
 	writes atomic.Int64 // counts the start and the end of each, so it is odd during one
+
+	// While the server waits for a request, lines counts those that have come.
+	inHeader atomic.Bool
+	lines    atomic.Int64
+}
+
+// Read ends a header that has too many lines. net/http bounds only the bytes,
+// and a short line costs it twenty times its length in memory.
+func (c *boxConn) Read(p []byte) (int, error) {
+	if !c.inHeader.Load() {
+		return c.Conn.Read(p)
+	}
+	// The server reads on only if all that came before was header, so the
+	// lines of a body cannot be held against it.
+	if c.lines.Load() > maxHeaderLines {
+		return 0, errors.New("too many header lines")
+	}
+	n, err := c.Conn.Read(p[:min(len(p), 1024)])
+	c.lines.Add(int64(bytes.Count(p[:n], []byte{'\n'})))
+	return n, err
+}
+
+func (c *boxConn) setState(state http.ConnState) {
+	c.inHeader.Store(state == http.StateNew || state == http.StateIdle)
+	c.lines.Store(0)
 }
 
 func (c *boxConn) Write(p []byte) (int, error) {

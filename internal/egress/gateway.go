@@ -24,6 +24,7 @@ import (
 const (
 	maxConns       = 1024     // connections from the box at once
 	maxHeaderBytes = 32 << 10 // a request's line and headers
+	maxHeaderLines = 200
 	maxReplyHeader = 256 << 10
 	headerTimeout  = 10 * time.Second
 	idleTimeout    = 90 * time.Second // between requests; a tunnel has none

@@ -34,6 +34,7 @@ func (p *proxy) server() *http.Server {
 		IdleTimeout:                  idleTimeout,
 		DisableGeneralOptionsHandler: true,
 		ErrorLog:                     p.quiet,
+		ConnState:                    func(c net.Conn, state http.ConnState) { c.(*boxConn).setState(state) },
 		ConnContext: func(ctx context.Context, c net.Conn) context.Context {
 			return context.WithValue(ctx, connKey{}, c)
 		},
@@ -43,6 +44,8 @@ func (p *proxy) server() *http.Server {
 func (p *proxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	conn := r.Context().Value(connKey{}).(*boxConn)
 	switch {
+	case headerLines(r.Header) > maxHeaderLines:
+		http.Error(w, fmt.Sprintf("cordon's gateway takes at most %d header lines.", maxHeaderLines), http.StatusRequestHeaderFieldsTooLarge)
 	case r.Method == http.MethodConnect:
 		p.tunnel(w, r, conn)
 	case r.URL.Scheme == "http":
@@ -52,6 +55,13 @@ func (p *proxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	default:
 		http.Error(w, "This is cordon's gateway, an HTTP proxy. It takes CONNECT and absolute http or https URLs.", http.StatusBadRequest)
 	}
+}
+
+func headerLines(h http.Header) (n int) {
+	for _, values := range h {
+		n += len(values)
+	}
+	return n
 }
 
 // tunnel answers CONNECT.
