@@ -153,7 +153,7 @@ func (r *Repo) complete() bool {
 // that it belongs to it. The box is shown that directory, and anyone can write
 // a .git file that names the project next door.
 func (r *Repo) checkBackLink() error {
-	if within(r.Dir, r.Top) && within(r.Common, r.Top) && r.Common != r.Top {
+	if r.Dir == r.Common && r.Dir != r.Top && within(r.Dir, r.Top) {
 		return nil
 	}
 	refusal := fault.New("%s/.git leads to %s, which does not name this folder as its work tree", r.Top, r.Common)

@@ -1,0 +1,143 @@
+package commits
+
+import (
+	"cmp"
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+
+	"cordon/internal/fsx"
+	"cordon/internal/git"
+)
+
+// Config says where a box keeps its git work.
+type Config struct {
+	Dir   string    // the store's own folder, on the file system of Layer; made when needed
+	Box   string    // the box's name
+	Repo  *git.Repo // nil outside git, where the store does nothing
+	Layer string    // the upper directory that corresponds to Repo.Common; may not exist
+}
+
+// Sandbox runs a command in a fresh sandbox over the box's view, with the
+// project read-only, no network, the top of the project as its directory and
+// an empty, writable /tmp.
+type Sandbox func(argv []string, stdin io.Reader, stdout, stderr io.Writer) error
+
+// Store is the git work of one box. The caller holds the box's lock around
+// everything that writes.
+type Store struct {
+	Config
+}
+
+// Open returns the store. It touches nothing.
+func Open(c Config) *Store { return &Store{c} }
+
+// state is the record, and how the layer and the host stand to it.
+type state struct {
+	*record
+	base, host git.Head
+	layer      *snapshot
+}
+
+func (s *Store) state() (*state, error) {
+	rec, err := s.load()
+	if err != nil {
+		return nil, err
+	}
+	st := &state{record: rec, layer: s.readLayer()}
+	if st.base, err = s.base(); err != nil {
+		return nil, err
+	}
+	if st.host, err = s.Repo.Head(); err != nil {
+		return nil, err
+	}
+	st.base = cmp.Or(st.base, st.host)
+	return st, nil
+}
+
+// unread reports whether the layer may hold work that the record lacks.
+func (st *state) unread() bool {
+	return !st.Rebuild && (st.Problem != "" || st.layer.digest != st.Layer)
+}
+
+// Begin readies the layer for a run. With nothing pending it drops the layer,
+// so that the box follows the host. Otherwise it keeps a stale index or ref
+// from misleading git, and returns a line on how the host has moved, if it has.
+func (s *Store) Begin(filesPending bool) (note string, err error) {
+	if s.Repo == nil {
+		return "", nil
+	}
+	st, err := s.state()
+	if err != nil {
+		return "", err
+	}
+	moved := movement(st.base, st.host)
+	switch {
+	case len(st.Refs) == 0 && !st.unread() && !filesPending:
+		if st.layer.exists || st.Layer != "" || st.Rebuild {
+			err = s.clear()
+		}
+		return "", cmp.Or(err, s.follow(st.host))
+	case !st.Rebuild && (st.unread() || st.Unfinished != "" || st.layer.reftable && len(st.Refs) > 0):
+		// The record cannot reproduce this layer.
+		if moved == "" {
+			return "", nil
+		}
+		return moved + stays, s.pin(st)
+	case moved == "" && !st.Rebuild && !st.layer.shadowsRefs:
+		return "", s.follow(st.host)
+	case moved == "":
+		return "", s.rebuild(st)
+	case st.Head != nil && st.head(st.base) != st.host:
+		// The base stays too, and with it this note.
+		return moved + stays, s.rebuild(st)
+	}
+	st.Head = nil
+	return moved + "; the box follows, with its pending work on top", cmp.Or(s.rebuild(st), s.follow(st.host))
+}
+
+const stays = "; the box keeps its own HEAD, where the host's changes look like uncommitted edits"
+
+func (s *Store) follow(host git.Head) error {
+	if base, err := s.base(); err != nil || base == host {
+		return err
+	}
+	return s.setBase(host)
+}
+
+// clear forgets all work. The record goes last: should this be cut short, a
+// layer without its record would pass for new work.
+func (s *Store) clear() error {
+	if err := s.layer().remove(); err != nil {
+		return err
+	}
+	if err := os.Remove(s.Dir + recordFile); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	return fsx.RemoveAll(s.Dir + objectsDir)
+}
+
+// Pending returns the box's work. It only reads, and starts no process.
+func (s *Store) Pending() (Work, error) {
+	if s.Repo == nil {
+		return Work{}, nil
+	}
+	st, err := s.state()
+	if err != nil {
+		return Work{}, err
+	}
+	w := Work{
+		Head: st.head(st.base), Refs: st.Refs, Commits: st.Commits,
+		Unfinished: st.Unfinished, Problem: st.Problem, Moved: movement(st.base, st.host),
+	}
+	if st.unread() && w.Problem == "" {
+		w.Problem = "a run is still going, or ended before its commits were collected; `cordon run -- true` collects them"
+	}
+	for _, t := range st.paths {
+		if w.Paths = append(w.Paths, string(t.Path)); t.Swept {
+			w.Swept = append(w.Swept, string(t.Path))
+		}
+	}
+	return w, nil
+}
