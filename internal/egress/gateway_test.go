@@ -1,11 +1,15 @@
 package egress
 
 import (
+	"context"
 	"errors"
 	"fmt"
+	"net"
 	"net/http"
+	"net/netip"
 	"runtime"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -37,6 +41,40 @@ func TestCloseEndsEverything(t *testing.T) {
 		t.Errorf("admitted after Close: %v", err)
 	}
 	equal(t, "records", len(r.log()), 3)
+}
+
+// watchedConn says when the gateway closes it.
+type watchedConn struct {
+	*net.TCPConn
+	closed func()
+}
+
+func (c watchedConn) Close() error {
+	c.closed()
+	return c.TCPConn.Close()
+}
+
+// Such a tunnel no longer reads from the box, so closing that side is not enough.
+func TestCloseEndsAHalfClosedTunnel(t *testing.T) {
+	sawEOF, closed := make(chan struct{}), make(chan struct{})
+	r := newRig(t, "a.example", serveTCP(t, func(c *net.TCPConn) {
+		echo(c)
+		close(sawEOF)
+		<-t.Context().Done()
+	}), func(r *rig) {
+		dial := r.dial
+		r.dial = func(ctx context.Context, to netip.AddrPort) (net.Conn, error) {
+			conn, err := dial(ctx, to)
+			if err != nil {
+				return nil, err
+			}
+			return watchedConn{conn.(*net.TCPConn), sync.OnceFunc(func() { close(closed) })}, nil
+		}
+	})
+	must(t, r.client().connect("a.example:443").CloseWrite())
+	<-sawEOF
+	must(t, r.Close())
+	<-closed
 }
 
 func TestServeAfterClose(t *testing.T) {

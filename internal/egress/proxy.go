@@ -76,14 +76,14 @@ func (p *proxy) tunnel(w http.ResponseWriter, r *http.Request, box *boxConn) {
 	// Returning lets go of the request and net/http's buffers, which would
 	// otherwise last as long as the tunnel.
 	go func() {
-		defer box.Close()
+		defer func() { _ = box.Close() }()
 		remote, err := p.open(authority)
 		if err != nil {
 			status, msg := explain(err)
 			writeFailure(box, status, msg)
 			return
 		}
-		defer remote.Close()
+		defer func() { _ = remote.Close() }()
 		defer context.AfterFunc(p.g.ctx, func() { _ = remote.Close() })()
 		if _, err := io.WriteString(box, "HTTP/1.1 200 Connection established\r\n\r\n"); err != nil {
 			return

@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"io"
+	"log"
 	"math/rand/v2"
 	"net"
 	"net/http"
@@ -52,7 +53,9 @@ func TestRequestsPassUnchanged(t *testing.T) {
 }
 
 func TestHTTPSURLsAreVerified(t *testing.T) {
-	server := httptest.NewTLSServer(http.HandlerFunc(sayHost)) // its certificate is for example.com
+	server := httptest.NewUnstartedServer(http.HandlerFunc(sayHost))
+	server.Config.ErrorLog = log.New(io.Discard, "", 0)
+	server.StartTLS() // with a certificate for example.com
 	defer server.Close()
 	r := newRig(t, "*", server.Listener.Addr().String())
 	contains(t, r.client().get("https://example.com/").body(502), "certificate")
@@ -102,7 +105,7 @@ func TestBrokenBodyIsNotPassedAsWhole(t *testing.T) {
 
 func switchToEcho(w http.ResponseWriter, r *http.Request) {
 	conn, _, _ := http.NewResponseController(w).Hijack()
-	defer conn.Close()
+	defer func() { _ = conn.Close() }()
 	_, _ = fmt.Fprintf(conn, "HTTP/1.1 101 OK\r\nConnection: Upgrade\r\nUpgrade: %s\r\n\r\n", r.Header.Get("Upgrade"))
 	echo(conn.(*net.TCPConn))
 	_, _ = io.WriteString(conn, "bye")

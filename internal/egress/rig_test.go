@@ -197,7 +197,7 @@ func serveTCP(t testing.TB, handle func(*net.TCPConn)) string {
 				return
 			}
 			go func() {
-				defer conn.Close()
+				defer func() { _ = conn.Close() }()
 				handle(conn.(*net.TCPConn))
 			}()
 		}
