@@ -252,8 +252,7 @@ func (c *collector) rescue(refs, earlier []Ref) ([]Ref, error) {
 	tips := lines("^", ids(refs))
 	for _, ref := range earlier {
 		taken := slices.ContainsFunc(refs, func(r Ref) bool {
-			a, b := string(r.Name)+"/", string(ref.Name)+"/"
-			return (strings.HasPrefix(a, b) || strings.HasPrefix(b, a)) && (ref.Name != stashRef || r.ID == ref.ID)
+			return clash(string(r.Name), string(ref.Name)) && (ref.Name != stashRef || r.ID == ref.ID)
 		})
 		if taken {
 			lost, err := c.quarantine.feed(ref.ID+"\n"+tips, "rev-list", "-1", "--stdin")

@@ -16,18 +16,20 @@ const (
 // layouts are scripts for newBox.
 func layouts() map[string]string {
 	return map[string]string{
-		"plain":            "",
-		"packed":           "git gc -q",
-		"split index":      "git config core.splitIndex true; git update-index --split-index",
-		"worktree":         "git checkout -q --detach; git worktree add -q ../w main; cd ../w",
-		"worktree of bare": "git clone -q --bare . ../b.git; git -C ../b.git worktree add -q ../w main; cd ../w",
-		"submodule":        withSubmodule + "cd lib/s",
-		"separate git dir": "git clone -q --separate-git-dir ../g . ../w; cd ../w",
-		"shallow":          cloneOfTwo + "git clone -q --depth 1 file://$PWD/p w; cd w",
-		"partial":          cloneOfTwo + "env -u GIT_NO_LAZY_FETCH git clone -q --filter=blob:none --sparse file://$PWD/p w; cd w; mv ../p ../gone",
-		"sha256":           "rm -rf .git; git init -q --object-format=sha256; git add .; git commit -qm first",
-		"unborn":           "rm -rf .git a src; git init -q",
-		"odd path":         `cd ..; mv p 'p: "\'; cd p*`,
+		"plain":             "",
+		"packed":            "git gc -q",
+		"split index":       "git config core.splitIndex true; git update-index --split-index",
+		"worktree":          "git checkout -q --detach; git worktree add -q ../w main; cd ../w",
+		"worktree of bare":  "git clone -q --bare . ../b.git; git -C ../b.git worktree add -q ../w main; cd ../w",
+		"submodule":         withSubmodule + "cd lib/s",
+		"separate git dir":  "git clone -q --separate-git-dir ../g . ../w; cd ../w",
+		"shallow":           cloneOfTwo + "git clone -q --depth 1 file://$PWD/p w; cd w",
+		"partial":           cloneOfTwo + "env -u GIT_NO_LAZY_FETCH git clone -q --filter=blob:none --sparse file://$PWD/p w; cd w; mv ../p ../gone",
+		"sha256":            "rm -rf .git; git init -q --object-format=sha256; git add .; git commit -qm first",
+		"unborn":            "rm -rf .git a src; git init -q",
+		"reftable":          "git refs migrate --ref-format=reftable || echo this git has only ref files",
+		"reftable worktree": "git refs migrate --ref-format=reftable || :; git checkout -q --detach; git worktree add -q ../w main; cd ../w",
+		"odd path":          `cd ..; mv p 'p: "\'; cd p*`,
 	}
 }
 

@@ -8,7 +8,6 @@ import (
 	"os"
 	"path"
 	"path/filepath"
-	"strings"
 
 	"cordon/internal/fsx"
 	"cordon/internal/git"
@@ -24,7 +23,7 @@ func (s *Store) pin(st *state) error {
 	if err := l.addLine(s.worktree()+"/HEAD", headLine(st.base)); err != nil {
 		return err
 	}
-	if st.base.Ref != "" && st.base.Commit != "" && !st.layer.shadowsRefs {
+	if st.base.Ref != "" && st.base.Commit != "" && !st.layer.staleRefs {
 		if err := l.addLine(st.base.Ref, st.base.Commit); err != nil {
 			return err
 		}
@@ -71,64 +70,21 @@ func (s *Store) writeLayer(st *state) error {
 			return err
 		}
 	}
-	var stashes []Ref
-	for _, ref := range st.refsOf(project) {
-		var err error
-		switch name := string(ref.Name); {
-		case name == stashRef:
-			stashes = append(stashes, ref)
-		case name == "HEAD" && st.head(st.base) == git.Head{Commit: ref.ID}:
-		case ref.Kind() == "detached":
-			err = l.addLine(branches+"detached-"+Short(ref.ID), ref.ID)
-		default:
-			err = l.addLine(name, ref.ID)
-		}
-		if err != nil {
-			return err
-		}
-	}
-	if err := s.writeStashes(stashes); err != nil || st.Head == nil {
-		return err
-	}
-	return s.writeHead(st.head(st.base))
-}
-
-// writeStashes puts the box's stashes on top of the host's.
-func (s *Store) writeStashes(stashes []Ref) error {
-	if len(stashes) == 0 {
+	if len(st.refsOf(project)) == 0 && st.Head == nil {
 		return nil
 	}
-	var log strings.Builder
-	previous := strings.Repeat("0", len(stashes[0].ID))
-	add := func(id, subject string) {
-		fmt.Fprintf(&log, "%s %s cordon <cordon@localhost> 1 +0000\t%s\n", previous, id, subject)
-		previous = id
+	write := s.writeRefFiles
+	if s.Repo.UsesReftable() {
+		write = s.writeReftable
 	}
-	// This fails on a host without stashes.
-	out, _ := s.host(project).run("log", "--walk-reflogs", "--format=%H %gs", stashRef, "--")
-	theirs := strings.FieldsFunc(out, func(c rune) bool { return c == '\n' })
-	for i := len(theirs) - 1; i >= 0; i-- {
-		id, subject, _ := strings.Cut(theirs[i], " ")
-		add(id, subject)
-	}
-	for _, stash := range stashes {
-		add(stash.ID, stash.Subject)
-	}
-	l := s.layer()
-	return cmp.Or(l.add("logs/"+stashRef, fsx.Bytes([]byte(log.String()))), l.addLine(stashRef, previous))
-}
-
-// writeHead gives the box its own HEAD, and an index to match.
-func (s *Store) writeHead(head git.Head) error {
-	l := s.layer()
-	if err := l.addLine(s.worktree()+"/HEAD", headLine(head)); err != nil {
+	if err := write(s.refsToRestore(st)); err != nil || st.Head == nil {
 		return err
 	}
-	if head.Ref != "" && head.Commit != "" {
-		if err := l.addLine(head.Ref, head.Commit); err != nil {
-			return err
-		}
-	}
+	return s.writeIndex(st.head(st.base))
+}
+
+// writeIndex gives the box an index that matches its own HEAD.
+func (s *Store) writeIndex(head git.Head) error {
 	q, index, err := s.scratchIndex(true)
 	if err != nil {
 		return err
@@ -141,7 +97,7 @@ func (s *Store) writeHead(head git.Head) error {
 	if _, err := q.run(args...); err != nil {
 		return err
 	}
-	return l.addFile(path.Join(s.worktree(), "index"), index)
+	return s.layer().addFile(path.Join(s.worktree(), "index"), index)
 }
 
 // scratchIndex returns git on the quarantine and an index of the store's own.
@@ -176,5 +132,10 @@ func copyFile(from, to string) error {
 	if err != nil {
 		return err
 	}
-	return errors.Join(content.CopyTo(f), f.Close())
+	info, err := os.Stat(from)
+	if err = errors.Join(err, content.CopyTo(f), f.Close()); err != nil {
+		return err
+	}
+	// Git tells by an index's age which of its entries it can trust.
+	return os.Chtimes(to, info.ModTime(), info.ModTime())
 }

@@ -32,12 +32,13 @@ type snapshot struct {
 	gitDirs []*gitDir
 	// wrecked says that git can no longer find the host's repository in the box.
 	wrecked bool
-	// shadowsRefs says that the layer hides the host's packed-refs, into which
-	// the host may move any ref at any time.
-	shadowsRefs bool
-	reftable    bool
-	unfinished  string
-	err         error
+	// staleRefs says that the host's refs may not show in the box as they are:
+	// the layer hides packed-refs, into which the host may move any ref at any
+	// time, or it needs a reftable that is gone.
+	staleRefs  bool
+	reftable   bool
+	unfinished string
+	err        error
 }
 
 // gitDir is the refs that the layer holds for the project or one submodule.
@@ -134,7 +135,7 @@ func (r *layerReader) hides(name string) bool {
 
 func (r *layerReader) readProject(worktree string) {
 	g := r.readGitDir(project, worktree)
-	r.reftable, r.shadowsRefs = g.reftable, r.kind("packed-refs") != fsx.Absent
+	r.reftable, r.staleRefs = g.reftable, r.staleRefs || r.kind("packed-refs") != fsx.Absent
 	_, onBranch := branchOf(g.head)
 	if !onBranch && !git.IsID(g.head) {
 		g.head, r.wrecked = "", r.kind(worktree+"/HEAD") != fsx.Absent
@@ -187,8 +188,22 @@ func (r *layerReader) readGitDir(module stored.Path, worktree string) *gitDir {
 		g.stashes = append(g.stashes, id)
 	}
 	delete(g.loose, stashRef)
-	g.reftable = r.read(dir+"/reftable/tables.list")+r.read(worktree+"/reftable/tables.list") != ""
+	shared, own := r.readTables(dir), r.readTables(worktree)
+	g.reftable = shared || own
 	return g
+}
+
+// readTables reports whether the box wrote to the reftable in dir. Its list
+// also names tables of the host's, which the host may have compacted away.
+func (r *layerReader) readTables(dir string) bool {
+	tables := strings.Fields(r.read(dir + "/reftable/tables.list"))
+	for _, table := range tables[:min(len(tables), maxRefs)] {
+		name := dir + "/reftable/" + path.Base(table)
+		if _, err := os.Lstat(r.common + "/" + name); err != nil && r.kind(name) != fsx.File {
+			r.staleRefs = true
+		}
+	}
+	return len(tables) > 0
 }
 
 func (r *layerReader) readLoose(g *gitDir, dir string) {

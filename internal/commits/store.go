@@ -79,13 +79,13 @@ func (s *Store) Begin(filesPending bool) (note string, err error) {
 			err = s.clear()
 		}
 		return "", cmp.Or(err, s.follow(st.host))
-	case !st.Rebuild && (st.unread() || st.Unfinished != "" || st.layer.reftable && len(st.Refs) > 0):
+	case !st.Rebuild && (st.unread() || st.Unfinished != ""):
 		// The record cannot reproduce this layer.
 		if moved == "" {
 			return "", nil
 		}
 		return moved + stays, s.pin(st)
-	case moved == "" && !st.Rebuild && !st.layer.shadowsRefs:
+	case moved == "" && !st.Rebuild && !st.layer.staleRefs:
 		return "", s.follow(st.host)
 	case moved == "":
 		return "", s.rebuild(st)

@@ -148,6 +148,12 @@ func (r *Repo) ObjectFormat() string {
 	return "sha1"
 }
 
+// UsesReftable reports whether refs are kept in a reftable rather than in files.
+func (r *Repo) UsesReftable() bool {
+	format, _ := r.ownConfig().get("extensions", "refstorage")
+	return format == "reftable"
+}
+
 // excludesFile returns the path of the global ignore file.
 func (c config) excludesFile(home string, getenv func(string) string) string {
 	if path, ok := c.get("core", "excludesfile"); ok {
