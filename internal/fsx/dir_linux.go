@@ -69,6 +69,16 @@ func (d *Dir) Opaque() bool {
 	return err == nil && n == 1 && value[0] == 'y'
 }
 
+// SetOpaque makes the directory name hide the one beneath it.
+func (d *Dir) SetOpaque(name string) error {
+	sub, err := d.Sub(name)
+	if err != nil {
+		return err
+	}
+	defer sub.Close()
+	return sub.at("mark as opaque", ".", func(fd int) error { return unix.Fsetxattr(fd, opaqueAttr, []byte("y"), 0) })
+}
+
 // ClearOpaque makes an opaque directory a plain one.
 func (d *Dir) ClearOpaque() error {
 	return d.at("clear the opaque mark of", ".", func(fd int) error { return unix.Fremovexattr(fd, opaqueAttr) })

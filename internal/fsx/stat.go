@@ -3,7 +3,11 @@
 // blocks on a FIFO, and does not depend on the length of a path.
 package fsx
 
-import "golang.org/x/sys/unix"
+import (
+	"io/fs"
+
+	"golang.org/x/sys/unix"
+)
 
 // Kind is the type of a directory entry. The values are stored.
 type Kind uint8
@@ -66,4 +70,21 @@ func statOf(st *unix.Stat_t) Stat {
 		}
 	}
 	return s
+}
+
+// Lstat describes the entry at a path that the caller trusts.
+func Lstat(path string) (Stat, error) {
+	var st unix.Stat_t
+	if err := unix.Lstat(path, &st); err != nil {
+		return Stat{}, &fs.PathError{Op: "stat", Path: path, Err: err}
+	}
+	return statOf(&st), nil
+}
+
+// Chmod sets a mode, as Stat spells it, at a path that the caller trusts.
+func Chmod(path string, mode uint32) error {
+	if err := unix.Chmod(path, mode); err != nil {
+		return &fs.PathError{Op: "chmod", Path: path, Err: err}
+	}
+	return nil
 }

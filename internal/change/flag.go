@@ -1,0 +1,182 @@
+package change
+
+import (
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"cordon/internal/fsx"
+)
+
+// maxHops is how many links the kernel follows in one path.
+const maxHops = 40
+
+// flag marks the changes that are held or refused.
+func (set *Set) flag() {
+	if len(set.Changes) == 0 {
+		return
+	}
+	set.holder = newHolder(set.store.cfg.Hold)
+	set.findAliases()
+	gitDirs := set.store.gitDirs()
+	for _, c := range set.Changes {
+		c.Reason = c.node.refused
+		if posesAsGit(c.Path) {
+			c.Reason = "some file systems read this name as .git"
+		}
+		for _, dir := range gitDirs {
+			if within(c.Path, dir) || within(dir, c.Path) && c.New.Kind != fsx.Directory {
+				c.Reason = "the project's own git directory"
+			}
+		}
+		if c.Refused = c.Reason != ""; !c.Refused {
+			c.Reason = set.heldReason(c)
+		}
+		c.Held = c.Reason != ""
+	}
+	// A file cannot replace a directory from which a held path has yet to go.
+	for _, c := range set.Changes {
+		for n := c.node.parent; c.Held && n != nil; n = n.parent {
+			if above := n.change; above != nil && !above.Held && isLeaf(above.New.Kind) {
+				above.Held, above.Reason = true, "replaces a directory with a held path in it"
+			}
+		}
+	}
+}
+
+// gitDirs returns the paths in the project that its git directories have,
+// other than the usual one.
+func (s *Store) gitDirs() (dirs []string) {
+	if s.cfg.Repo == nil {
+		return nil
+	}
+	for _, dir := range []string{s.cfg.Repo.Dir, s.cfg.Repo.Common} {
+		if rel, err := filepath.Rel(s.cfg.Project, dir); err == nil && filepath.IsLocal(rel) {
+			dirs = append(dirs, rel)
+		}
+	}
+	return dirs
+}
+
+// heldPath returns why p is held whatever it holds, or "".
+func (set *Set) heldPath(p string, isDir bool) string {
+	if reason := set.holder.reason(p, isDir); reason != "" {
+		return reason
+	}
+	for _, a := range set.aliases {
+		if within(p, a.target) {
+			if reason := set.holder.reason(a.link+p[len(a.target):], isDir); reason != "" {
+				return reason + ", through the link " + a.link
+			}
+		}
+	}
+	return ""
+}
+
+func (set *Set) heldReason(c *Change) string {
+	if reason := set.heldPath(c.Path, c.New.Kind == fsx.Directory); reason != "" {
+		return reason
+	}
+	if c.New.Kind == fsx.Link {
+		if reason := set.holder.match(c.Path, true); reason != "" {
+			return reason
+		}
+		return set.linkReason(c.Path)
+	}
+	// Git takes any directory with these names in it for a bare repository,
+	// and obeys its configuration as soon as a shell prompt asks about it.
+	if dir, name := path.Split(c.Path); name == "HEAD" || name == "config" || name == "commondir" {
+		if set.exists(dir+"HEAD") && (set.exists(dir+"objects") || set.exists(dir+"commondir")) {
+			return "part of a bare repository, whose settings git runs"
+		}
+	}
+	return ""
+}
+
+func (set *Set) exists(p string) bool {
+	upper, _ := set.upper.Lstat(p)
+	host, _ := set.host.Lstat(p)
+	return host.Kind != fsx.Absent || upper.Kind != fsx.Absent && upper.Kind != fsx.Whiteout
+}
+
+// alias is a link at the top of the host's tree, with a held name, that makes
+// another path of the project as potent as that name.
+type alias struct{ link, target string }
+
+func (set *Set) findAliases() {
+	entries, _ := set.host.Root().List()
+	for _, e := range entries {
+		if e.IsDir || e.Regular || set.holder.match(e.Name, true) == "" {
+			continue
+		}
+		if target, ok := set.resolve(e.Name, set.host, set.host); ok && target != e.Name && target != "." {
+			set.aliases = append(set.aliases, alias{e.Name, target})
+		}
+	}
+}
+
+// linkReason returns why the box's link at p is held, or "". Other links on
+// its way may or may not be applied with it, so both cases must be harmless.
+func (set *Set) linkReason(p string) string {
+	for _, first := range []*fsx.Tree{set.upper, set.host} {
+		target, inside := set.resolve(p, set.upper, first)
+		if !inside {
+			return "a link that points out of the project"
+		}
+		if top, _, _ := strings.Cut(target, "/"); fold(top) == ".git" {
+			return "a link into the git directory"
+		}
+	}
+	return ""
+}
+
+// resolve follows the link that tree has at p. Further on, it prefers a link in
+// first to one in the other tree. It fails on a path that leaves the project,
+// and on a ".." after a name, whose meaning a later link could change.
+func (set *Set) resolve(p string, tree, first *fsx.Tree) (target string, inside bool) {
+	at, rest := path.Dir(p), []string{path.Base(p)}
+	climbing := false // nothing but ".." has been met in the current link
+	for hops := 0; len(rest) > 0 && hops <= maxHops; {
+		name := rest[0]
+		rest = rest[1:]
+		switch {
+		case name == "" || name == ".":
+			continue
+		case name == ".." && (at == "." || !climbing):
+			return "", false
+		case name == "..":
+			at = path.Dir(at)
+			continue
+		}
+		next := join(at, name)
+		link, isLink := set.readlink(next, tree)
+		tree = first
+		if climbing = isLink; !isLink {
+			at = next
+			continue
+		}
+		if hops++; path.IsAbs(link) {
+			if !within(link, set.store.cfg.Project) {
+				return "", false
+			}
+			at, link = ".", link[len(set.store.cfg.Project):]
+		}
+		if slices.Contains(rest, "..") {
+			return "", false
+		}
+		rest = append(strings.Split(link, "/"), rest...)
+	}
+	return at, true // a loop leads nowhere
+}
+
+func (set *Set) readlink(p string, first *fsx.Tree) (string, bool) {
+	for _, tree := range []*fsx.Tree{first, set.upper, set.host} {
+		if dir, name, err := tree.Parent(p); err == nil {
+			if target, err := dir.Readlink(name); err == nil {
+				return target, true
+			}
+		}
+	}
+	return "", false
+}

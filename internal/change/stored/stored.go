@@ -1,0 +1,153 @@
+// Package stored reads and writes the lists that a box keeps about its changes.
+//
+// A list is a JSON Lines file. The first line is a header,
+//
+//	{"format":"ledger","version":1,"count":2,"head":{...}}
+//
+// and exactly count items follow. A file is replaced as a whole, by rename.
+// A path is a JSON string in which "%" and each byte outside printable ASCII
+// is spelled %XX, because file names are bytes.
+package stored
+
+import (
+	"bufio"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"iter"
+	"net/url"
+	"os"
+	"strings"
+
+	"cordon/internal/fault"
+)
+
+// Version is the newest version of every list.
+const Version = 1
+
+type header[H any] struct {
+	Format  string `json:"format"`
+	Version int    `json:"version"`
+	Count   int    `json:"count"`
+	Head    H      `json:"head"`
+}
+
+// Path is a path inside a tree, or "." for its top.
+type Path string
+
+// MarshalText implements encoding.TextMarshaler.
+func (p Path) MarshalText() ([]byte, error) {
+	b := make([]byte, 0, len(p))
+	for _, c := range []byte(p) {
+		if c < ' ' || c > '~' || c == '%' {
+			b = fmt.Appendf(b, "%%%02X", c)
+		} else {
+			b = append(b, c)
+		}
+	}
+	return b, nil
+}
+
+// UnmarshalText implements encoding.TextUnmarshaler. It refuses a path that
+// could leave its tree.
+func (p *Path) UnmarshalText(text []byte) error {
+	s, err := url.PathUnescape(string(text))
+	if err != nil {
+		return err
+	}
+	for name := range strings.SplitSeq(s, "/") {
+		if name == "" || name == ".." || name == "." && s != "." {
+			return fmt.Errorf("bad path %q", s)
+		}
+	}
+	*p = Path(s)
+	return nil
+}
+
+// Write replaces file with a list of count items. The content is durable
+// before the name is; the caller syncs the directory if the name must be.
+func Write[H, T any](file, format string, head H, count int, items iter.Seq[T]) error {
+	f, err := os.OpenFile(file+".new", os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
+	if err != nil {
+		return err
+	}
+	w := bufio.NewWriterSize(f, 64<<10)
+	enc := json.NewEncoder(w)
+	err = enc.Encode(header[H]{format, Version, count, head})
+	for item := range items {
+		if err == nil {
+			err = enc.Encode(item)
+		}
+	}
+	if err == nil {
+		err = w.Flush()
+	}
+	if err = errors.Join(err, f.Sync(), f.Close()); err == nil {
+		err = os.Rename(f.Name(), file)
+	}
+	if err != nil {
+		_ = os.Remove(f.Name()) // frees space; the next write would replace it
+	}
+	return err
+}
+
+// Read calls each for every item in file, and returns the header's head. If
+// each is nil it reads the header alone.
+func Read[H, T any](file, format string, each func(*T)) (head H, err error) {
+	f, err := os.Open(file)
+	if err != nil {
+		return head, err
+	}
+	defer f.Close()
+	return decode[H](f, file, format, each)
+}
+
+func decode[H, T any](r io.Reader, file, format string, each func(*T)) (head H, err error) {
+	dec := json.NewDecoder(r)
+	var h header[json.RawMessage]
+	if err := dec.Decode(&h); err != nil {
+		return head, Damaged(file, err)
+	}
+	if h.Format != format {
+		return head, Damaged(file, fmt.Errorf("it is not a %s", format))
+	}
+	if err := CheckVersion(file, h.Version); err != nil {
+		return head, err
+	}
+	if err := json.Unmarshal(h.Head, &head); err != nil {
+		return head, Damaged(file, err)
+	}
+	if each == nil {
+		return head, nil
+	}
+	for range h.Count {
+		item := new(T)
+		if err := dec.Decode(item); err != nil {
+			return head, Damaged(file, err)
+		}
+		each(item)
+	}
+	if _, err := dec.Token(); !errors.Is(err, io.EOF) {
+		return head, Damaged(file, errors.New("it is longer than its header says"))
+	}
+	return head, nil
+}
+
+// CheckVersion refuses a version that this release cannot read.
+func CheckVersion(file string, version int) error {
+	switch {
+	case version > Version:
+		return fault.New("%s has format version %d, and this cordon reads up to %d", file, version, Version).
+			Hint("upgrade cordon to use this box")
+	case version < 1:
+		return Damaged(file, errors.New("it has no version"))
+	}
+	return nil
+}
+
+// Damaged is the error for a file that cannot be understood.
+func Damaged(file string, cause error) error {
+	return fault.New("the box is damaged: %s: %v", file, cause).
+		Hint("restore that file, or copy what you need from the box's upper folder and remove the box with `cordon rm --force`")
+}

@@ -1,0 +1,114 @@
+package txn
+
+import (
+	"errors"
+	"io/fs"
+	"path"
+	"slices"
+
+	"cordon/internal/change/stored"
+	"cordon/internal/fsx"
+)
+
+// Inverse returns the edits that take back the previous transaction, or a
+// ChangedError for the paths that have changed since. A directory that the
+// transaction made is spared if something else has been put in it.
+func (p Place) Inverse() ([]*Edit, error) {
+	_, done, err := readEdits(p.Previous + "/done")
+	if err != nil {
+		return nil, err
+	}
+	var edits []*Edit
+	var changed []string
+	leaving := map[key]int{} // entries that go from each directory
+	for i, e := range slices.Backward(done) {
+		back, ok, err := p.invert(e, leaving[key{e.Side, e.path()}])
+		switch {
+		case err != nil:
+			return nil, err
+		case !ok:
+			changed = append(changed, e.path())
+		case back != nil:
+			if back.moved(back.New) {
+				back.From = i + 1
+			}
+			if back.New.Kind == fsx.Absent {
+				leaving[key{e.Side, path.Dir(e.path())}]++
+			}
+			edits = append(edits, back)
+		}
+	}
+	if changed == nil {
+		edits, changed = p.addParents(edits)
+	}
+	if changed != nil {
+		slices.Sort(changed)
+		return nil, &ChangedError{slices.Compact(changed)}
+	}
+	return edits, nil
+}
+
+// invert returns the opposite of e, or nil if there is nothing to do.
+func (p Place) invert(e *Edit, leaving int) (back *Edit, ok bool, err error) {
+	tree := p.Trees[e.Side]
+	back = &Edit{Side: e.Side, Path: e.Path, Old: e.New, New: e.Old, Owned: true, Whole: e.Whole}
+	dir, name, err := tree.Parent(e.path())
+	var now fsx.Stat
+	if err == nil {
+		now, err = dir.Lstat(name)
+	}
+	if errors.Is(err, fs.ErrPermission) {
+		return back, true, nil // the transaction checks it, once it has opened the way
+	} else if err != nil {
+		return nil, false, err
+	}
+	back.Old = now
+	wasDir := e.Old.Kind == fsx.Directory && !e.Whole
+	switch {
+	case wasDir && now.Kind == fsx.Directory:
+		if !e.inPlace() || e.Old.Mode == e.New.Mode {
+			return nil, true, nil
+		}
+		return back, now.Mode == e.New.Mode, nil
+	case now.Kind == fsx.Absent && e.New.Kind == fsx.Directory:
+		if e.Old.Kind == fsx.Absent || wasDir && e.Old.Mode == e.New.Mode {
+			return nil, true, nil
+		}
+		return back, true, nil
+	case !e.holdsNew(dir, name, now):
+		return nil, false, nil
+	case now.Kind == fsx.Directory:
+		if entries, err := tree.List(e.path()); err == nil && len(entries) > leaving {
+			return nil, e.Old.Kind == fsx.Absent, nil
+		}
+	}
+	return back, true, nil
+}
+
+// addParents adds edits for the directories that have gone since.
+func (p Place) addParents(edits []*Edit) (all []*Edit, changed []string) {
+	known := map[key]bool{}
+	for _, e := range edits {
+		known[key{e.Side, e.path()}] = true
+	}
+	for i := 0; i < len(edits); i++ {
+		e := edits[i]
+		dir := key{e.Side, path.Dir(e.path())}
+		if e.New.Kind == fsx.Absent || known[dir] {
+			continue
+		}
+		known[dir] = true
+		switch now, err := p.Trees[e.Side].Lstat(dir.path); {
+		case err != nil || now.Kind == fsx.Directory:
+		case now.Kind != fsx.Absent:
+			changed = append(changed, dir.path)
+		default:
+			like, _ := p.Trees[Host].Lstat(dir.path)
+			if like.Kind != fsx.Directory {
+				like = fsx.Stat{Kind: fsx.Directory, Mode: 0o755, UID: e.New.UID, GID: e.New.GID}
+			}
+			edits = append(edits, &Edit{Side: e.Side, Path: stored.Path(dir.path), New: like, Owned: true})
+		}
+	}
+	return edits, changed
+}
