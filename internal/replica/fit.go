@@ -10,10 +10,10 @@ import (
 )
 
 // glance is how many entries Unfit looks at.
-const glance = 128
+const glance = 64
 
 // Unfit says why an overlay could not change the entries at the top of lower,
-// or returns "". It looks at no more than 128 of them; Survey does the rest.
+// or returns "". It looks at no more than 64 of them; Survey does the rest.
 func Unfit(lower string) (reason string) { return caller().unfit(lower) }
 
 // Survey is Unfit for the whole tree, as far as it can be read.
