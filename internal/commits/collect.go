@@ -7,7 +7,6 @@ import (
 	"maps"
 	"os"
 	"slices"
-	"strings"
 
 	"cordon/internal/change/stored"
 	"cordon/internal/fault"
@@ -41,13 +40,16 @@ func (s *Store) collect(sandbox Sandbox, st *state, next *record) error {
 	}
 	seen := map[stored.Path]bool{}
 	for _, dir := range st.layer.gitDirs {
-		if dir.commits {
+		c := collector{state: st, gitDir: dir, sandbox: sandbox, host: s.host(dir.module), quarantine: s.quarantine(dir.module)}
+		if err := c.readReftable(); err != nil {
+			return err
+		}
+		if dir.foreign && (dir.committed || len(dir.stashes) > 0) {
 			return fmt.Errorf("the host has no submodule %s to take them; run `git submodule update --init` there", dir.module)
 		} else if dir.foreign {
 			continue
 		}
 		seen[dir.module] = true
-		c := collector{state: st, gitDir: dir, sandbox: sandbox, host: s.host(dir.module), quarantine: s.quarantine(dir.module)}
 		if err := c.run(next); err != nil {
 			return err
 		}
@@ -75,11 +77,6 @@ type collector struct {
 }
 
 func (c *collector) run(next *record) (err error) {
-	if c.gitDir.reftable {
-		if err := c.readReftable(); err != nil {
-			return err
-		}
-	}
 	if c.hostRefs, err = c.host.refs(); err != nil {
 		return err
 	}
@@ -107,31 +104,6 @@ func (c *collector) run(next *record) (err error) {
 		}
 	}
 	return c.list(refs, next)
-}
-
-// reftableScript prints the box's refs in the layout of packed-refs.
-const reftableScript = `set -e
-[ "$2" = . ] || export GIT_DIR="$1"
-git for-each-ref --format='%(objectname) %(refname)'
-git symbolic-ref -q HEAD >/dev/null && echo "head ref: $(git symbolic-ref HEAD)" || echo "head $(git rev-parse HEAD)"
-if git rev-parse -q --verify refs/stash >/dev/null; then git log -g --format='stash %H' refs/stash --; fi
-`
-
-func (c *collector) readReftable() error {
-	var out strings.Builder
-	if err := inSandbox(c.sandbox, reftableScript, "", &out, maxRefFile, c.host.repo.Common, string(c.module)); err != nil {
-		return err
-	}
-	c.packed = parseRefs(out.String())
-	for line := range strings.Lines(out.String()) {
-		switch kind, value, _ := strings.Cut(strings.TrimSpace(line), " "); {
-		case kind == "head":
-			c.gitDir.head = value
-		case kind == "stash" && git.IsID(value):
-			c.stashes = slices.Insert(c.stashes, 0, value)
-		}
-	}
-	return nil
 }
 
 func (c *collector) boxHead() git.Head {

@@ -43,14 +43,14 @@ type snapshot struct {
 
 // gitDir is the refs that the layer holds for the project or one submodule.
 type gitDir struct {
-	module   stored.Path
-	head     string            // the content of HEAD, if the box wrote it
-	loose    map[string]string // what the box itself wrote
-	packed   map[string]string // the box's own, mixed with copies of the host's
-	stashes  []string          // likewise, oldest first
-	reftable bool
-	foreign  bool // the host has no such submodule
-	commits  bool // if foreign: its log shows that the box committed in it
+	module    stored.Path
+	head      string            // the content of HEAD, if the box wrote it
+	loose     map[string]string // what the box itself wrote
+	packed    map[string]string // the box's own, mixed with copies of the host's
+	stashes   []string          // likewise, oldest first
+	reftable  bool
+	foreign   bool // the host has no such submodule
+	committed bool // if foreign: its log shows that the box committed in it
 }
 
 type layerReader struct {
@@ -254,7 +254,7 @@ func (r *layerReader) readModules(dir string) {
 		}
 		g := r.readGitDir(stored.Path(name), name)
 		g.foreign = !onHost
-		g.commits = g.foreign && (strings.Contains(r.read(name+"/logs/HEAD"), "\tcommit") || len(g.stashes) > 0)
+		g.committed = g.foreign && strings.Contains(r.read(name+"/logs/HEAD"), "\tcommit")
 		r.readModules(name + "/modules")
 	}
 }
