@@ -1,0 +1,61 @@
+version: "2"
+
+linters:
+  default: standard
+  enable:
+    - bodyclose
+    - depguard
+    - errorlint
+    - gocritic
+    - misspell
+    - nilerr
+    - nolintlint
+    - revive
+    - unconvert
+    - unparam
+  settings:
+    errcheck:
+      exclude-functions:
+        - golang.org/x/sys/unix.Close
+    gocritic:
+      disabled-checks: [appendAssign]
+    nolintlint:
+      require-explanation: true
+      require-specific: true
+      allow-unused: true # some apply to one architecture only
+    # Imports point down the picture in ARCHITECTURE.md, and never back.
+    depguard:
+      rules:
+        only-main-imports-cli:
+          files: ["**/internal/**", "!**/internal/cli/**"]
+          deny:
+            - { pkg: cordon/internal/cli, desc: the command line is the top }
+        only-clients-import-box:
+          files: ["**/internal/**", "!**/internal/cli/**", "!**/internal/box/**", "!**/internal/doctor/**"]
+          deny:
+            - { pkg: cordon/internal/box, desc: box is above the parts that it joins }
+        parts-know-no-sandbox:
+          files:
+            - "**/internal/{change,commits,egress,fsx,git,hostrule,journal,policy,replica,review,secret}/**"
+          deny:
+            - { pkg: cordon/internal/backend, desc: this part works the same on every backend }
+            - { pkg: cordon/internal/guest, desc: this part works the same on every backend }
+            - { pkg: cordon/internal/view, desc: this part works the same on every backend }
+        view-is-data:
+          files: ["**/internal/view/**"]
+          deny:
+            - { pkg: cordon/internal/backend, desc: a view says what and not how }
+            - { pkg: cordon/internal/guest, desc: a view says what and not how }
+        guest-stays-small:
+          files: ["**/internal/{guest,wire}/**", "!$test"]
+          list-mode: strict
+          allow: [$gostd, golang.org/x/sys/unix, cordon/internal/wire]
+  exclusions:
+    presets: [std-error-handling]
+
+formatters:
+  enable: [gofmt]
+
+issues:
+  max-issues-per-linter: 0
+  max-same-issues: 0

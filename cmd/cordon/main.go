@@ -1,0 +1,11 @@
+// Command cordon runs a coding agent in a box, and holds its changes for review.
+package main
+
+import (
+	"os"
+
+	"cordon/internal/cli"
+	_ "cordon/internal/guest" // takes over, before main, in a process that is a box's PID 1
+)
+
+func main() { os.Exit(cli.Main(os.Args[1:])) }

@@ -1,0 +1,49 @@
+// Package backend is the seam between a run and whatever builds its walls.
+//
+// A backend only starts a guest and hands back a stream to it. Everything
+// else, from mounts to signals, is the protocol of package wire, which Session
+// speaks in the same way for all of them.
+package backend
+
+import (
+	"os"
+
+	"cordon/internal/policy"
+	"cordon/internal/wire"
+)
+
+// Backend starts guests.
+type Backend interface {
+	// Start refuses, by name, whatever in p it cannot enforce.
+	Start(p *policy.Policy) (Guest, error)
+}
+
+// Guest is a started guest, seen from outside.
+type Guest interface {
+	Conn() *wire.Conn
+	// Prepare adds the backend's own part to a Setup, and returns the files
+	// that go with it.
+	Prepare(*wire.Setup) []*os.File
+	// Explain names the cause and the fix of a failed Setup, where it can.
+	Explain(*wire.Failed) error
+	// Measure reads back the layers that are in force once the guest is
+	// ready. It fails if one that should be is not.
+	Measure(*wire.Ready) (Layers, error)
+	// Kill ends every process in the box, with no help from the guest.
+	Kill()
+	// OutOfMemory reports whether the memory limit has killed a process.
+	OutOfMemory() bool
+	// Close ends the box and frees what the backend holds. Nothing may be
+	// receiving from Conn.
+	Close() error
+}
+
+// Layers maps the name of each layer of containment to its state.
+type Layers map[string]string
+
+// The states of a layer.
+const (
+	Enforced    = "enforced"
+	Unavailable = "unavailable" // a default that this machine cannot provide
+	Waived      = "waived"      // switched off by the operator
+)

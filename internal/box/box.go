@@ -1,0 +1,156 @@
+// Package box keeps boxes on disk, and takes one run from start to seal.
+//
+// Beneath the state directory:
+//
+//	seal_key, seal_key.pub   seals every log
+//	hashes/                  the SHA-256 of large executables
+//	removed/                 the logs of removed boxes
+//	boxes/PROJECT/NAME/
+//	    box.json             {"version": 1, "project": PATH}
+//	    lock                 one byte; see lock.go
+//	    log.jsonl, seal      package journal
+//	    home/                the box's HOME
+//	    caches/              what it wrote over the host's package caches
+//	    changes/             package change, with the project's upper layer
+//	    commits/             package commits
+//	    project/, gitdir/    work directories, copies and findings of the two
+//	                         layers, and the upper layer of an outside git directory
+//	    throwaway/ID/        the same, from lock to gitdir, for one --rm run
+package box
+
+import (
+	"encoding/json"
+	"errors"
+	"os"
+	"path/filepath"
+	"syscall"
+
+	"cordon/internal/change"
+	"cordon/internal/change/stored"
+	"cordon/internal/commits"
+	"cordon/internal/fault"
+	"cordon/internal/journal"
+	"cordon/internal/policy"
+)
+
+const version = 1
+
+// Box is a named, lasting place for one project. It need not exist yet.
+type Box struct {
+	*Project
+	Name   policy.BoxName
+	Policy *policy.Policy
+	// Path is the box's directory, which holds its log.
+	Path string
+	// Notify tells the user, in one line, something that they did not ask.
+	Notify func(line string)
+	// Progress, if set, hears how a slow copy is going, and (0, 0) at its end.
+	Progress func(files int, bytes int64)
+
+	// data holds all but the log. It is Path, except in a throwaway run.
+	data string
+}
+
+// manifest is box.json.
+type manifest struct {
+	Version int         `json:"version"`
+	Project stored.Path `json:"project"`
+}
+
+// Box returns the box that a policy names.
+func (p *Project) Box(pol *policy.Policy, notify func(string)) *Box {
+	path := filepath.Join(p.boxesDir(), string(pol.Box))
+	return &Box{Project: p, Name: pol.Box, Policy: pol, Path: path, Notify: notify, data: path}
+}
+
+// Exists reports whether the box has been made. The error is for one that has
+// been, and cannot be used.
+func (b *Box) Exists() (bool, error) {
+	m, err := readManifest(b.Path)
+	if errors.Is(err, os.ErrNotExist) {
+		if _, logErr := os.Lstat(filepath.Join(b.Path, journal.LogFile)); logErr != nil {
+			return false, nil
+		}
+	}
+	switch {
+	case err != nil:
+		return true, b.damaged(err)
+	case m.Version > version:
+		return true, fault.New("box %s was made by a newer cordon (format %d; this one reads %d)", b.Name, m.Version, version).Hint("upgrade cordon")
+	case string(m.Project) != b.Root:
+		return true, b.damaged(errors.New("it belongs to " + string(m.Project)))
+	}
+	return true, nil
+}
+
+func readManifest(dir string) (m manifest, err error) {
+	data, err := os.ReadFile(filepath.Join(dir, "box.json"))
+	if err != nil {
+		return m, err
+	}
+	if json.Unmarshal(data, &m) != nil || m.Version < 1 {
+		return m, errors.New("its box.json cannot be read")
+	}
+	return m, nil
+}
+
+func (b *Box) damaged(cause error) error {
+	return fault.New("box %s is damaged: %w", b.Name, cause).
+		Hint("its files are in %s\nuse another box with --box NAME, or give this one up with `cordon rm --force %s`", b.Path, b.Name)
+}
+
+// create makes the box if it is not there.
+func (b *Box) create() error {
+	if err := makeState(b.Host); err != nil {
+		return fault.New("cannot use the state directory %s: %w", b.Host.State, err)
+	}
+	if exists, err := b.Exists(); exists {
+		return err
+	}
+	data, err := json.Marshal(manifest{version, stored.Path(b.Root)})
+	if err != nil {
+		return err
+	}
+	if err := os.MkdirAll(b.Path, 0o700); err != nil {
+		return err
+	}
+	return writeWhole(filepath.Join(b.Path, "box.json"), append(data, '\n'))
+}
+
+// writeWhole replaces a small file so that nobody ever sees a part of it.
+func writeWhole(path string, data []byte) error {
+	f, err := os.CreateTemp(filepath.Dir(path), ".new-")
+	if err != nil {
+		return err
+	}
+	_, err = f.Write(data)
+	if err = errors.Join(err, f.Sync(), f.Close()); err == nil {
+		err = os.Rename(f.Name(), path)
+	}
+	if err != nil {
+		_ = os.Remove(f.Name())
+	}
+	return err
+}
+
+// Changes opens the box's pending file changes.
+func (b *Box) Changes() (*change.Store, error) {
+	return change.Open(change.Config{Dir: filepath.Join(b.data, "changes"), Project: b.Root, Repo: b.Repo, Hold: b.Policy.Hold})
+}
+
+// Commits opens the box's pending git work.
+func (b *Box) Commits(changes *change.Store) *commits.Store {
+	return commits.Open(commits.Config{Dir: filepath.Join(b.data, "commits"), Box: string(b.Name), Repo: b.Repo, Layer: b.gitLayer(changes.Upper())})
+}
+
+// OpenLog opens the box's log for writing. Closing it seals it.
+func (b *Box) OpenLog() (*journal.Log, error) {
+	return journal.Open(b.Path, KeyPath(b.Host))
+}
+
+func ownerOf(info os.FileInfo) int {
+	if st, ok := info.Sys().(*syscall.Stat_t); ok {
+		return int(st.Uid)
+	}
+	return -1
+}

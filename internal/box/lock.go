@@ -1,0 +1,136 @@
+package box
+
+import (
+	"errors"
+	"os"
+	"path/filepath"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"cordon/internal/fault"
+)
+
+// Whoever changes a box holds an exclusive flock on its lock file, whose one
+// byte says what for. A byte other than idle in a file that nobody holds shows
+// that the last holder was killed. Everyone who uses the box, throwaway runs
+// included, also holds a shared flock on its directory, to keep rm away.
+const (
+	idle    = '-'
+	running = 'r'
+	editing = 'e'
+)
+
+const (
+	// patience is how long to wait for a holder that is not a run.
+	patience = 30 * time.Second
+	// lastBreath is how long a run that was just killed may keep its lock.
+	lastBreath = 200 * time.Millisecond
+)
+
+// ErrBusy is in the chain of the error for a box that someone else is using.
+var ErrBusy = errors.New("is busy")
+
+type lock struct {
+	file *os.File
+	// interrupted says that the last run here did not get to finish.
+	interrupted bool
+}
+
+func tryLock(f *os.File, how int) bool { return unix.Flock(int(f.Fd()), how|unix.LOCK_NB) == nil }
+
+// share keeps the box from being removed until the file is closed.
+func (b *Box) share() (*os.File, error) {
+	dir, err := os.Open(b.Path)
+	if err != nil {
+		return nil, err
+	}
+	err = unix.Flock(int(dir.Fd()), unix.LOCK_SH)
+	held, _ := dir.Stat()
+	if now, _ := os.Stat(b.Path); err == nil && (now == nil || !os.SameFile(held, now)) {
+		err = fault.New("box %s has just been removed", b.Name).Hint("try again")
+	}
+	if err != nil {
+		_ = dir.Close()
+		return nil, err
+	}
+	return dir, nil
+}
+
+// acquire takes the lock, waiting for a short command but not for a run.
+func (b *Box) acquire(wait bool) (*lock, error) {
+	f, err := os.OpenFile(filepath.Join(b.data, "lock"), os.O_RDWR|os.O_CREATE, 0o600)
+	if err != nil {
+		return nil, err
+	}
+	l := &lock{file: f}
+	for start := time.Now(); !tryLock(f, unix.LOCK_EX); time.Sleep(10 * time.Millisecond) {
+		waited := time.Since(start)
+		if !wait || waited > patience || waited > lastBreath && l.purpose() == running {
+			_ = f.Close()
+			return nil, fault.New("box %s %w", b.Name, ErrBusy).Hint("wait for its run to end, or work in another box with --box NAME")
+		}
+	}
+	l.interrupted = l.purpose() == running
+	return l, nil
+}
+
+func (l *lock) purpose() byte {
+	var b [1]byte
+	_, _ = l.file.ReadAt(b[:], 0)
+	return b[0]
+}
+
+func (l *lock) mark(purpose byte) error {
+	_, err := l.file.WriteAt([]byte{purpose}, 0)
+	return err
+}
+
+func (l *lock) release() {
+	if !l.interrupted {
+		_ = l.mark(idle)
+	}
+	_ = l.file.Close()
+}
+
+// Lock takes a box that exists for a command that changes it, and first
+// finishes whatever a killed command left half done.
+func (b *Box) Lock() (unlock func(), err error) { return b.lock(editing, true) }
+
+// Settle is for a command that only reads. If the box is idle, it finishes
+// whatever a killed command left half done. It reports whether the box is busy.
+func (b *Box) Settle() (busy bool, err error) {
+	unlock, err := b.lock(editing, false)
+	if errors.Is(err, ErrBusy) {
+		return true, nil
+	}
+	if err == nil {
+		unlock()
+	}
+	return false, err
+}
+
+func (b *Box) lock(purpose byte, wait bool) (unlock func(), err error) {
+	shared, err := b.share()
+	if err != nil {
+		return nil, err
+	}
+	l, err := b.acquire(wait)
+	if err != nil {
+		_ = shared.Close()
+		return nil, err
+	}
+	unlock = func() {
+		l.release()
+		_ = shared.Close()
+	}
+	if err = b.recover(l.interrupted); err == nil {
+		l.interrupted = false
+		err = l.mark(purpose)
+	}
+	if err != nil {
+		unlock()
+		return nil, err
+	}
+	return unlock, nil
+}

@@ -1,0 +1,116 @@
+package box
+
+import (
+	"errors"
+	"net"
+	"os"
+	"path/filepath"
+	"slices"
+	"sync"
+
+	"cordon/internal/backend"
+	"cordon/internal/backend/native"
+	"cordon/internal/policy"
+	"cordon/internal/view"
+	"cordon/internal/wire"
+)
+
+// sandbox is a finished box with no command in it yet.
+type sandbox struct {
+	backend.Session
+	view   *view.View
+	layers backend.Layers
+	proxy  net.Listener
+}
+
+// launch starts a guest in the background, since the kernel takes a while to
+// make namespaces and needs nothing from us to do it.
+type launch struct {
+	wait  func() (backend.Guest, error)
+	taken bool
+}
+
+func (b *Box) launch(p *policy.Policy) *launch {
+	var walls backend.Backend = native.Backend{Mounts: b.Host.Mounts}
+	l := &launch{wait: sync.OnceValues(func() (backend.Guest, error) { return walls.Start(p) })}
+	go l.wait() //nolint:errcheck // take or abandon has the result
+	return l
+}
+
+func (l *launch) take() (backend.Guest, error) {
+	l.taken = true
+	return l.wait()
+}
+
+// abandon ends the guest unless someone has taken it.
+func (l *launch) abandon() {
+	if guest, err := l.wait(); err == nil && !l.taken {
+		_ = guest.Close()
+	}
+}
+
+// view works out what a run under p sees.
+func (w *workspace) view(p *policy.Policy, dir string) (*view.View, error) {
+	mounts, err := w.mounts()
+	if err != nil {
+		return nil, err
+	}
+	return view.Build(view.Spec{
+		Host: w.Host, Policy: p, Project: w.Root, Repo: w.Repo, Dir: dir, Workspace: mounts, Hidden: w.hidden,
+		Home: filepath.Join(w.data, "home"), Caches: filepath.Join(w.data, "caches"), NoOverlay: w.refused,
+	})
+}
+
+// enter has a guest build the box. Where the kernel refuses an overlay, it
+// starts again with a view that does without.
+func (w *workspace) enter(p *policy.Policy, dir string, started *launch) (*sandbox, error) {
+	v, err := w.view(p, dir)
+	if err != nil {
+		return nil, err
+	}
+	if err := makeSources(v); err != nil {
+		return nil, err
+	}
+	guest, err := started.take()
+	if err != nil {
+		return nil, err
+	}
+	s := &sandbox{Session: backend.Session{Guest: guest}, view: v}
+	layers, listeners, err := s.SetUp(wire.Setup{Hostname: v.Hostname, Mounts: v.Mounts(), Listen: []string{view.ProxyAddress}})
+	if err == nil {
+		s.layers, s.proxy = layers, listeners[0]
+		return s, nil
+	}
+	_ = guest.Close()
+	failed, ok := errors.AsType[*wire.Failed](err)
+	if !ok || len(failed.Overlays) == 0 || slices.Contains(w.refused, failed.Overlays[0]) {
+		return nil, err
+	}
+	w.refused = append(w.refused, failed.Overlays...)
+	again := w.launch(p)
+	defer again.abandon()
+	return w.enter(p, dir, again)
+}
+
+// makeSources makes the box's own directories that a view mounts.
+func makeSources(v *view.View) error {
+	for _, e := range v.Entries {
+		switch {
+		case e.Private:
+			// A run may have closed its home even to its owner.
+			if err := errors.Join(os.MkdirAll(e.Source, 0o700), os.Chmod(e.Source, 0o700)); err != nil {
+				return err
+			}
+		case e.Kind == wire.Overlay:
+			if err := errors.Join(os.MkdirAll(e.Work, 0o700), os.MkdirAll(e.Upper, 0o755)); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (s *sandbox) close() error {
+	_ = s.proxy.Close()
+	return s.Close()
+}

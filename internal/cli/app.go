@@ -1,0 +1,92 @@
+package cli
+
+import (
+	"cmp"
+	"os"
+	"path/filepath"
+
+	"github.com/spf13/cobra"
+
+	"cordon/internal/box"
+	"cordon/internal/fault"
+	"cordon/internal/policy"
+	"cordon/internal/view"
+)
+
+// app is one invocation: its streams, and what its flags have said.
+type app struct {
+	stdin, stdout, stderr *os.File
+
+	flags      policy.Layer
+	policyFile string
+	json       bool
+}
+
+// boxFlag adds -b, --box.
+func (a *app) boxFlag(cmd *cobra.Command) {
+	cmd.Flags().VarP(one(&a.flags.Run.Box, "NAME"), "box", "b", `the box to use (default "default")`)
+}
+
+// jsonFlag adds --json.
+func (a *app) jsonFlag(cmd *cobra.Command) {
+	cmd.Flags().BoolVar(&a.json, "json", false, "print JSON")
+}
+
+// load finds the project, and merges the operator's file with the flags.
+func (a *app) load() (*box.Project, *policy.Policy, error) {
+	host, err := box.ThisHost()
+	if err != nil {
+		return nil, nil, err
+	}
+	dir, err := os.Getwd()
+	if err != nil {
+		return nil, nil, fault.Usage("cannot find the working directory: %w", err)
+	}
+	project, err := box.FindProject(host, dir)
+	if err != nil {
+		return nil, nil, err
+	}
+	path := cmp.Or(a.policyFile, filepath.Join(host.Config, "config.toml"))
+	file, err := policy.Load(path, a.policyFile == "")
+	if err != nil {
+		return nil, nil, err
+	}
+	if resolved, err := filepath.EvalSymlinks(path); err == nil && project.Check() == nil {
+		if !filepath.IsAbs(resolved) {
+			resolved = filepath.Join(project.Dir, resolved)
+		}
+		if view.Within(resolved, project.Root) {
+			return nil, nil, fault.Usage("the operator's configuration, %s, lies inside the project, which is not trusted", resolved).
+				Hint("move it out of %s", project.Root)
+		}
+	}
+	a.flags.Dir = project.Dir
+	p, err := policy.Merge(project.Root, host.Home, file, a.flags)
+	return project, p, err
+}
+
+// openBox returns the box that the flags name, and whether it has been made.
+// Only the default box may be named before its first run.
+func (a *app) openBox() (b *box.Box, exists bool, err error) {
+	project, p, err := a.load()
+	if err != nil {
+		return nil, false, err
+	}
+	b = project.Box(p, a.note)
+	if exists, err = b.Exists(); err == nil && !exists && a.flags.Run.Box != "" && b.Name != policy.DefaultBox {
+		err = noSuchBox(b)
+	}
+	return b, exists, err
+}
+
+func noSuchBox(b *box.Box) error {
+	return fault.Usage("this project has no box called %s", b.Name).Hint("`cordon ls` lists its boxes")
+}
+
+// inBox is the flag that a suggested command needs in order to act on b.
+func (a *app) inBox(b *box.Box) string {
+	if a.flags.Run.Box == "" {
+		return ""
+	}
+	return " -b " + string(b.Name)
+}

@@ -1,0 +1,68 @@
+package cli
+
+import (
+	"github.com/spf13/cobra"
+
+	"cordon/internal/box"
+)
+
+type sweptJSON struct {
+	Box     string `json:"box,omitempty"`
+	Project string `json:"project,omitempty"`
+	Log     string `json:"log,omitempty"`
+	Removed bool   `json:"removed"`
+	Reason  string `json:"reason,omitempty"` // for keeping it
+}
+
+func (a *app) gcCommand() *cobra.Command {
+	var dryRun bool
+	cmd := &cobra.Command{
+		Use:   "gc",
+		Short: "Free old boxes and logs, never pending work",
+		Long: `Remove the boxes, of all projects, that nobody has used for 30 days and that hold
+no pending work. The log of a removed box is set aside, and goes 30 days later.`,
+		Example: "  cordon gc --keep 7d --dry-run",
+		Args:    cobra.NoArgs,
+		RunE:    func(*cobra.Command, []string) error { return a.gc(dryRun) },
+	}
+	cmd.Flags().Var(one(&a.flags.GC.Keep, "TIME"), "keep", "how long to keep what is unused (default 30d)")
+	cmd.Flags().BoolVarP(&dryRun, "dry-run", "n", false, "only say what would go")
+	a.jsonFlag(cmd)
+	return cmd
+}
+
+func (a *app) gc(dryRun bool) error {
+	project, p, err := a.load()
+	if err != nil {
+		return err
+	}
+	swept, err := box.Collect(project.Host, p, dryRun, a.note)
+	if err != nil {
+		return err
+	}
+	listed := []sweptJSON{}
+	var rows [][]string
+	for _, s := range swept {
+		j, verb, what := sweptJSON{Log: s.Log, Removed: s.Kept == nil && !dryRun}, "removed", "log "+s.Log
+		if s.Box != nil {
+			j.Box, j.Project = string(s.Box.Name), s.Box.Root
+			what = "box " + j.Box + " of " + j.Project
+		}
+		if s.Kept != nil {
+			j.Reason, verb = s.Kept.Error(), "kept"
+			what += ": " + j.Reason
+		} else if dryRun {
+			verb = "would remove"
+		}
+		listed, rows = append(listed, j), append(rows, []string{verb, what})
+	}
+	switch {
+	case a.json:
+		return a.printJSON(struct {
+			Old []sweptJSON `json:"old"`
+		}{listed})
+	case len(rows) == 0:
+		a.note("nothing is old enough to go")
+	}
+	return a.printTable(rows)
+}

@@ -1,0 +1,85 @@
+// Package cli is the command line: one file per command, which parses, calls
+// and prints.
+package cli
+
+import (
+	"errors"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"cordon/internal/box"
+	"cordon/internal/fault"
+)
+
+// commands lists every command, in the order of the help.
+func (a *app) commands() []*cobra.Command {
+	return []*cobra.Command{
+		a.runCommand(),
+		a.shellCommand(),
+		a.lsCommand(),
+		a.rmCommand(),
+		a.gcCommand(),
+		a.doctorCommand(),
+	}
+}
+
+// Exit statuses of every command but run and shell.
+const (
+	statusNo    = 1
+	statusUsage = 2
+)
+
+// exitStatus is the error of a command that has said all it has to say.
+type exitStatus int
+
+func (s exitStatus) Error() string { return "exit status" }
+
+// Main runs one command line and returns the exit status.
+func Main(args []string) int {
+	a := &app{stdin: os.Stdin, stdout: os.Stdout, stderr: os.Stderr}
+	cobra.EnableCommandSorting = false
+	root := &cobra.Command{
+		Use:   "cordon",
+		Short: "Run a coding agent at full autonomy, without trusting it or the repository",
+		Example: `  cordon run -- go test ./...   # work in a box; the project stays as it is
+  cordon diff                   # see what changed
+  cordon apply                  # take it (or: cordon discard)
+  cordon verify                 # check the signed log`,
+		SilenceErrors: true,
+		SilenceUsage:  true,
+	}
+	root.AddCommand(a.commands()...)
+	// Whatever fails before a command is entered is bad usage.
+	entered := false
+	root.PersistentPreRun = func(*cobra.Command, []string) { entered = true }
+	root.SetArgs(args)
+
+	cmd, err := root.ExecuteC()
+	if status, ok := errors.AsType[exitStatus](err); ok || err == nil {
+		return int(status)
+	}
+	if !entered {
+		err = usageError(cmd, err)
+	}
+	a.printError(err)
+	switch {
+	case cmd.Annotations[runsCommand] != "":
+		return box.StatusRefused
+	case fault.IsUsage(err):
+		return statusUsage
+	}
+	return statusNo
+}
+
+func usageError(cmd *cobra.Command, err error) error {
+	if fault.HintOf(err) != "" {
+		return fault.Usage("%w", err)
+	}
+	cause, suggestion, found := strings.Cut(err.Error(), "\n\nDid you mean this?\n")
+	if found {
+		return fault.Usage("%s", cause).Hint("did you mean `cordon %s`?", strings.Fields(suggestion)[0])
+	}
+	return fault.Usage("%w", err).Hint("see `%s --help`", cmd.CommandPath())
+}

@@ -1,0 +1,108 @@
+package cli
+
+import (
+	"os"
+	"path/filepath"
+
+	"github.com/spf13/cobra"
+
+	"cordon/internal/console"
+	"cordon/internal/fault"
+)
+
+// runsCommand annotates the commands whose exit status is that of a command
+// in a box, and whose own failures are therefore all 125.
+const runsCommand = "runs a command"
+
+func (a *app) runCommand() *cobra.Command {
+	return a.withRunFlags(&cobra.Command{
+		Use:   "run [flags] [--] COMMAND [ARG...]",
+		Short: "Run a command in a box",
+		Long: `Run a command in a box. It sees the project on a private layer, none of your home
+directory, and no network but what you allow.
+
+The exit status is the command's own (128+n for a signal), 124 on a time-out,
+125 if cordon failed or refused, and 126 or 127 as in a shell.`,
+		Example: `  cordon run -- go test ./...
+  cordon run --allow @npm --timeout 10m -- npm ci`,
+		Args: func(_ *cobra.Command, args []string) error {
+			if len(args) == 0 && a.flags.Run.Plan == nil || len(args) > 0 && args[0] == "" {
+				return fault.Usage("there is no command to run").Hint("name one, as in `cordon run -- make test`, or use `cordon shell`")
+			}
+			return nil
+		},
+	})
+}
+
+func (a *app) shellCommand() *cobra.Command {
+	return a.withRunFlags(&cobra.Command{
+		Use:     "shell [flags]",
+		Short:   "Open your shell in a box",
+		Example: "  cordon shell -b experiment",
+		Args:    cobra.NoArgs,
+	})
+}
+
+func (a *app) withRunFlags(cmd *cobra.Command) *cobra.Command {
+	cmd.Annotations = map[string]string{runsCommand: "yes"}
+	cmd.DisableFlagsInUseLine = true
+	cmd.RunE = func(_ *cobra.Command, argv []string) error { return a.run(argv) }
+
+	f, l := cmd.Flags(), &a.flags
+	f.SetInterspersed(false) // what follows the command's name is the command's
+	f.SortFlags = false
+	a.boxFlag(cmd)
+	f.Var(one(&l.Run.Workspace, "MODE"), "workspace", "review holds changes (default), direct writes through, readonly forbids writes")
+	toggle(f, &l.Run.Rm, "rm", "", "use a throwaway box: drop its changes, keep its log")
+	f.Var(many(&l.Network.Allow, "HOST[:PORT]"), "allow", "let the box reach a host, *.domain, range or @preset (ports 80 and 443 if none)")
+	f.Var(many(&l.Network.Deny, "HOST[:PORT]"), "deny", "keep the box from a host, whatever allows it")
+	f.Var(many(&l.Network.Resolve, "HOST=IP"), "resolve", "pin a name to an address, which may be private or loopback")
+	f.Var(many(&l.Run.Env, "NAME[=VALUE]"), "env", "pass or set a variable")
+	f.Var(many(&l.Files.Read, "PATH"), "read", "show a path of the host, read-only")
+	f.Var(many(&l.Files.Write, "PATH"), "write", "let the box write to a path of the host, with no review")
+	f.Var(many(&l.Files.Hide, "PATH"), "hide", "show a file or directory as empty")
+	f.Var(one(&l.Limits.Timeout, "TIME"), "timeout", "end the run after this long, as 90s")
+	f.Var(one(&l.Limits.Memory, "SIZE"), "memory", "limit memory, as 2G")
+	f.Var(one(&l.Limits.CPUs, "N"), "cpus", "limit processor time, as 1.5")
+	f.Var(one(&l.Limits.Pids, "N"), "pids", "limit processes and threads (default 4096, where it can be enforced)")
+	f.Var(one(&l.Limits.Tmp, "SIZE"), "tmp", "the size of /tmp (default 4G)")
+	f.Var(one(&l.Limits.MinFreeDisk, "SIZE"), "min-free-disk", "stop the run when less disk is free (default 256M)")
+	toggle(f, &l.Run.Copy, "copy", "", "work on a copy of the project instead of an overlay")
+	toggle(f, &l.Run.WithoutLandlock, "without-landlock", "", "give up the second wall, for a kernel that lacks it")
+	f.Var(one(&l.Run.Backend, "NAME"), "backend", "what builds the walls (default native)")
+	f.StringVar(&a.policyFile, "policy", "", "read this `FILE` in place of your config.toml")
+	toggle(f, &l.Run.Plan, "plan", "", "print what the box would see and reach, and run nothing")
+	f.BoolVar(&a.json, "json", false, "with --plan, print JSON")
+	toggle(f, &l.Run.Quiet, "quiet", "q", "print no summary")
+	return cmd
+}
+
+func (a *app) run(argv []string) error {
+	project, p, err := a.load()
+	if err != nil {
+		return err
+	}
+	b := project.Box(p, a.note)
+	if _, err := os.Lstat(filepath.Join(project.Root, "cordon.toml")); err == nil {
+		a.note("the project's cordon.toml has no effect: settings come from flags and from " + filepath.Join(project.Host.Config, "config.toml"))
+	}
+	if p.Plan {
+		return a.plan(b, argv)
+	}
+	if a.json {
+		return fault.Usage("--json goes with --plan").Hint("`cordon status --json` reports on the last run")
+	}
+	if !p.Quiet {
+		b.Progress = a.progress()
+	}
+	result, err := b.Run(argv, console.Streams{In: a.stdin, Out: a.stdout, Err: a.stderr})
+	if err != nil {
+		a.printError(err)
+	} else {
+		a.explainEnding(result.Ending)
+	}
+	if !p.Quiet {
+		a.summarise(b, result)
+	}
+	return exitStatus(result.Code)
+}

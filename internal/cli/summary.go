@@ -1,0 +1,83 @@
+package cli
+
+import (
+	"fmt"
+	"net"
+	"strconv"
+	"strings"
+
+	"cordon/internal/box"
+	"cordon/internal/egress"
+	"cordon/internal/text"
+)
+
+// mostListed bounds each list in a summary.
+const mostListed = 8
+
+// explainEnding names a limit that ended the run. Even -q does not silence it.
+func (a *app) explainEnding(end box.Ending) {
+	if end.ByLimit {
+		a.note("the command " + end.Reason)
+	}
+}
+
+// summarise ends a run with what was refused, what changed and what to type.
+func (a *app) summarise(b *box.Box, r box.Result) {
+	for i, refusal := range r.Refused {
+		if i == mostListed {
+			a.notef("refused %s; `cordon log%s` has them all", text.Count(len(r.Refused)-i, "more host"), a.inBox(b))
+			break
+		}
+		a.note(describeRefusal(refusal))
+	}
+	switch in := a.inBox(b); {
+	case r.Pending.Empty():
+	case b.Policy.Throwaway:
+		a.note("dropped with the throwaway box: " + describePending(r.Pending))
+	default:
+		a.notef("pending in box %s: %s", b.Name, describePending(r.Pending))
+		for i, c := range r.Pending.Changes() {
+			if i == mostListed {
+				fmt.Fprintln(a.stderr, "  ...")
+				break
+			}
+			held := ""
+			if c.Held {
+				held = " (held)"
+			}
+			fmt.Fprintf(a.stderr, "  %-8s  %s%s\n", c.Status, text.Escape(c.Path), held)
+		}
+		a.notef("next: cordon diff%s, then cordon apply%s or cordon discard%s", in, in, in)
+	}
+}
+
+func describeRefusal(r egress.Refusal) string {
+	line := "refused by policy: " + net.JoinHostPort(r.Host, strconv.Itoa(r.Port))
+	if r.Host == "" {
+		line = "refused: other connections"
+	}
+	if r.Count > 1 {
+		line += fmt.Sprintf(", %d times", r.Count)
+	}
+	if r.Flag == "" {
+		return line + " (" + r.Reason + ")"
+	}
+	return line + " (" + r.Reason + "); to allow it: " + r.Flag
+}
+
+// describePending counts a box's work, as "2 changes, 1 commit".
+func describePending(p box.Pending) string {
+	var parts []string
+	if n := len(p.Changes()); n > 0 {
+		parts = append(parts, text.Count(n, "change"))
+	}
+	switch {
+	case len(p.Git.Commits) > 0:
+		parts = append(parts, text.Count(len(p.Git.Commits), "commit"))
+	case !p.Git.Empty():
+		parts = append(parts, "git work")
+	case len(parts) == 0:
+		return "nothing"
+	}
+	return strings.Join(parts, ", ")
+}

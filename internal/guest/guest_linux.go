@@ -1,0 +1,99 @@
+// Package guest is PID 1 of a box. It builds the view, confines itself,
+// starts the command, and reaps whatever is left.
+//
+// The guest's main thread is confined exactly as the command will be, and the
+// command is forked from it. So the supervisor can read that thread's state
+// from the kernel before anything untrusted runs. The guest imports little,
+// because it is entered from init, before the rest of cordon's packages have
+// been initialised.
+package guest
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"runtime"
+
+	"golang.org/x/sys/unix"
+
+	"cordon/internal/wire"
+)
+
+// Name is the only argument of a process that is to become a guest.
+const Name = "cordon-guest"
+
+// controlFD is where the guest finds its stream to the supervisor.
+const controlFD = 3
+
+func init() {
+	if len(os.Args) == 1 && os.Args[0] == Name && os.Getpid() == 1 {
+		// This also makes the runtime start new threads from an unconfined
+		// one, never from this.
+		runtime.LockOSThread()
+		serve()
+		unix.Exit(0)
+	}
+}
+
+type guest struct {
+	conn     *wire.Conn
+	cgroups  []*os.File // see wire.Setup
+	renames  *renamer
+	terminal *os.File
+	command  int
+}
+
+func serve() {
+	unix.CloseOnExec(controlFD)
+	g := guest{conn: wire.NewConn(wire.NewUnix(controlFD))}
+	defer g.leaveCgroups()
+	for {
+		m, files, err := g.conn.Receive()
+		if err != nil {
+			return
+		}
+		if err := g.handle(m, files); err != nil {
+			_ = g.conn.Send(wire.Message{Failed: failure(err)})
+		}
+	}
+}
+
+func (g *guest) handle(m wire.Message, files []*os.File) error {
+	switch {
+	case m.Setup != nil:
+		g.cgroups = files
+		return g.setUp(m.Setup)
+	case g.renames == nil:
+		return errors.New("the box is not set up")
+	case m.Find != nil:
+		return g.find(m.Find)
+	case m.OpenTerminal != nil:
+		return g.openTerminal()
+	case m.Spawn != nil:
+		defer wire.CloseAll(files)
+		return g.spawn(m.Spawn, files)
+	case m.Signal != nil:
+		g.signal(m.Signal)
+		return nil
+	}
+	return errors.New("unknown request")
+}
+
+func failure(err error) *wire.Failed {
+	f := &wire.Failed{Cause: err.Error()}
+	if errno, ok := errors.AsType[unix.Errno](err); ok {
+		f.Errno = int(errno)
+	}
+	if refused, ok := errors.AsType[*overlaysRefused](err); ok {
+		f.Overlays = refused.targets
+	}
+	return f
+}
+
+// step names the part of the work that err, if any, came from.
+func step(what string, err error) error {
+	if err != nil {
+		return fmt.Errorf("%s: %w", what, err)
+	}
+	return nil
+}

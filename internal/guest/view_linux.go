@@ -1,0 +1,232 @@
+package guest
+
+import (
+	"errors"
+	"fmt"
+	"path"
+	"strconv"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"cordon/internal/wire"
+)
+
+// builder assembles the view in a new root while the host's is still the
+// guest's own. Sources are the supervisor's and are opened by name. Targets
+// may lie in what a box wrote, so they are reached by descriptor only.
+type builder struct {
+	root    int
+	rules   *ruleset
+	made    []wire.Mount
+	staged  int // counts the entries in stageDir
+	refused overlaysRefused
+}
+
+// stageDir, in the new root, holds the files that are mounted elsewhere.
+const (
+	stageDir  = wire.OwnDir + "/stage"
+	emptyFile = stageDir + "/empty"
+	emptyDir  = stageDir + "/empty.d"
+)
+
+const (
+	readWrite = unix.MOUNT_ATTR_NOSUID | unix.MOUNT_ATTR_NODEV
+	readOnly  = readWrite | unix.MOUNT_ATTR_RDONLY
+)
+
+func buildView(mounts []wire.Mount, rules *ruleset) error {
+	defer unix.Umask(unix.Umask(0))
+	b := builder{rules: rules}
+	if err := b.newRoot(); err != nil {
+		return step("making the box's root", err)
+	}
+	defer unix.Close(b.root)
+	for _, m := range mounts {
+		err := b.add(m)
+		// A refused overlay may be why a later mount has no target. Going on
+		// lets the supervisor hear of all refusals at once.
+		if err != nil && b.refused.cause == nil {
+			return step("mounting "+m.Target, err)
+		}
+		b.made = append(b.made, m)
+	}
+	if b.refused.cause != nil {
+		return &b.refused
+	}
+	return step("entering the box's root", b.enter())
+}
+
+func (b *builder) newRoot() (err error) {
+	if err := unix.Mount("", "/", "", unix.MS_REC|unix.MS_PRIVATE, ""); err != nil {
+		return err
+	}
+	if b.root, err = newMount("tmpfs", readWrite, "mode=755"); err != nil {
+		return err
+	}
+	// Look-ups start beneath a mount that is stacked on "/", so the host's
+	// paths stay in reach.
+	if err := unix.MoveMount(b.root, "", unix.AT_FDCWD, "/", unix.MOVE_MOUNT_F_EMPTY_PATH); err != nil {
+		return err
+	}
+	return errors.Join(
+		b.rules.allow(b.root, mayList),
+		b.mkdirAll(emptyDir),
+		b.writeFile(emptyFile, ""),
+		b.writeFile(canary, ""),
+	)
+}
+
+// enter makes the new root the only one, and read-only.
+func (b *builder) enter() error {
+	if err := unix.MountSetattr(b.root, "", unix.AT_EMPTY_PATH, &unix.MountAttr{Attr_set: readOnly}); err != nil {
+		return err
+	}
+	if err := unix.Fchdir(b.root); err != nil {
+		return err
+	}
+	if err := unix.PivotRoot(".", "."); err != nil {
+		return err
+	}
+	return unix.Unmount(".", unix.MNT_DETACH)
+}
+
+func (b *builder) add(m wire.Mount) error {
+	attrs, rights := uint64(readOnly), uint64(mayRead)
+	if m.Writable {
+		attrs, rights = readWrite, mayWrite
+	}
+	var tree int
+	var err error
+	switch m.Kind {
+	case wire.Bind:
+		tree, err = cloneMount(unix.AT_FDCWD, m.Source, attrs)
+	case wire.Overlay, wire.Public:
+		tree, err = b.overlay(m, attrs)
+	case wire.Scratch:
+		tree, err = newMount("tmpfs", attrs, "mode=1777", "size="+strconv.FormatInt(m.Size, 10))
+	case wire.Text:
+		tree, err = b.text(m.Data)
+	case wire.Link:
+		return b.link(m.Target, m.Source)
+	case wire.Mask:
+		return b.cover(m.Target, b.blank)
+	case wire.Pin:
+		return b.cover(m.Target, func(at int) (int, error) { return cloneMount(at, "", readWrite) })
+	case wire.Proc:
+		return b.proc(m.Target)
+	case wire.Dev:
+		return b.dev(m.Target)
+	default:
+		err = fmt.Errorf("unknown kind %q", m.Kind)
+	}
+	if err != nil {
+		return err
+	}
+	if err := b.attach(tree, m.Target, rights); err != nil || m.Kind != wire.Bind {
+		return err
+	}
+	for _, f := range m.Replace {
+		if err := b.cover(path.Join(m.Target, f.Path), func(int) (int, error) { return b.text(f.Data) }); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// attach mounts tree at target, grants rights on it, and closes it.
+func (b *builder) attach(tree int, target string, rights uint64) error {
+	defer unix.Close(tree)
+	at, err := b.mountPoint(target, isDir(tree))
+	if err != nil {
+		return err
+	}
+	defer unix.Close(at)
+	if err := moveMount(tree, at); err != nil {
+		return err
+	}
+	return b.rules.allow(tree, rights)
+}
+
+// cover mounts something on top of what is at target, if anything is.
+func (b *builder) cover(target string, with func(at int) (int, error)) error {
+	at, err := b.open(target)
+	// Past a link or a file, what the host has at that path is not in view.
+	if errors.Is(err, unix.ENOENT) || errors.Is(err, unix.ENOTDIR) || errors.Is(err, unix.ELOOP) {
+		return nil
+	}
+	// Nor is what the host keeps from this user. A box can reopen its own
+	// directories, so those are no excuse.
+	if errors.Is(err, unix.EACCES) && !b.holder(target).Writable {
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	defer unix.Close(at)
+	tree, err := with(at)
+	if err != nil {
+		return err
+	}
+	defer unix.Close(tree)
+	return moveMount(tree, at)
+}
+
+// blank returns an empty file or directory, whichever fits over at.
+func (b *builder) blank(at int) (int, error) {
+	if isDir(at) {
+		return cloneMount(b.root, emptyDir[1:], readOnly)
+	}
+	return cloneMount(b.root, emptyFile[1:], readOnly)
+}
+
+func (b *builder) text(data string) (int, error) {
+	name := b.stage()
+	if err := b.writeFile(name, data); err != nil {
+		return -1, err
+	}
+	return cloneMount(b.root, name[1:], readOnly)
+}
+
+func (b *builder) stage() string {
+	b.staged++
+	return stageDir + "/" + strconv.Itoa(b.staged)
+}
+
+// mkdirAll and writeFile are for the root's own directories, where no box has
+// ever written.
+func (b *builder) mkdirAll(dir string) error {
+	err := unix.Mkdirat(b.root, dir[1:], 0o755)
+	if errors.Is(err, unix.ENOENT) {
+		if err = b.mkdirAll(path.Dir(dir)); err == nil {
+			err = unix.Mkdirat(b.root, dir[1:], 0o755)
+		}
+	}
+	if errors.Is(err, unix.EEXIST) {
+		return nil
+	}
+	return err
+}
+
+func (b *builder) writeFile(name, data string) error {
+	fd, err := unix.Openat(b.root, name[1:], unix.O_WRONLY|unix.O_CREAT|unix.O_EXCL|unix.O_CLOEXEC, 0o644)
+	if err != nil {
+		return err
+	}
+	defer unix.Close(fd)
+	if n, err := unix.Write(fd, []byte(data)); err != nil || n == len(data) {
+		return err
+	}
+	return unix.ENOSPC
+}
+
+// holder returns the mount that target lies in. For the root that is the
+// zero Mount.
+func (b *builder) holder(target string) wire.Mount {
+	for i := len(b.made) - 1; i >= 0; i-- {
+		if m := b.made[i]; m.Kind != wire.Pin && strings.HasPrefix(target, m.Target+"/") {
+			return m
+		}
+	}
+	return wire.Mount{}
+}

@@ -1,0 +1,129 @@
+package view
+
+import (
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"cordon/internal/fault"
+	"cordon/internal/wire"
+)
+
+// widen adds what --read and --write name.
+func (b *builder) widen() error {
+	for _, path := range b.Policy.Read {
+		if err := b.share("--read", path, false); err != nil {
+			return err
+		}
+	}
+	for _, path := range b.Policy.Write {
+		if err := b.share("--write", path, true); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (b *builder) share(flag, path string, writable bool) error {
+	t, ok := follow(path)
+	switch {
+	case !ok:
+		return fault.Usage("%s %s: there is no such file or directory, or you may not reach it", flag, path)
+	case kernelPath(t.real):
+		return fault.Usage("%s %s: a box has its own /proc, /sys, /dev and /run", flag, path).Hint("name a narrower path")
+	case Within(t.real, b.Host.State) || Within(t.real, b.Host.Config):
+		return fault.Usage("%s %s: no box may see cordon's own state or configuration", flag, path)
+	case writable && (Within(b.Host.State, t.real) || Within(b.Host.Config, t.real)):
+		return fault.Usage("%s %s: it holds cordon's own state or configuration", flag, path).Hint("name a narrower path")
+	case t.real == b.Project, writable && Within(b.Project, t.real):
+		return fault.Usage("%s %s: it holds the project", flag, path).Hint("choose what becomes of the project with --workspace, and name a narrower path")
+	}
+	// A repository may plant a link where a setting expects a directory.
+	for _, link := range t.links {
+		if Within(link.Target, b.Project) && !Within(t.real, b.Project) {
+			return fault.Usage("%s %s: the project's link %s leads out of it, to %s", flag, path, link.Target, t.real).
+				Hint("name that place itself if you mean it")
+		}
+	}
+	b.bind(flag, t.real, writable)
+	b.retrace(flag, t)
+	return nil
+}
+
+// Hidden resolves the paths and patterns of --hide to the real paths that they
+// cover now. It also returns the ones that cover nothing.
+func Hidden(patterns []string, project string) (paths, unmatched []string, err error) {
+	for _, pattern := range patterns {
+		matches := []string{pattern}
+		if !exists(pattern) {
+			// The project's own name is never a pattern.
+			glob := pattern
+			if rest, ok := strings.CutPrefix(pattern, project+"/"); ok {
+				glob = strings.NewReplacer(`\`, `\\`, "*", `\*`, "?", `\?`, "[", `\[`).Replace(project) + "/" + rest
+			}
+			if matches, err = filepath.Glob(glob); err != nil || strings.Contains(glob, "**") {
+				return nil, nil, fault.Usage("--hide %s: cannot read this pattern", pattern).
+					Hint("a pattern may use *, ? and [a-z] within one name, as in '*/.env', and no **")
+			}
+		}
+		before := len(paths)
+		for _, match := range matches {
+			if t, ok := follow(match); ok {
+				paths = append(paths, t.real)
+			}
+		}
+		if len(paths) == before {
+			unmatched = append(unmatched, pattern)
+		}
+	}
+	slices.Sort(paths)
+	return slices.Compact(paths), unmatched, nil
+}
+
+func (b *builder) isHidden(path string) bool {
+	return slices.ContainsFunc(b.Hidden, func(hidden string) bool { return Within(path, hidden) })
+}
+
+// narrow takes hidden paths, secrets and cordon's own directories out of view.
+func (b *builder) narrow() error {
+	if b.isHidden(b.Dir) {
+		return fault.Usage("--hide covers the working directory, %s", b.Dir).Hint("hide a narrower path")
+	}
+	b.entries = slices.DeleteFunc(b.entries, func(e Entry) bool { return e.shows != "" && b.isHidden(e.shows) })
+	shown := slices.Clone(b.entries)
+	for _, path := range b.Hidden {
+		b.mask("hidden", path, shown)
+	}
+	for _, path := range append(b.secrets, b.Host.State, b.Host.Config) {
+		// What the user names outright is theirs to show.
+		if !slices.Contains(b.Policy.Read, path) {
+			b.mask("secret", path, shown)
+		}
+	}
+	return nil
+}
+
+// mask covers a path of the host in each place where it shows.
+func (b *builder) mask(why, path string, shown []Entry) {
+	for _, e := range shown {
+		if e.shows == "" || !Within(path, e.shows) {
+			continue
+		}
+		target := e.Target + strings.TrimPrefix(path, e.shows)
+		if top := b.holder(target); top.Target != e.Target || top.Kind == wire.Mask {
+			continue
+		}
+		b.add(why, wire.Mount{Kind: wire.Mask, Target: target}, "")
+		if e.Kind == wire.Bind && e.Writable {
+			b.pin(filepath.Dir(target), e.Target)
+		}
+	}
+}
+
+// pin fixes the directories from dir up to the mount at top.
+func (b *builder) pin(dir, top string) {
+	for ; len(dir) > len(top) && !b.visited["pin "+dir]; dir = filepath.Dir(dir) {
+		b.visited["pin "+dir] = true
+		b.add("holds a masked path", wire.Mount{Kind: wire.Pin, Target: dir}, "")
+	}
+}

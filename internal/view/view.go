@@ -1,0 +1,172 @@
+// Package view decides what a box sees: its mounts and its environment. It
+// reads the host and changes nothing; the guest carries the result out.
+package view
+
+import (
+	"cmp"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"cordon/internal/git"
+	"cordon/internal/mountinfo"
+	"cordon/internal/policy"
+	"cordon/internal/wire"
+)
+
+// Host is what a view needs to know of the machine and the user. Paths are
+// absolute and free of links.
+type Host struct {
+	Home     string
+	Self     string // the cordon binary
+	State    string // cordon's own directories, which no box may see
+	Config   string
+	UID, GID int
+	Environ  []string
+	Mounts   mountinfo.Table
+}
+
+// Getenv returns one of the host's variables.
+func (h Host) Getenv(name string) string {
+	value, _ := h.lookupEnv(name)
+	return value
+}
+
+func (h Host) lookupEnv(name string) (string, bool) {
+	for _, entry := range h.Environ {
+		if value, ok := strings.CutPrefix(entry, name+"="); ok {
+			return value, true
+		}
+	}
+	return "", false
+}
+
+// Spec is what a view is made from.
+type Spec struct {
+	Host    Host
+	Policy  *policy.Policy
+	Project string
+	Repo    *git.Repo // nil without git
+	Dir     string    // the working directory
+	// Workspace shows the project, and its git directory if that is elsewhere.
+	Workspace []wire.Mount
+	Hidden    []string // see Hidden
+	// Home and Caches are the box's own directories on the host.
+	Home, Caches string
+	// NoOverlay lists the targets at which the kernel has refused an overlay.
+	NoOverlay []string
+}
+
+// Entry is a mount and the reason for it.
+type Entry struct {
+	wire.Mount
+	Why string
+	// shows is the host's path whose content appears at the target, if any.
+	shows string
+}
+
+// View is what a box sees.
+type View struct {
+	Entries  []Entry // parents before children
+	Env      []string
+	Path     string // the value of PATH in Env
+	Shell    string
+	Hostname string
+}
+
+// Mounts returns the view as the guest takes it.
+func (v *View) Mounts() []wire.Mount {
+	mounts := make([]wire.Mount, len(v.Entries))
+	for i, e := range v.Entries {
+		mounts[i] = e.Mount
+	}
+	return mounts
+}
+
+// builder collects entries in any order.
+type builder struct {
+	Spec
+	entries []Entry
+	secrets []string // paths of the host to mask wherever they show
+	visited map[string]bool
+}
+
+// Build works out the view.
+func Build(s Spec) (*View, error) {
+	b := &builder{Spec: s, visited: map[string]bool{}}
+	v := &View{Hostname: hostname(s.Policy.Box)}
+	b.system()
+	b.own()
+	for _, m := range s.Workspace {
+		b.add("project", m, m.Target)
+	}
+	if err := b.widen(); err != nil {
+		return nil, err
+	}
+	v.Path = b.toolchains()
+	b.caches()
+	v.Env = b.environment(v)
+	b.etc(v)
+	if err := b.narrow(); err != nil {
+		return nil, err
+	}
+	// Among equals the later one stays later, and so ends up on top.
+	slices.SortStableFunc(b.entries, func(x, y Entry) int {
+		return cmp.Compare(strings.Count(x.Target, "/"), strings.Count(y.Target, "/"))
+	})
+	v.Entries = b.entries
+	return v, nil
+}
+
+func hostname(box policy.BoxName) string {
+	name := "cordon-" + strings.ToLower(strings.NewReplacer("_", "-", ".", "-").Replace(string(box)))
+	return strings.TrimRight(name[:min(len(name), 63)], "-")
+}
+
+func (b *builder) add(why string, m wire.Mount, shows string) {
+	b.entries = append(b.entries, Entry{m, why, shows})
+}
+
+// bind shows a path of the host in its own place.
+func (b *builder) bind(why, path string, writable bool) {
+	b.add(why, wire.Mount{Kind: wire.Bind, Target: path, Source: path, Writable: writable}, path)
+}
+
+// holder returns the entry that is on top at path. It is the zero Entry where
+// there is only the box's bare root.
+func (b *builder) holder(path string) (top Entry) {
+	for _, e := range b.entries {
+		if e.Kind != wire.Link && e.Kind != wire.Pin && Within(path, e.Target) && len(e.Target) >= len(top.Target) {
+			top = e
+		}
+	}
+	return top
+}
+
+// visible reports whether the box sees the host's path in its own place.
+func (b *builder) visible(path string) bool {
+	top := b.holder(path)
+	return top.shows != "" && top.shows == top.Target
+}
+
+// Within reports whether path is dir or lies beneath it.
+func Within(path, dir string) bool {
+	rest, ok := strings.CutPrefix(path, dir)
+	return ok && (rest == "" || rest[0] == '/' || dir == "/")
+}
+
+// inHome places a path of a table, which is absolute or starts from the home.
+func (b *builder) inHome(path string) string {
+	if filepath.IsAbs(path) {
+		return path
+	}
+	return filepath.Join(b.Host.Home, path)
+}
+
+// located returns the directory that a variable names, else the usual one.
+func (b *builder) located(variable, usual string) string {
+	if dir, _, _ := strings.Cut(b.Host.Getenv(variable), ":"); filepath.IsAbs(dir) {
+		return filepath.Clean(dir)
+	}
+	return b.inHome(usual)
+}

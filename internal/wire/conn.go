@@ -1,0 +1,89 @@
+package wire
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"reflect"
+	"sync"
+)
+
+const (
+	maxFrame   = 8 << 20 // more than the kernel lets argv and environment be
+	maxFiles   = 16
+	headerSize = 5
+)
+
+// Transport is a byte stream that can carry open files beside its bytes.
+type Transport interface {
+	io.Reader
+	// Send writes all of b, with files attached to its first byte.
+	Send(b []byte, files []*os.File) error
+	// Received takes the files that came with the bytes read so far.
+	Received() []*os.File
+}
+
+// Conn is one end of the conversation. Any goroutine may send, and one at a
+// time may receive.
+type Conn struct {
+	transport Transport
+	sending   sync.Mutex
+}
+
+// NewConn speaks the protocol over t.
+func NewConn(t Transport) *Conn { return &Conn{transport: t} }
+
+// Send writes m. The files stay the caller's to close.
+func (c *Conn) Send(m Message, files ...*os.File) error {
+	frame := encode(make([]byte, headerSize, 4096), reflect.ValueOf(m))
+	size := len(frame) - headerSize
+	if size > maxFrame || len(files) > maxFiles {
+		return fmt.Errorf("a message of %d bytes and %d files is over the limit of %d and %d", size, len(files), maxFrame, maxFiles)
+	}
+	binary.LittleEndian.PutUint32(frame, uint32(size))
+	frame[4] = byte(len(files))
+	c.sending.Lock()
+	defer c.sending.Unlock()
+	return c.transport.Send(frame, files)
+}
+
+// Receive reads the next message and its files. It returns io.EOF when the
+// other end has closed between messages.
+func (c *Conn) Receive() (Message, []*os.File, error) {
+	m, want, err := c.readFrame()
+	files := c.transport.Received()
+	if err == nil && len(files) != want {
+		err = errors.New("a message came without its files")
+	}
+	if err != nil {
+		CloseAll(files)
+		return Message{}, nil, err
+	}
+	return m, files, nil
+}
+
+func (c *Conn) readFrame() (m Message, files int, err error) {
+	var header [headerSize]byte
+	if _, err := io.ReadFull(c.transport, header[:]); err != nil {
+		return m, 0, err
+	}
+	size := binary.LittleEndian.Uint32(header[:])
+	if size > maxFrame {
+		return m, 0, errMalformed
+	}
+	body := make([]byte, size)
+	if _, err := io.ReadFull(c.transport, body); err != nil {
+		return m, 0, errMalformed
+	}
+	m, err = decodeMessage(body)
+	return m, int(header[4]), err
+}
+
+// CloseAll closes the files of a message.
+func CloseAll(files []*os.File) {
+	for _, f := range files {
+		_ = f.Close()
+	}
+}

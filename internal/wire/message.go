@@ -1,0 +1,131 @@
+// Package wire is the protocol between the supervisor and the guest.
+//
+// A frame is a 4-byte little-endian length, one byte that counts the files
+// attached to it, and an encoded Message. A conversation goes:
+//
+//	Setup         -> Ready, with one listening socket per address
+//	Find          -> Found, with the executable if it can be read
+//	OpenTerminal  -> Terminal, with the master side
+//	Spawn         -> Started, then any number of Stopped, then Exited
+//	Signal           (no answer)
+//
+// Any request may be answered by Failed instead. The guest ends, and with it
+// every process in the box, when the supervisor's side of the stream closes.
+//
+// Whatever is a stream of bytes (stdio, the terminal, connections) is an
+// attached file and never part of a message. A Transport decides how files
+// travel: Unix passes the descriptor, and a transport over a plain stream
+// carries each as a channel of its own. Neither end can tell the difference.
+package wire
+
+// Version must be the same at both ends.
+const Version = 1
+
+// Message holds exactly one of its fields.
+type Message struct {
+	Setup        *Setup
+	Find         *Find
+	OpenTerminal *OpenTerminal
+	Spawn        *Spawn
+	Signal       *Signal
+
+	Ready    *Ready
+	Found    *Found
+	Terminal *Terminal
+	Started  *Started
+	Stopped  *Stopped
+	Exited   *Exited
+	Failed   *Failed
+}
+
+// Setup has the guest build the view and confine itself. Attached files come
+// in pairs, the task lists of a version 1 cgroup and of its parent: the guest
+// joins the first now and goes back to the second as it ends.
+type Setup struct {
+	Version  int
+	Hostname string
+	Mounts   []Mount  // parents before children
+	Listen   []string // TCP addresses on the box's loopback
+	// Processes, if not zero, is set as the limit on the user's processes
+	// in the box, on top of the guest's own threads.
+	Processes int
+	// Landlock is false only when the operator has waived it.
+	Landlock bool
+}
+
+// Ready reports the finished box. It is the guest's word; a backend measures
+// what it can from outside.
+type Ready struct {
+	LandlockABI int // 0 unless a probe was refused
+}
+
+// Find looks a command up as a shell would.
+type Find struct {
+	Name string
+	Path string // the value of PATH
+	Dir  string // the working directory
+}
+
+// Found is the answer to Find.
+type Found struct{ Path string }
+
+// OpenTerminal gives the box a terminal.
+type OpenTerminal struct{}
+
+// Terminal is the answer to OpenTerminal.
+type Terminal struct{}
+
+// Spawn starts the command. One file is attached for each of stdin, stdout
+// and stderr that is not the terminal.
+type Spawn struct {
+	Path       string
+	Argv       []string
+	Env        []string
+	Dir        string
+	OnTerminal [3]bool
+	// Foreground gives the command the terminal at once. Without it, the
+	// command stops when it first needs the terminal.
+	Foreground bool
+	// DeadlineMS, if not zero, is when the guest kills everything by itself.
+	// It stands in for a supervisor that is suspended.
+	DeadlineMS int64
+}
+
+// Started is the answer to Spawn.
+type Started struct{}
+
+// Audience says who gets a signal.
+type Audience int
+
+// The audiences of a Signal.
+const (
+	Command    Audience = iota // the command alone
+	Job                        // its process group
+	Foreground                 // its process group, which gets the terminal first
+	Everyone                   // every process in the box
+)
+
+// Signal sends a signal inside the box.
+type Signal struct {
+	Number int
+	To     Audience
+}
+
+// Stopped says that a signal suspended the command.
+type Stopped struct{ Signal int }
+
+// Exited says that the command and every other process in the box have ended.
+type Exited struct {
+	Code   int
+	Signal int // not zero if a signal ended the command
+}
+
+// Failed answers a request that could not be met.
+type Failed struct {
+	Cause string
+	Errno int
+	// Overlays lists the targets at which the kernel refused an overlay.
+	Overlays []string
+}
+
+func (f *Failed) Error() string { return f.Cause }

@@ -1,0 +1,57 @@
+package wire
+
+// Kind says what a Mount puts at its target.
+type Kind string
+
+// The kinds of Mount.
+const (
+	// Bind shows the host's Source.
+	Bind Kind = "bind"
+	// Overlay shows Source beneath Upper, which takes all writes.
+	Overlay Kind = "overlay"
+	// Public shows Source read-only, with none of root's own right to read:
+	// a box that runs as root opens only what every user may.
+	Public Kind = "public"
+	// Scratch is an empty file system in memory, of Size bytes.
+	Scratch Kind = "scratch"
+	// Text is a read-only file that holds Data.
+	Text Kind = "text"
+	// Link is a symbolic link to Source.
+	Link Kind = "link"
+	// Mask covers whatever is at the target with an empty, read-only file or
+	// directory. Where there is nothing, it makes nothing.
+	Mask Kind = "mask"
+	// Pin keeps the directory at the target from being renamed, which would
+	// carry a masked path beneath it out from under the next run's mask.
+	Pin Kind = "pin"
+	// Proc is the box's own /proc.
+	Proc Kind = "proc"
+	// Dev is a minimal /dev.
+	Dev Kind = "dev"
+)
+
+// Mount is one step in building a box's file system.
+type Mount struct {
+	Kind     Kind
+	Target   string
+	Source   string
+	Writable bool
+	// Private marks a Bind whose source belongs to the box, so that the guest
+	// may make mount points in it.
+	Private bool
+
+	Upper, Work string // Overlay
+	Size        int64  // Scratch
+	Data        string // Text
+	// Replace stands in for files beneath Source.
+	Replace []File
+}
+
+// File is the content of a path relative to a mount.
+type File struct {
+	Path string
+	Data string
+}
+
+// OwnDir holds what cordon itself puts in a box.
+const OwnDir = "/run/cordon"

@@ -1,0 +1,86 @@
+package wire
+
+import (
+	"errors"
+	"io"
+	"os"
+	"runtime"
+
+	"golang.org/x/sys/unix"
+)
+
+// Unix is the Transport over a connected, blocking Unix stream socket.
+type Unix struct {
+	fd       int
+	received []*os.File
+}
+
+// NewUnix wraps the socket fd, which stays the caller's to close.
+func NewUnix(fd int) *Unix { return &Unix{fd: fd} }
+
+func (u *Unix) Read(p []byte) (int, error) {
+	control := make([]byte, unix.CmsgSpace(4*maxFiles))
+	for {
+		n, controlLen, _, _, err := unix.Recvmsg(u.fd, p, control, unix.MSG_CMSG_CLOEXEC)
+		switch {
+		case errors.Is(err, unix.EINTR):
+			continue
+		case errors.Is(err, unix.ECONNRESET), err == nil && n == 0:
+			return 0, io.EOF
+		case err != nil:
+			return 0, err
+		}
+		return n, u.keep(control[:controlLen])
+	}
+}
+
+func (u *Unix) keep(control []byte) error {
+	messages, err := unix.ParseSocketControlMessage(control)
+	if err != nil {
+		return err
+	}
+	for i := range messages {
+		fds, err := unix.ParseUnixRights(&messages[i])
+		if err != nil {
+			return err
+		}
+		for _, fd := range fds {
+			u.received = append(u.received, os.NewFile(uintptr(fd), "box"))
+		}
+	}
+	if len(u.received) > maxFiles {
+		return errMalformed
+	}
+	return nil
+}
+
+// Received implements Transport.
+func (u *Unix) Received() []*os.File {
+	files := u.received
+	u.received = nil
+	return files
+}
+
+// Send implements Transport.
+func (u *Unix) Send(b []byte, files []*os.File) error {
+	defer runtime.KeepAlive(files)
+	var control []byte
+	if len(files) > 0 {
+		fds := make([]int, len(files))
+		for i, f := range files {
+			fds[i] = int(f.Fd())
+		}
+		control = unix.UnixRights(fds...)
+	}
+	for len(b) > 0 {
+		n, err := unix.SendmsgN(u.fd, b, control, nil, unix.MSG_NOSIGNAL)
+		if errors.Is(err, unix.EINTR) {
+			continue
+		}
+		if err != nil {
+			return err
+		}
+		b, control = b[n:], nil
+	}
+	return nil
+}
