@@ -66,7 +66,7 @@ func (sc *scanner) fromSnapshot(n *node) bool {
 	n.base.Stat = fsx.Stat{Kind: e.kind, Mode: uint32(e.mode), Size: int64(len(content))}
 	if isLeaf(e.kind) {
 		n.saved = content
-		n.base.Sum, _ = fsx.Bytes(content).Sum() // reading memory cannot fail
+		n.base.Sum = fsx.Sum(content)
 	}
 	return true
 }

@@ -90,7 +90,7 @@ type pack struct {
 // keep stores b's content. If there is no room the base does without, and a
 // later edit by the host is a conflict instead of a merge.
 func (p *pack) keep(b *base, content []byte) {
-	b.Sum, _ = fsx.Bytes(content).Sum() // reading memory cannot fail
+	b.Sum = fsx.Sum(content)
 	if p.name == "" {
 		p.name = rand.Text()
 		_ = os.Mkdir(p.dir, 0o700) // the next line fails if this mattered
@@ -127,7 +127,7 @@ func (s *Store) kept(b base) []byte {
 	if _, err := f.ReadAt(content, b.Offset); err != nil {
 		return nil
 	}
-	if sum, _ := fsx.Bytes(content).Sum(); sum != b.Sum {
+	if fsx.Sum(content) != b.Sum {
 		return nil
 	}
 	return content

@@ -137,6 +137,12 @@ func (c *Content) Sum() (string, error) {
 	return hex.EncodeToString(h.Sum(nil)), err
 }
 
+// Sum is Content.Sum for bytes in memory.
+func Sum(b []byte) string {
+	sum, _ := Bytes(b).Sum() // reading memory cannot fail
+	return sum
+}
+
 // Equal reports whether two contents have the same bytes. It stops at the
 // first difference.
 func (c *Content) Equal(other *Content) (bool, error) {

@@ -62,9 +62,9 @@ func newSide(base []string, content []byte) *side {
 	return &side{text: text, edits: slide(base, text, lines.Diff(base, text)), past: len(base) + 1}
 }
 
-// slide widens each pure insertion or deletion over every place where it could
-// equally have been made. Among repeated lines two diffs may place the same
-// change differently, and it would otherwise be merged in twice.
+// slide widens each edit over every place where the lines that it gains or loses
+// could equally be. Among repeated lines two diffs may place the same change
+// differently, and it would otherwise be merged in twice.
 func slide(base, text []string, edits []lines.Edit) []lines.Edit {
 	for i := range edits {
 		e := &edits[i]
@@ -75,17 +75,16 @@ func slide(base, text []string, edits []lines.Edit) []lines.Edit {
 		if i+1 < len(edits) {
 			high = edits[i+1].Start
 		}
-		moved, from, to := text, e.ReplStart, e.ReplEnd
-		if from == to {
-			moved, from, to = base, e.Start, e.End
-		} else if e.Start != e.End {
-			continue
+		longer, from, to := text, e.ReplStart, e.ReplEnd
+		surplus := (to - from) - (e.End - e.Start)
+		if surplus < 0 {
+			longer, from, to, surplus = base, e.Start, e.End, -surplus
 		}
-		for k := 1; e.Start > low && moved[from-k] == moved[to-k]; k++ {
+		for k := 1; surplus > 0 && e.Start > low && longer[from-k] == longer[from+surplus-k]; k++ {
 			e.Start--
 			e.ReplStart--
 		}
-		for k := 0; e.End < high && moved[from+k] == moved[to+k]; k++ {
+		for k := 0; surplus > 0 && e.End < high && longer[to-surplus+k] == longer[to+k]; k++ {
 			e.End++
 			e.ReplEnd++
 		}
