@@ -123,10 +123,10 @@ func TestNewerVersionIsRefused(t *testing.T) {
 	f.run("a")
 	f.replace(1, `"version":1`, `"version":2`)
 	f.reseal(`"version":1`, `"version":2`)
-	key, err := PublicKey(f.key)
+	keys, err := OwnKeys(f.key)
 	f.must(err)
 	_, openErr := Open(f.dir, f.key)
-	_, verifyErr := Verify(f.dir, key)
+	_, verifyErr := Verify(f.dir, keys...)
 	_, readErr := LastRun(f.dir)
 	for i, err := range []error{openErr, verifyErr, readErr} {
 		if err == nil || !strings.Contains(err.Error(), "format version 2") {

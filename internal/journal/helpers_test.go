@@ -53,9 +53,9 @@ func (f fixture) die(l *Log) {
 
 func (f fixture) verify() Report {
 	f.Helper()
-	key, err := PublicKey(f.key)
+	keys, err := OwnKeys(f.key)
 	f.must(err)
-	report, err := Verify(f.dir, key)
+	report, err := Verify(f.dir, keys...)
 	f.must(err)
 	return report
 }

@@ -15,23 +15,26 @@ import (
 	"cordon/internal/fault"
 )
 
-// PublicKey returns the key that checks the seals made with the key at keyPath.
-func PublicKey(keyPath string) (ssh.PublicKey, error) {
-	if s, err := readKey(keyPath); !errors.Is(err, fs.ErrNotExist) {
-		if err != nil {
-			return nil, err
-		}
-		return s.public, nil
+// OwnKeys returns what to trust of the key at keyPath: its public half, or
+// nothing if there is no such key. A verifier needs only the .pub file.
+func OwnKeys(keyPath string) ([]ssh.PublicKey, error) {
+	s, err := readKey(keyPath)
+	if err == nil {
+		return []ssh.PublicKey{s.public}, nil
+	} else if !errors.Is(err, fs.ErrNotExist) {
+		return nil, err
 	}
 	line, err := os.ReadFile(keyPath + ".pub")
-	if err != nil {
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	} else if err != nil {
 		return nil, err
 	}
 	key, _, _, _, err := ssh.ParseAuthorizedKey(line) //nolint:dogsled // only the key matters
 	if err != nil {
 		return nil, fmt.Errorf("%s.pub: %w", keyPath, err)
 	}
-	return key, nil
+	return []ssh.PublicKey{key}, nil
 }
 
 // loadKey reads the signing key, making it on first use.

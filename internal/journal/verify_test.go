@@ -78,7 +78,7 @@ func TestTamperingIsNamedAndNeverLaundered(t *testing.T) {
 func TestEveryFlippedByteIsFound(t *testing.T) {
 	f := newFixture(t)
 	f.run("a")
-	key, err := PublicKey(f.key)
+	keys, err := OwnKeys(f.key)
 	f.must(err)
 	for _, name := range []string{LogFile, SealFile} {
 		good := f.read(name)
@@ -95,7 +95,7 @@ func TestEveryFlippedByteIsFound(t *testing.T) {
 			}
 			for _, mask := range []byte{0x01, 0x20, 0x80} {
 				put(b^mask, i)
-				report, err := Verify(f.dir, key)
+				report, err := Verify(f.dir, keys...)
 				if err != nil || report.Problem == nil || report.Problem.Record != want {
 					t.Fatalf("%s, byte %d ^ %#x: got %+v, %v; want record %d", name, i, mask, report.Problem, err, want)
 				}
