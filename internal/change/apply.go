@@ -54,6 +54,7 @@ func (s *Store) Apply(opts Options) (*Plan, error) {
 	for _, c := range slices.Clone(p.Held) {
 		for n := c.node.parent; n != nil; n = n.parent {
 			if n.picked && isLeaf(n.kind()) {
+				n.change.Held, n.change.Reason = true, holdsHeld
 				n.picked, p.Held = false, append(p.Held, n.change)
 			}
 		}
@@ -127,6 +128,15 @@ func (p *Plan) choose(needed func(*node) bool) {
 			p.Chosen = append(p.Chosen, c)
 		}
 	}
+}
+
+// Overwrite settles for the box each conflict over a single file or link. The
+// host's version is kept for Undo.
+func (p *Plan) Overwrite() {
+	p.Conflicts = slices.DeleteFunc(p.Conflicts, func(c *Change) bool {
+		n := c.node
+		return !n.blocked && n.kind() != fsx.Directory && (isLeaf(n.host.Kind) || n.host.Kind == fsx.Absent)
+	})
 }
 
 // Matches reports whether digest is that of the changes which the options

@@ -17,6 +17,7 @@ import (
 // summary heads the list "before".
 type summary struct {
 	Action string   `json:"action"`
+	Digest string   `json:"digest"`
 	Packs  []string `json:"packs,omitempty"` // those that its records point into
 }
 
@@ -30,6 +31,10 @@ type undoItem struct {
 // commit runs the edits of a plan, and stores what an undo will need.
 func (p *Plan) commit(edits []*txn.Edit) error {
 	set := p.Set
+	digest, err := set.digest(p.Chosen, nil)
+	if err != nil {
+		return err
+	}
 	next := ledger{set.ledger.ledgerHead, maps.Clone(set.ledger.records)}
 	modes := map[string]uint32{}
 	packs := map[string]bool{}
@@ -53,8 +58,8 @@ func (p *Plan) commit(edits []*txn.Edit) error {
 		}
 	}
 	delete(packs, "")
-	head := summary{p.action, slices.Sorted(maps.Keys(packs))}
-	return set.store.transact(set.trees, p.action, edits, next, modes, func(dir string) error {
+	head := summary{p.action, digest, slices.Sorted(maps.Keys(packs))}
+	return set.store.transact(set.trees, newReceipt(p.action, digest, p.Chosen), edits, next, modes, func(dir string) error {
 		return stored.Write(dir+"/before", "before", head, len(affected), func(yield func(undoItem) bool) {
 			for _, n := range affected {
 				if !yield(n.undoItem()) {
@@ -95,12 +100,12 @@ type modeNote struct {
 
 // transact runs edits. If they are committed, next becomes the ledger and the
 // true modes are noted. prepare may add files to the transaction's folder.
-func (s *Store) transact(t trees, action string, edits []*txn.Edit, next ledger, modes map[string]uint32, prepare func(dir string) error) error {
-	dir := s.file("txn")
+func (s *Store) transact(t trees, receipt Receipt, edits []*txn.Edit, next ledger, modes map[string]uint32, prepare func(dir string) error) error {
+	dir, action := s.file("txn"), receipt.Action
 	if err := os.Mkdir(dir, 0o700); err != nil {
 		return err
 	}
-	err := errors.Join(syncDir(s.cfg.Dir), next.write(dir+"/ledger"), prepare(dir))
+	err := errors.Join(syncDir(s.cfg.Dir), next.write(dir+"/ledger"), receipt.write(dir+"/receipt"), prepare(dir))
 	if err == nil && len(modes) > 0 {
 		var notes []modeNote
 		for path, mode := range modes {
@@ -146,8 +151,10 @@ func (s *Store) conclude(action string) error {
 	if err = errors.Join(ignoreMissing(err), noted); err != nil {
 		return err
 	}
-	if err := os.Rename(s.file("txn/ledger"), s.file("ledger")); ignoreMissing(err) != nil {
-		return err
+	for _, name := range []string{"ledger", "receipt"} {
+		if err := os.Rename(s.file("txn/"+name), s.file(name)); ignoreMissing(err) != nil {
+			return err
+		}
 	}
 	if err := s.drop("undo"); err != nil {
 		return err

@@ -27,7 +27,7 @@ func (sc *scanner) compare(n *node, in place) {
 		sc.set.compareLeaf(n)
 	}
 	if n.differs && in.blocked != "" {
-		n.conflict = in.blocked
+		n.conflict, n.blocked = in.blocked, true
 	}
 }
 

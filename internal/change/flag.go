@@ -12,6 +12,8 @@ import (
 // maxHops is how many links the kernel follows in one path.
 const maxHops = 40
 
+const holdsHeld = "replaces a directory with a held path in it"
+
 // flag marks the changes that are held or refused.
 func (set *Set) flag() {
 	if len(set.Changes) == 0 {
@@ -39,7 +41,7 @@ func (set *Set) flag() {
 	for _, c := range set.Changes {
 		for n := c.node.parent; c.Held && n != nil; n = n.parent {
 			if above := n.change; above != nil && !above.Held && isLeaf(above.New.Kind) {
-				above.Held, above.Reason = true, "replaces a directory with a held path in it"
+				above.Held, above.Reason = true, holdsHeld
 			}
 		}
 	}

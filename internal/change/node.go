@@ -30,6 +30,7 @@ type node struct {
 	hides      bool // the host's entries below it do not show through
 	differs    bool // applying it would change the host
 	merges     bool // the host has changed it too
+	blocked    bool // the conflict is with a directory above it
 	unlike     bool // its content was compared with the base's, and is not the same
 
 	entries int // in the upper directory

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io/fs"
 	"slices"
-	"strings"
 
 	"cordon/internal/fsx"
 	"cordon/internal/git"
@@ -81,7 +80,7 @@ func (s *Store) scan(run *Run, write, ignored bool) (_ *Set, err error) {
 		return nil, err
 	}
 	set.flag()
-	slices.SortFunc(set.Changes, func(a, b *Change) int { return strings.Compare(a.Path, b.Path) })
+	slices.SortFunc(set.Changes, byPath)
 	return set, nil
 }
 

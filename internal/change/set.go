@@ -37,7 +37,10 @@ type Change struct {
 	Ignored  bool
 
 	node *node
+	sum  string // of the new content, once known
 }
+
+func byPath(a, b *Change) int { return strings.Compare(a.Path, b.Path) }
 
 // Entry is one side of a change.
 type Entry struct {
@@ -239,6 +242,9 @@ func (set *Set) digest(changes []*Change, extra [][]byte) (string, error) {
 }
 
 func (set *Set) newSum(c *Change) (string, error) {
+	if c.sum != "" {
+		return c.sum, nil
+	}
 	content, err := set.OpenNew(c)
 	if errors.Is(err, fs.ErrPermission) {
 		return "unreadable", nil // an ignored file with mode 000; apply will open it up and differ
@@ -247,7 +253,11 @@ func (set *Set) newSum(c *Change) (string, error) {
 		return "", err
 	}
 	defer content.Close()
-	return content.Sum()
+	sum, err := content.Sum()
+	if err == nil {
+		c.sum = sum
+	}
+	return sum, err
 }
 
 // within reports whether p is dir or lies below it.

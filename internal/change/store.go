@@ -18,7 +18,8 @@
 //	         "cordon-modes 1 0\n", then "OCTAL PATH", each ended by NUL
 //	txn/     an apply, discard or undo under way (see package txn), with the
 //	         next ledger and "before", the list of records that it replaces
-//	undo/    the same folder, once that apply or discard is complete
+//	receipt  the last of those, until it is in the box's log
+//	undo/    the folder of the last apply or discard that was completed
 //
 // Between runs the upper directory is tidy: outside ignored paths it has no
 // opaque directory, nothing that its owner cannot read or remove, and nothing

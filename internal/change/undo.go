@@ -3,6 +3,7 @@ package change
 import (
 	"errors"
 	"io/fs"
+	"slices"
 
 	"cordon/internal/change/stored"
 	"cordon/internal/change/txn"
@@ -50,6 +51,7 @@ func (s *Store) Undo() (*Undone, error) {
 		return nil, err
 	}
 	undone.Action = head.Action
+	slices.SortFunc(undone.Changes, byPath)
 
 	lock, err := s.lockProject()
 	if err != nil {
@@ -69,7 +71,7 @@ func (s *Store) Undo() (*Undone, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := s.transact(t, "undo", edits, next, modes, func(string) error { return nil }); err != nil {
+	if err := s.transact(t, newReceipt("undo", head.Digest, undone.Changes), edits, next, modes, func(string) error { return nil }); err != nil {
 		return nil, err
 	}
 	if undone.Action == "apply" {

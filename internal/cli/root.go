@@ -18,9 +18,16 @@ func (a *app) commands() []*cobra.Command {
 	return []*cobra.Command{
 		a.runCommand(),
 		a.shellCommand(),
+		a.statusCommand(),
+		a.diffCommand(),
+		a.applyCommand(),
+		a.discardCommand(),
+		a.undoCommand(),
 		a.lsCommand(),
 		a.rmCommand(),
 		a.gcCommand(),
+		a.logCommand(),
+		a.verifyCommand(),
 		a.doctorCommand(),
 	}
 }

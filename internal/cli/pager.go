@@ -1,0 +1,69 @@
+package cli
+
+import (
+	"bufio"
+	"errors"
+	"io"
+	"os"
+	"os/exec"
+	"os/signal"
+	"syscall"
+)
+
+// page calls write with stdout or, on a terminal, with the user's pager. A
+// reader who quits the pager early is not an error.
+func (a *app) page(wanted bool, write func(*bufio.Writer) error) error {
+	buffered := func(to io.Writer) error {
+		out := bufio.NewWriterSize(to, 64<<10)
+		if err := write(out); err != nil {
+			return err
+		}
+		return out.Flush()
+	}
+	pager := ""
+	if wanted && isTerminal(a.stdout) {
+		pager = pagerCommand()
+	}
+	if pager == "" {
+		return buffered(a.stdout)
+	}
+	cmd := exec.Command("/bin/sh", "-c", pager)
+	// From the project, a relative entry on PATH could find a program of the box's.
+	cmd.Dir, cmd.Stdout, cmd.Stderr = "/", a.stdout, a.stderr
+	if _, set := os.LookupEnv("LESS"); !set {
+		cmd.Env = append(os.Environ(), "LESS=FRX") // as git: colours, and no paging of one screen
+	}
+	pipe, err := cmd.StdinPipe()
+	if err != nil {
+		return err
+	}
+	// Ctrl-C is the pager's, which must not be left behind on the terminal.
+	interrupts := make(chan os.Signal, 1)
+	signal.Notify(interrupts, os.Interrupt)
+	defer signal.Stop(interrupts)
+	if err := cmd.Start(); err != nil {
+		return err
+	}
+	err = buffered(pipe)
+	_ = pipe.Close() // the write has reported any failure
+	const notFound = 127
+	if cmd.Wait() != nil && cmd.ProcessState.ExitCode() == notFound {
+		return buffered(a.stdout)
+	}
+	if errors.Is(err, syscall.EPIPE) {
+		return nil
+	}
+	return err
+}
+
+func pagerCommand() string {
+	for _, name := range []string{"CORDON_PAGER", "PAGER"} {
+		if pager, set := os.LookupEnv(name); set {
+			return pager
+		}
+	}
+	if _, err := exec.LookPath("less"); err == nil && os.Getenv("TERM") != "dumb" {
+		return "less"
+	}
+	return ""
+}

@@ -1,0 +1,118 @@
+package cli
+
+import (
+	"bufio"
+	"errors"
+	"fmt"
+	"io/fs"
+	"path/filepath"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"cordon/internal/box"
+	"cordon/internal/change"
+	"cordon/internal/journal"
+	"cordon/internal/text"
+)
+
+type statusJSON struct {
+	Box     string       `json:"box"`
+	Project string       `json:"project"`
+	Busy    bool         `json:"busy"`
+	Log     string       `json:"log"`
+	Seal    string       `json:"seal"`
+	Changes []changeJSON `json:"changes"`
+	LastRun *lastRunJSON `json:"last_run"`
+}
+
+type lastRunJSON struct {
+	ID        string            `json:"id"`
+	Started   time.Time         `json:"started"`
+	Argv      []string          `json:"argv"`
+	Exit      *int              `json:"exit"` // null while it runs, and if its supervisor was killed
+	Reason    string            `json:"reason,omitempty"`
+	Backend   string            `json:"backend"`
+	Workspace string            `json:"workspace"`
+	Layers    map[string]string `json:"layers"`
+	Denied    []journal.Network `json:"denied"`
+}
+
+func (a *app) statusCommand() *cobra.Command {
+	var ignored bool
+	cmd := &cobra.Command{
+		Use:     "status [PATH...]",
+		Short:   "List a box's pending changes, and how its last run went",
+		Example: "  cordon status --json",
+		RunE:    func(_ *cobra.Command, paths []string) error { return a.status(paths, ignored) },
+	}
+	a.changeFlags(cmd, &ignored)
+	return cmd
+}
+
+func (a *app) status(paths []string, ignored bool) error {
+	b, set, busy, err := a.readChanges(paths, ignored)
+	if err != nil {
+		return err
+	}
+	defer set.Close()
+	last, err := journal.LastRun(b.Path)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		a.notef("cannot read the log (%v); see `cordon verify%s`", err, a.inBox(b))
+	}
+	if a.json {
+		return a.printJSON(statusJSON{
+			Box: string(b.Name), Project: b.Root, Busy: busy,
+			Log: filepath.Join(b.Path, journal.LogFile), Seal: filepath.Join(b.Path, journal.SealFile),
+			Changes: changesJSON(set.Changes), LastRun: describeLastRun(last),
+		})
+	}
+	return a.printStatus(b, set, last, busy)
+}
+
+func describeLastRun(r *journal.Run) *lastRunJSON {
+	if r == nil {
+		return nil
+	}
+	j := &lastRunJSON{
+		ID: r.ID, Started: r.Time, Argv: r.Start.Argv, Backend: r.Start.Backend, Workspace: r.Start.Workspace,
+		Layers: r.Start.Layers, Denied: append([]journal.Network{}, r.Denied...),
+	}
+	if r.Exit != nil {
+		j.Exit, j.Reason = &r.Exit.Code, r.Exit.Reason
+	}
+	return j
+}
+
+func (a *app) printStatus(b *box.Box, set *change.Set, last *journal.Run, busy bool) error {
+	out := bufio.NewWriter(a.stdout)
+	if len(set.Changes) == 0 {
+		fmt.Fprintf(out, "box %s: no changes\n", b.Name)
+	} else {
+		fmt.Fprintf(out, "box %s: %s\n", b.Name, text.Count(len(set.Changes), "change"))
+	}
+	for _, c := range set.Changes {
+		fmt.Fprintln(out, " ", changeLine(c))
+	}
+	if last != nil {
+		outcome := "interrupted"
+		if last.Exit != nil {
+			outcome = fmt.Sprint("exit ", last.Exit.Code)
+		} else if busy {
+			outcome = "still running"
+		}
+		const mostRunes = 100
+		command := []rune(text.Shell(last.Start.Argv...))
+		if len(command) > mostRunes {
+			command = append(command[:mostRunes], []rune("...")...)
+		}
+		fmt.Fprintf(out, "last run: %s (%s, %s)\n", string(command), outcome, ago(last.Time))
+		for _, d := range last.Denied[:min(len(last.Denied), mostListed)] {
+			fmt.Fprintf(out, "  refused   %s, port %d\n", text.Escape(d.Host), d.Port)
+		}
+		if more := len(last.Denied) - mostListed; more > 0 {
+			fmt.Fprintf(out, "  refused   %s\n", text.Count(more, "more host"))
+		}
+	}
+	return out.Flush()
+}
