@@ -4,8 +4,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"net"
 	"os"
+	"sync"
+	"sync/atomic"
 	"syscall"
 
 	"cordon/internal/wire"
@@ -18,10 +19,15 @@ var ErrGuestGone = errors.New("the box ended unexpectedly")
 // trusts no answer to be of the kind that it asked for.
 type Session struct {
 	Guest
+	// Outside may be set until the command is spawned. Nil refuses everything.
+	Outside Outside
+
+	knocks, dials atomic.Int64
+	dialing       sync.Map // a Dial's id to the channel that awaits its answer
 }
 
 // ask sends a request and returns the answer, or the guest's *wire.Failed.
-func (s Session) ask(request wire.Message, files []*os.File, fits func(wire.Message, int) bool) (wire.Message, []*os.File, error) {
+func (s *Session) ask(request wire.Message, files []*os.File, fits func(wire.Message, int) bool) (wire.Message, []*os.File, error) {
 	if err := s.Conn().Send(request, files...); errors.Is(err, syscall.EPIPE) {
 		return wire.Message{}, nil, ErrGuestGone
 	} else if err != nil {
@@ -30,8 +36,8 @@ func (s Session) ask(request wire.Message, files []*os.File, fits func(wire.Mess
 	return s.expect(fits)
 }
 
-func (s Session) expect(fits func(m wire.Message, files int) bool) (wire.Message, []*os.File, error) {
-	m, files, err := s.Conn().Receive()
+func (s *Session) expect(fits func(m wire.Message, files int) bool) (wire.Message, []*os.File, error) {
+	m, files, err := s.receive()
 	switch {
 	case errors.Is(err, io.EOF):
 		err = ErrGuestGone
@@ -47,36 +53,54 @@ func (s Session) expect(fits func(m wire.Message, files int) bool) (wire.Message
 	return wire.Message{}, nil, err
 }
 
-// SetUp builds the box. It returns the layers in force, and a listener for
-// each address in setup.Listen.
-func (s Session) SetUp(setup wire.Setup) (Layers, []net.Listener, error) {
+// receive returns the next message that is not about the network.
+func (s *Session) receive() (wire.Message, []*os.File, error) {
+	for {
+		m, files, err := s.Conn().Receive()
+		if err != nil {
+			return m, nil, err
+		}
+		if handled, err := s.network(m, files); !handled || err != nil {
+			return m, files, err
+		}
+	}
+}
+
+// Built is a finished box.
+type Built struct {
+	Layers  Layers
+	Sockets Sockets
+	// AnyClient is false where only programs that honour the proxy variables
+	// can reach the gateway.
+	AnyClient bool
+}
+
+// SetUp builds the box.
+func (s *Session) SetUp(setup wire.Setup) (b Built, err error) {
 	setup.Version = wire.Version
 	own := s.Prepare(&setup)
 	m, sockets, err := s.ask(wire.Message{Setup: &setup}, own, func(m wire.Message, files int) bool {
-		return m.Ready != nil && files == len(setup.Listen)
+		return m.Ready != nil && files == 1+len(setup.Listen)
 	})
 	if failed, ok := errors.AsType[*wire.Failed](err); ok {
-		return nil, nil, s.Explain(failed)
+		return b, s.Explain(failed)
 	}
 	if err != nil {
-		return nil, nil, err
+		return b, err
 	}
 	defer wire.CloseAll(sockets)
-	layers, err := s.Measure(m.Ready)
-	if err != nil {
-		return nil, nil, err
+	if b.Layers, err = s.Measure(m.Ready); err != nil {
+		return b, err
 	}
-	listeners := make([]net.Listener, len(sockets))
-	for i, socket := range sockets {
-		if listeners[i], err = net.FileListener(socket); err != nil {
-			return nil, nil, fmt.Errorf("taking over the box's listener: %w", err)
-		}
+	if b.Sockets, err = adopt(sockets); err != nil {
+		return b, fmt.Errorf("taking over the box's sockets: %w", err)
 	}
-	return layers, listeners, nil
+	b.AnyClient = m.Ready.Knocks
+	return b, nil
 }
 
 // Find looks up a command. The file is nil if the box cannot read it.
-func (s Session) Find(find wire.Find) (string, *os.File, error) {
+func (s *Session) Find(find wire.Find) (string, *os.File, error) {
 	m, files, err := s.ask(wire.Message{Find: &find}, nil, func(m wire.Message, files int) bool {
 		return m.Found != nil && files <= 1
 	})
@@ -87,7 +111,7 @@ func (s Session) Find(find wire.Find) (string, *os.File, error) {
 }
 
 // OpenTerminal returns the master side of the box's terminal.
-func (s Session) OpenTerminal() (*os.File, error) {
+func (s *Session) OpenTerminal() (*os.File, error) {
 	_, files, err := s.ask(wire.Message{OpenTerminal: &wire.OpenTerminal{}}, nil, func(m wire.Message, files int) bool {
 		return m.Terminal != nil && files == 1
 	})
@@ -98,7 +122,7 @@ func (s Session) OpenTerminal() (*os.File, error) {
 }
 
 // Spawn starts the command.
-func (s Session) Spawn(spawn wire.Spawn, pipes []*os.File) error {
+func (s *Session) Spawn(spawn wire.Spawn, pipes []*os.File) error {
 	_, _, err := s.ask(wire.Message{Spawn: &spawn}, pipes, func(m wire.Message, files int) bool {
 		return m.Started != nil && files == 0
 	})
@@ -106,13 +130,13 @@ func (s Session) Spawn(spawn wire.Spawn, pipes []*os.File) error {
 }
 
 // Signal sends a signal. If the guest has gone, Wait says so.
-func (s Session) Signal(sig syscall.Signal, to wire.Audience) {
+func (s *Session) Signal(sig syscall.Signal, to wire.Audience) {
 	_ = s.Conn().Send(wire.Message{Signal: &wire.Signal{Number: int(sig), To: to}})
 }
 
 // Wait returns when the command and everything else in the box has ended. It
 // calls stopped each time that a signal suspends the command.
-func (s Session) Wait(stopped func(syscall.Signal)) (wire.Exited, error) {
+func (s *Session) Wait(stopped func(syscall.Signal)) (wire.Exited, error) {
 	for {
 		m, _, err := s.expect(func(m wire.Message, files int) bool {
 			return (m.Stopped != nil || m.Exited != nil) && files == 0

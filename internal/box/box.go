@@ -21,12 +21,12 @@ package box
 import (
 	"encoding/json"
 	"errors"
+	"net/url"
 	"os"
 	"path/filepath"
 	"syscall"
 
 	"cordon/internal/change"
-	"cordon/internal/change/stored"
 	"cordon/internal/commits"
 	"cordon/internal/fault"
 	"cordon/internal/journal"
@@ -53,8 +53,8 @@ type Box struct {
 
 // manifest is box.json.
 type manifest struct {
-	Version int         `json:"version"`
-	Project stored.Path `json:"project"`
+	Version int    `json:"version"`
+	Project string `json:"project"` // escaped as a URL's path is, since it may not be UTF-8
 }
 
 // Box returns the box that a policy names.
@@ -68,17 +68,18 @@ func (p *Project) Box(pol *policy.Policy, notify func(string)) *Box {
 func (b *Box) Exists() (bool, error) {
 	m, err := readManifest(b.Path)
 	if errors.Is(err, os.ErrNotExist) {
-		if _, logErr := os.Lstat(filepath.Join(b.Path, journal.LogFile)); logErr != nil {
+		if _, err := os.Lstat(filepath.Join(b.Path, journal.LogFile)); errors.Is(err, os.ErrNotExist) {
 			return false, nil
 		}
+		m, err = readManifest(b.Path) // another run may have just made both
 	}
 	switch {
 	case err != nil:
 		return true, b.damaged(err)
 	case m.Version > version:
 		return true, fault.New("box %s was made by a newer cordon (format %d; this one reads %d)", b.Name, m.Version, version).Hint("upgrade cordon")
-	case string(m.Project) != b.Root:
-		return true, b.damaged(errors.New("it belongs to " + string(m.Project)))
+	case m.Project != b.Root:
+		return true, b.damaged(errors.New("it belongs to " + m.Project))
 	}
 	return true, nil
 }
@@ -88,7 +89,10 @@ func readManifest(dir string) (m manifest, err error) {
 	if err != nil {
 		return m, err
 	}
-	if json.Unmarshal(data, &m) != nil || m.Version < 1 {
+	if err = json.Unmarshal(data, &m); err == nil {
+		m.Project, err = url.PathUnescape(m.Project)
+	}
+	if err != nil || m.Version < 1 {
 		return m, errors.New("its box.json cannot be read")
 	}
 	return m, nil
@@ -107,7 +111,7 @@ func (b *Box) create() error {
 	if exists, err := b.Exists(); exists {
 		return err
 	}
-	data, err := json.Marshal(manifest{version, stored.Path(b.Root)})
+	data, err := json.Marshal(manifest{version, (&url.URL{Path: b.Root}).EscapedPath()})
 	if err != nil {
 		return err
 	}

@@ -53,15 +53,15 @@ func (c *command) run(streams console.Streams, found func(path string, executabl
 	err := found(path, executable)
 	_ = executable.Close()
 	if err != nil {
-		return refusal(errors.Join(err, c.close()))
+		return refusal(errors.Join(err, c.Close()))
 	}
 	if findErr != nil {
-		_ = c.close()
+		_ = c.Close()
 		return c.cannotStart(findErr, false)
 	}
 	con, err := console.Open(streams, c.OpenTerminal)
 	if err != nil {
-		return refusal(errors.Join(err, c.close()))
+		return refusal(errors.Join(err, c.Close()))
 	}
 	spawn := wire.Spawn{Path: path, Argv: c.argv, Env: c.view.Env, Dir: c.dir, OnTerminal: con.OnTerminal}
 	spawn.Foreground = con.Interactive() && con.Take()
@@ -69,13 +69,13 @@ func (c *command) run(streams console.Streams, found func(path string, executabl
 		spawn.DeadlineMS = (time.Duration(c.limits.Timeout) + grace + time.Second).Milliseconds()
 	}
 	if err := c.Spawn(spawn, con.Pipes); err != nil {
-		_ = errors.Join(c.close(), con.Close(false))
+		_ = errors.Join(c.Close(), con.Close(false))
 		return c.cannotStart(err, true)
 	}
 	con.Started()
 	s := supervision{command: c, console: con, wantsTerminal: spawn.Foreground}
 	end, err := s.watch()
-	closeErr := c.close()
+	closeErr := c.Close()
 	if outputErr := con.Close(end.Reason != ""); outputErr != nil && err == nil {
 		return refusal(fmt.Errorf("cannot write the command's output: %w", outputErr))
 	}

@@ -52,7 +52,7 @@ func AllBoxes(h view.Host, pol *policy.Policy, notify func(string)) ([]*Box, err
 		err = errors.Join(err, listErr)
 		for _, b := range boxes {
 			if m, err := readManifest(b.Path); err == nil && p.Root == "" {
-				p.Root, p.Dir = string(m.Project), string(m.Project)
+				p.Root, p.Dir = m.Project, m.Project
 			}
 		}
 		if repo, err := git.Discover(p.Root); err == nil && repo != nil && repo.Top == p.Root {

@@ -172,11 +172,12 @@ func (r *run) inSandbox(w *workspace, started *launch) error {
 	if err != nil {
 		return err
 	}
+	defer s.Sockets.Close()
 	log, err := r.log()
 	if err != nil {
-		return errors.Join(err, s.close())
+		return errors.Join(err, s.Close())
 	}
-	r.result.Layers = s.layers
+	r.result.Layers = s.Layers
 	if len(r.argv) == 0 {
 		r.argv = []string{s.view.Shell}
 	}
@@ -188,7 +189,7 @@ func (r *run) inSandbox(w *workspace, started *launch) error {
 		return log.Append(r.id, journal.Network(d))
 	}})
 	go func() {
-		if err := gateway.Serve(s.proxy); err != nil {
+		if err := gateway.Serve(s.Sockets.Listeners[0]); err != nil {
 			failures <- fmt.Errorf("the run was stopped because its gateway failed: %w", err)
 		}
 	}()

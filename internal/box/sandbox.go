@@ -2,7 +2,6 @@ package box
 
 import (
 	"errors"
-	"net"
 	"os"
 	"path/filepath"
 	"slices"
@@ -17,10 +16,9 @@ import (
 
 // sandbox is a finished box with no command in it yet.
 type sandbox struct {
-	backend.Session
-	view   *view.View
-	layers backend.Layers
-	proxy  net.Listener
+	*backend.Session
+	backend.Built
+	view *view.View
 }
 
 // launch starts a guest in the background, since the kernel takes a while to
@@ -75,10 +73,9 @@ func (w *workspace) enter(p *policy.Policy, dir string, started *launch) (*sandb
 	if err != nil {
 		return nil, err
 	}
-	s := &sandbox{Session: backend.Session{Guest: guest}, view: v}
-	layers, listeners, err := s.SetUp(wire.Setup{Hostname: v.Hostname, Mounts: v.Mounts(), Listen: []string{view.ProxyAddress}})
+	s := &sandbox{Session: &backend.Session{Guest: guest}, view: v}
+	s.Built, err = s.SetUp(wire.Setup{Hostname: v.Hostname, Mounts: v.Mounts(), Resolver: view.ResolverAddress, Listen: []string{view.ProxyAddress}})
 	if err == nil {
-		s.layers, s.proxy = layers, listeners[0]
 		return s, nil
 	}
 	_ = guest.Close()
@@ -108,9 +105,4 @@ func makeSources(v *view.View) error {
 		}
 	}
 	return nil
-}
-
-func (s *sandbox) close() error {
-	_ = s.proxy.Close()
-	return s.Close()
 }

@@ -42,7 +42,7 @@ func (o *output) relay() error {
 			// where it would keep the pipe open. Take what is there and stop.
 			read = func(p []byte) (int, error) { return unix.Read(fdOf(o.from), p) }
 		} else if err != nil || n == 0 {
-			return nil
+			return nil //nolint:nilerr // EOF, or a terminal's EIO, or nothing left
 		}
 	}
 }

@@ -38,7 +38,7 @@ func init() {
 type guest struct {
 	conn     *wire.Conn
 	cgroups  []*os.File // see wire.Setup
-	renames  *renamer
+	mender   *mender
 	terminal *os.File
 	command  int
 }
@@ -63,7 +63,7 @@ func (g *guest) handle(m wire.Message, files []*os.File) error {
 	case m.Setup != nil:
 		g.cgroups = files
 		return g.setUp(m.Setup)
-	case g.renames == nil:
+	case g.mender == nil:
 		return errors.New("the box is not set up")
 	case m.Find != nil:
 		return g.find(m.Find)
@@ -74,9 +74,14 @@ func (g *guest) handle(m wire.Message, files []*os.File) error {
 		return g.spawn(m.Spawn, files)
 	case m.Signal != nil:
 		g.signal(m.Signal)
-		return nil
+	case m.Admit != nil:
+		g.mender.admit(m.Admit)
+	case m.Dial != nil:
+		g.mender.dial(m.Dial)
+	default:
+		return errors.New("unknown request")
 	}
-	return errors.New("unknown request")
+	return nil
 }
 
 func failure(err error) *wire.Failed {

@@ -143,7 +143,7 @@ func (g *guest) reap() {
 		pid, err := unix.Wait4(-1, &status, unix.WUNTRACED|unix.WALL, nil)
 		switch {
 		case errors.Is(err, unix.ECHILD):
-			g.renames.finish()
+			g.mender.finish()
 			_ = g.conn.Send(wire.Message{Exited: &exited})
 			return
 		case pid != g.command:

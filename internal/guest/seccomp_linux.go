@@ -47,8 +47,8 @@ func absentCalls() []uint32 {
 	return []uint32{unix.SYS_CLONE3, unix.SYS_IO_URING_SETUP, unix.SYS_IO_URING_ENTER, unix.SYS_IO_URING_REGISTER}
 }
 
-// filter is the box's system-call filter.
-func filter(mendRenames bool) program {
+// filter is the box's system-call filter. The mended calls wait for the guest.
+func filter(mended []uint32) program {
 	const number, arch, arg0, arg1 = 0, 4, 16, 24 // in struct seccomp_data; an argument's low half
 	var p program
 	p.load(arch)
@@ -57,8 +57,8 @@ func filter(mendRenames bool) program {
 	p.when(unix.BPF_JGT, lastKnownCall, absent)
 	p.oneOf(refusedCalls(), refuse)
 	p.oneOf(absentCalls(), absent)
-	if mendRenames {
-		p.oneOf(append(archRenames(), unix.SYS_RENAMEAT, unix.SYS_RENAMEAT2), notify)
+	if len(mended) > 0 {
+		p.oneOf(mended, notify)
 	}
 	p.call(unix.SYS_CLONE, func(p *program) {
 		p.load(arg0)
@@ -85,22 +85,27 @@ func filter(mendRenames bool) program {
 	return p
 }
 
-// installFilter confines the calling thread. If there are overlays, it
-// returns the descriptor on which their renames are announced, else -1.
+// installFilter confines the calling thread, and returns the descriptor on
+// which the calls to be mended are announced. Where an outer sandbox holds the
+// one such descriptor that there can be, it returns -1.
 func installFilter(overlays []string) (int, error) {
-	if len(overlays) == 0 {
-		_, err := seccomp(filter(false), 0)
-		return -1, step("installing the seccomp filter", err)
+	mended := []uint32{unix.SYS_CONNECT}
+	if len(overlays) > 0 {
+		mended = append(mended, renameCalls()...)
 	}
-	p := filter(true)
-	// With WAIT_KILLABLE_RECV a signal cannot break off a rename that is
+	p := filter(mended)
+	// With WAIT_KILLABLE_RECV a signal cannot break off a call that is
 	// being mended. Kernels before 5.19 do not know the flag.
 	fd, err := seccomp(p, unix.SECCOMP_FILTER_FLAG_NEW_LISTENER|unix.SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV)
 	if errors.Is(err, unix.EINVAL) {
 		fd, err = seccomp(p, unix.SECCOMP_FILTER_FLAG_NEW_LISTENER)
 	}
 	if errors.Is(err, unix.EBUSY) {
-		return -1, &overlaysRefused{overlays, errors.New("an outer sandbox holds the seccomp listener that renames need")}
+		if len(overlays) > 0 {
+			return -1, &overlaysRefused{overlays, errors.New("an outer sandbox holds the seccomp listener that renames need")}
+		}
+		fd = -1
+		_, err = seccomp(filter(nil), 0)
 	}
 	return fd, step("installing the seccomp filter", err)
 }

@@ -2,8 +2,6 @@ package guest
 
 import (
 	"fmt"
-	"net/netip"
-	"os"
 
 	"golang.org/x/sys/unix"
 
@@ -27,17 +25,15 @@ func (g *guest) setUp(s *wire.Setup) error {
 	if err := unix.Sethostname([]byte(s.Hostname)); err != nil {
 		return step("setting the host name", err)
 	}
-	listeners, err := listen(s.Listen)
-	defer wire.CloseAll(listeners)
-	if err != nil {
+	if err := loopbackUp(); err != nil {
 		return step("starting the box's loopback", err)
 	}
 
 	// Every thread that the guest will need must exist before a limit on
 	// processes does: the command may use that limit up.
-	renames, err := newRenamer()
+	mender, err := newMender(g.conn)
 	if err != nil {
-		return step("preparing for directory renames", err)
+		return step("starting the guest's threads", err)
 	}
 	reserveThreads()
 	if err := limitProcesses(s.Processes); err != nil {
@@ -56,6 +52,13 @@ func (g *guest) setUp(s *wire.Setup) error {
 	if err != nil {
 		return step("enforcing Landlock", err)
 	}
+	// Landlock lets the box connect only to Unix sockets that were bound from
+	// inside it.
+	sockets, err := openSockets(s)
+	defer wire.CloseAll(sockets)
+	if err != nil {
+		return err
+	}
 	notifications, err := installFilter(writableOverlays(s.Mounts))
 	if err != nil {
 		return err
@@ -64,9 +67,11 @@ func (g *guest) setUp(s *wire.Setup) error {
 	if err := shield(); err != nil {
 		return step("shielding the guest", err)
 	}
-	renames.start(notifications)
-	g.renames = renames
-	return g.conn.Send(wire.Message{Ready: &wire.Ready{LandlockABI: abi}}, listeners...)
+	if notifications >= 0 {
+		mender.start(notifications)
+	}
+	g.mender = mender
+	return g.conn.Send(wire.Message{Ready: &wire.Ready{LandlockABI: abi, Knocks: notifications >= 0}}, sockets...)
 }
 
 // writableOverlays returns the targets of the writable overlays.
@@ -77,45 +82,4 @@ func writableOverlays(mounts []wire.Mount) (targets []string) {
 		}
 	}
 	return targets
-}
-
-// listen brings up the loopback, the box's only interface, and opens the
-// sockets on which the supervisor will accept.
-func listen(addresses []string) ([]*os.File, error) {
-	if err := loopbackUp(); err != nil {
-		return nil, err
-	}
-	var listeners []*os.File
-	for _, address := range addresses {
-		at, err := netip.ParseAddrPort(address)
-		if err != nil {
-			return listeners, err
-		}
-		fd, err := unix.Socket(unix.AF_INET, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
-		if err != nil {
-			return listeners, err
-		}
-		listeners = append(listeners, os.NewFile(uintptr(fd), address))
-		if err := unix.Bind(fd, &unix.SockaddrInet4{Addr: at.Addr().As4(), Port: int(at.Port())}); err != nil {
-			return listeners, err
-		}
-		if err := unix.Listen(fd, unix.SOMAXCONN); err != nil {
-			return listeners, err
-		}
-	}
-	return listeners, nil
-}
-
-func loopbackUp() error {
-	fd, err := unix.Socket(unix.AF_INET, unix.SOCK_DGRAM|unix.SOCK_CLOEXEC, 0)
-	if err != nil {
-		return err
-	}
-	defer unix.Close(fd)
-	request, err := unix.NewIfreq("lo")
-	if err != nil {
-		return err
-	}
-	request.SetUint16(unix.IFF_UP | unix.IFF_LOOPBACK | unix.IFF_RUNNING)
-	return unix.IoctlIfreq(fd, unix.SIOCSIFFLAGS, request)
 }

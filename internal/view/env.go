@@ -11,6 +11,11 @@ import (
 // those that the kernel hands out, and is no well-known server's.
 const ProxyAddress = "127.0.0.1:18642"
 
+// ResolverAddress is where the gateway answers for names inside a box.
+const ResolverAddress = resolverHost + ":53"
+
+const resolverHost = "127.0.0.53"
+
 var (
 	// harmless variables say how to talk to the user, or which version of a
 	// tool to use.

@@ -21,7 +21,7 @@ func (b *builder) etc(v *View) {
 	files := []wire.File{
 		{Path: "hostname", Data: v.Hostname + "\n"},
 		{Path: "hosts", Data: "127.0.0.1 localhost " + v.Hostname + "\n::1 localhost\n"},
-		{Path: "resolv.conf", Data: "nameserver 127.0.0.1\noptions attempts:1\n"},
+		{Path: "resolv.conf", Data: "nameserver " + resolverHost + "\nsearch .\n"},
 		// A login shell's /etc/profile may reset PATH, and the box's home has
 		// none of the user's start-up files to set it again.
 		{Path: "profile.d/zz-cordon.sh", Data: "export PATH=" + text.Shell(v.Path) + "\n"},

@@ -12,7 +12,7 @@ import (
 
 const (
 	maxFrame   = 8 << 20 // more than the kernel lets argv and environment be
-	maxFiles   = 16
+	maxFiles   = 128
 	headerSize = 5
 )
 

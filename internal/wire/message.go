@@ -3,13 +3,18 @@
 // A frame is a 4-byte little-endian length, one byte that counts the files
 // attached to it, and an encoded Message. A conversation goes:
 //
-//	Setup         -> Ready, with one listening socket per address
+//	Setup         -> Ready, with the resolver's socket and the listeners
 //	Find          -> Found, with the executable if it can be read
 //	OpenTerminal  -> Terminal, with the master side
 //	Spawn         -> Started, then any number of Stopped, then Exited
 //	Signal           (no answer)
 //
-// Any request may be answered by Failed instead. The guest ends, and with it
+// Once the box is ready, these may come at any time. Knock is the guest's:
+//
+//	Dial          -> Dialed, with the connection if there is one
+//	Knock         -> Admit, then Connection if it was allowed
+//
+// Any of the first four may be answered by Failed instead. The guest ends, and with it
 // every process in the box, when the supervisor's side of the stream closes.
 //
 // Whatever is a stream of bytes (stdio, the terminal, connections) is an
@@ -17,6 +22,8 @@
 // travel: Unix passes the descriptor, and a transport over a plain stream
 // carries each as a channel of its own. Neither end can tell the difference.
 package wire
+
+import "net/netip"
 
 // Version must be the same at both ends.
 const Version = 1
@@ -28,14 +35,19 @@ type Message struct {
 	OpenTerminal *OpenTerminal
 	Spawn        *Spawn
 	Signal       *Signal
+	Dial         *Dial
+	Admit        *Admit
 
-	Ready    *Ready
-	Found    *Found
-	Terminal *Terminal
-	Started  *Started
-	Stopped  *Stopped
-	Exited   *Exited
-	Failed   *Failed
+	Ready      *Ready
+	Found      *Found
+	Terminal   *Terminal
+	Started    *Started
+	Stopped    *Stopped
+	Exited     *Exited
+	Failed     *Failed
+	Dialed     *Dialed
+	Knock      *Knock
+	Connection *Connection
 }
 
 // Setup has the guest build the view and confine itself. Attached files come
@@ -45,7 +57,8 @@ type Setup struct {
 	Version  int
 	Hostname string
 	Mounts   []Mount  // parents before children
-	Listen   []string // TCP addresses on the box's loopback
+	Resolver string   // a UDP address on the box's loopback
+	Listen   []string // TCP addresses there, or paths of Unix sockets
 	// Processes, if not zero, is set as the limit on the user's processes
 	// in the box, on top of the guest's own threads.
 	Processes int
@@ -56,7 +69,8 @@ type Setup struct {
 // Ready reports the finished box. It is the guest's word; a backend measures
 // what it can from outside.
 type Ready struct {
-	LandlockABI int // 0 unless a probe was refused
+	LandlockABI int  // 0 unless a probe was refused
+	Knocks      bool // connections by address reach the supervisor
 }
 
 // Find looks a command up as a shell would.
@@ -119,6 +133,35 @@ type Exited struct {
 	Code   int
 	Signal int // not zero if a signal ended the command
 }
+
+// OwnAddress is the box's second address, in the range of the stand-ins that
+// its resolver gives out. That range is reserved for benchmarks (RFC 2544).
+func OwnAddress() netip.Prefix { return netip.PrefixFrom(netip.AddrFrom4([4]byte{198, 18, 0, 1}), 15) }
+
+// Dial asks for a connection to a port on the box's loopback.
+type Dial struct {
+	ID   int64
+	Port int
+}
+
+// Dialed is the answer to Dial.
+type Dialed struct{ ID int64 }
+
+// Knock says that a process wants to connect to an address outside the box.
+type Knock struct {
+	ID      int64
+	Address string
+}
+
+// Admit is the answer to Knock. It only chooses what the process is told: the
+// supervisor judges each Connection by itself.
+type Admit struct {
+	ID      int64
+	Allowed bool
+}
+
+// Connection hands over the far end of a connection meant for Address.
+type Connection struct{ Address string }
 
 // Failed answers a request that could not be met.
 type Failed struct {

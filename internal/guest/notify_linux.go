@@ -1,0 +1,132 @@
+package guest
+
+import (
+	"errors"
+	"runtime"
+	"slices"
+	"sync"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+
+	"cordon/internal/wire"
+)
+
+// mender helps along the system calls that would otherwise fail in a box:
+// renaming a directory on an overlay, and connecting to the outside. Seccomp
+// holds each such call until the mender has answered.
+//
+// It decides nothing. Its threads have no capabilities and share the box's
+// mounts and network, so a caller that races it gains nothing that it could not
+// do itself. One thread listens and answers what it can at once; the other does
+// all that may take a while, so that no other process is held up.
+type mender struct {
+	conn     *wire.Conn
+	listener int
+	started  chan struct{}
+	slow     chan func()
+	// rebuilding is held while a directory is in pieces.
+	rebuilding sync.Mutex
+	// knocking maps each call that waits for the supervisor to its knock.
+	knocking sync.Map
+}
+
+// notification and response are struct seccomp_notif and seccomp_notif_resp.
+type notification struct {
+	id         uint64
+	pid, flags uint32
+	call, arch uint32
+	ip         uint64
+	args       [6]uint64
+}
+
+type response struct {
+	id    uint64
+	value int64
+	errno int32 // negated
+	flags uint32
+}
+
+func newMender(conn *wire.Conn) (*mender, error) {
+	m := &mender{conn: conn, started: make(chan struct{}), slow: make(chan func(), 256)}
+	dropped := make(chan error)
+	for _, loop := range []func(){m.listen, m.work} {
+		go func() {
+			runtime.LockOSThread()
+			dropped <- dropCapabilities()
+			loop()
+		}()
+	}
+	return m, errors.Join(<-dropped, <-dropped)
+}
+
+// start serves the notifications on listener.
+func (m *mender) start(listener int) {
+	// Hand the CPU straight over in both directions, where the kernel can.
+	_ = unix.IoctlSetInt(listener, unix.SECCOMP_IOCTL_NOTIF_SET_FLAGS, unix.SECCOMP_USER_NOTIF_FD_SYNC_WAKE_UP)
+	m.listener = listener
+	close(m.started)
+}
+
+// finish waits until no directory is half rebuilt, and allows no further one.
+func (m *mender) finish() { m.rebuilding.Lock() }
+
+func (m *mender) listen() {
+	<-m.started
+	for {
+		var n notification
+		switch err := m.ioctl(unix.SECCOMP_IOCTL_NOTIF_RECV, unsafe.Pointer(&n)); {
+		case errors.Is(err, unix.EINTR) || errors.Is(err, unix.ENOENT): // the caller has gone
+		case err != nil:
+			_ = unix.Close(m.listener) // the calls now fail instead of hanging
+			return
+		case slices.Contains(renameCalls(), n.call):
+			m.rename(&n)
+		default:
+			m.connect(&n)
+		}
+	}
+}
+
+func (m *mender) work() {
+	for job := range m.slow {
+		job()
+	}
+}
+
+// proceed lets the kernel carry out a call, with all its usual checks.
+func (m *mender) proceed(id uint64) {
+	answer := response{id: id, flags: unix.SECCOMP_USER_NOTIF_FLAG_CONTINUE}
+	_ = m.ioctl(unix.SECCOMP_IOCTL_NOTIF_SEND, unsafe.Pointer(&answer))
+}
+
+// answer ends a call with the given result, in the kernel's place.
+func (m *mender) answer(id uint64, err error) {
+	errno, _ := errors.AsType[unix.Errno](err)
+	answer := response{id: id, errno: -int32(errno)}
+	_ = m.ioctl(unix.SECCOMP_IOCTL_NOTIF_SEND, unsafe.Pointer(&answer))
+}
+
+func (m *mender) stillWaiting(id uint64) bool {
+	return m.ioctl(unix.SECCOMP_IOCTL_NOTIF_ID_VALID, unsafe.Pointer(&id)) == nil
+}
+
+func (m *mender) ioctl(request uintptr, arg unsafe.Pointer) error {
+	if _, _, errno := unix.Syscall(unix.SYS_IOCTL, uintptr(m.listener), request, uintptr(arg)); errno != 0 {
+		return errno
+	}
+	return nil
+}
+
+// memory reads up to size bytes of the caller's, at most a page.
+func (n *notification) memory(address uint64, size int) []byte {
+	const page = 4096
+	buf := make([]byte, size)
+	// In two parts, since what is wanted may end just before an unmapped page.
+	first := min(size, page-int(address%page))
+	local := unix.Iovec{Base: &buf[0]}
+	local.SetLen(size)
+	got, _ := unix.ProcessVMReadv(int(n.pid), []unix.Iovec{local},
+		[]unix.RemoteIovec{{Base: uintptr(address), Len: first}, {Base: uintptr(address) + uintptr(first), Len: size - first}}, 0)
+	return buf[:max(got, 0)]
+}
