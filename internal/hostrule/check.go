@@ -24,12 +24,44 @@ func (l *List) Check(t Target) Verdict {
 	if v, denied := l.denied(t); denied {
 		return v
 	}
+	if r, ok := l.allowsWhole(t); ok {
+		return Verdict{Allowed: true, Reason: "allowed by " + r.String()}
+	}
+	if slices.ContainsFunc(l.allow, func(r rule) bool { return r.matches(t) }) {
+		return Verdict{Allowed: true, Reason: "allowed for some requests"}
+	}
+	return Verdict{Reason: "not on the allowlist", Flag: AllowFlag(t)}
+}
+
+func (l *List) allowsWhole(t Target) (rule, bool) {
 	for _, r := range l.allow {
-		if r.matches(t) {
-			return Verdict{Allowed: true, Reason: "allowed by " + r.String()}
+		if !r.narrow() && r.matches(t) {
+			return r, true
 		}
 	}
-	return Verdict{Reason: "not on the allowlist", Flag: allowFlag(t)}
+	return rule{}, false
+}
+
+// CheckName judges a name whose port is not known yet. It is allowed if it is
+// on any port.
+func (l *List) CheckName(h Host) Verdict {
+	if v, denied := l.denied(Target{h, anyPort}); denied {
+		return v
+	}
+	v := Verdict{Reason: "not on the allowlist", Flag: "--allow " + text.Shell(h.String())}
+	for _, r := range l.allow {
+		if r.holds(h) {
+			if v = l.Check(Target{h, r.port}); v.Allowed {
+				break
+			}
+		}
+	}
+	return v
+}
+
+// Named reports whether a rule other than "*" allows t.
+func (l *List) Named(t Target) bool {
+	return slices.ContainsFunc(l.allow, func(r rule) bool { return !r.all && r.matches(t) })
 }
 
 // CheckAddr judges an address that t's host stands for, after Check has
@@ -49,12 +81,13 @@ func (l *List) CheckAddr(t Target, addr netip.Addr, own []netip.Addr) Verdict {
 		return Verdict{Allowed: true, Reason: "a public address"}
 	}
 	for _, r := range l.allow {
-		if r.block.IsValid() && r.matches(at) {
+		// A narrow rule for an address says nothing of the names that lead to it.
+		if r.block.IsValid() && r.matches(at) && (!r.narrow() || t == at) {
 			return Verdict{Allowed: true, Reason: "allowed by " + r.String()}
 		}
 	}
 	if t.Host.addr.IsValid() {
-		return Verdict{Reason: kind, Flag: allowFlag(at)}
+		return Verdict{Reason: kind, Flag: AllowFlag(at)}
 	}
 	return Verdict{Reason: "resolves to " + kind, Flag: "--resolve " + text.Shell(t.Host.name+"="+addr.String())}
 }
@@ -62,14 +95,15 @@ func (l *List) CheckAddr(t Target, addr netip.Addr, own []netip.Addr) Verdict {
 func (l *List) denied(t Target) (Verdict, bool) {
 	inner, embeds := embedded(t.Host.addr)
 	for _, r := range l.deny {
-		if r.matches(t) || embeds && r.matches(Target{Host{addr: inner}, t.Port}) {
+		if !r.narrow() && (r.matches(t) || embeds && r.matches(Target{Host{addr: inner}, t.Port})) {
 			return Verdict{Reason: "denied by " + r.String()}, true
 		}
 	}
 	return Verdict{}, false
 }
 
-func allowFlag(t Target) string {
+// AllowFlag returns the flag that allows t, quoted for a shell.
+func AllowFlag(t Target) string {
 	if slices.Contains(webPorts(), t.Port) {
 		return "--allow " + text.Shell(t.Host.String())
 	}

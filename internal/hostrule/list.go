@@ -1,17 +1,22 @@
 // Package hostrule decides which hosts a box may reach. It does no I/O.
 //
-// A rule is a pattern with an optional port, or a preset:
+// A rule is a pattern with an optional port, or a preset, and may be narrowed:
 //
-//	rule    = pattern [":" port] | "@" preset
+//	rule    = hosts | methods " " hosts [path]
+//	hosts   = pattern [":" port] | "@" preset
 //	pattern = name | "*." name | address | address "/" bits | "*"
 //	port    = 1..65535 | "*"
+//	methods = method {"," method} | "*"
 //
 // An IPv6 address or range takes brackets before a port. "*.name" matches
-// names below name at any depth, and not name itself.
+// names below name at any depth, and not name itself. In a path, "*" matches
+// within a segment and "**" any number of segments. A rule with methods is
+// narrow: it is for some HTTP requests only, and takes no range and no "*".
 //
 // A decision has two steps, so that a refused name is never looked up.
 // [List.Check] judges the host that was asked for; [List.CheckAddr] then
-// judges each address that it stands for.
+// judges each address that it stands for. Where [List.Narrowed] says so,
+// [List.CheckRequest] judges each request as well.
 package hostrule
 
 import (
@@ -60,7 +65,11 @@ func (l *List) Deny(spec string) error {
 // expand turns a rule as a person wrote it into at least one rule.
 func expand(verb, spec string, defaultPorts []uint16) ([]rule, error) {
 	bad := func(cause error) *fault.Error { return fault.Usage("cannot %s %q: %w", verb, spec, cause) }
-	specs := []string{strings.TrimSpace(spec)}
+	hosts, endpoint, err := cutEndpoint(spec)
+	if err != nil {
+		return nil, bad(err).Hint("A rule for some requests is METHODS HOST[:PORT][/PATH], as in 'GET,HEAD example.com/org/**'.")
+	}
+	specs := []string{hosts}
 	if name, ok := strings.CutPrefix(specs[0], "@"); ok {
 		if specs = preset(strings.ToLower(name)); specs == nil {
 			return nil, bad(errors.New("there is no such preset")).Hint("The presets are %s.", presetNames())
@@ -71,7 +80,7 @@ func expand(verb, spec string, defaultPorts []uint16) ([]rule, error) {
 			host = "example.com"
 		}
 		return nil, bad(errors.New("a rule names a host, not a URL")).Hint("Write the host alone: %s", host)
-	} else if strings.Contains(spec, ",") {
+	} else if strings.Contains(hosts, ",") {
 		return nil, bad(errors.New("a rule names one host")).Hint("Give each host a rule of its own.")
 	}
 	var rules []rule
@@ -82,7 +91,74 @@ func expand(verb, spec string, defaultPorts []uint16) ([]rule, error) {
 		}
 		rules = append(rules, more...)
 	}
+	for i := range rules {
+		if rules[i].endpoint = endpoint; rules[i].narrow() && rules[i].all {
+			return nil, bad(errors.New("methods cannot be checked on every host, since TLS is opened for named hosts only")).
+				Hint("Name each host, or write *.DOMAIN.")
+		}
+	}
 	return rules, nil
+}
+
+// cutEndpoint takes the methods and the path, if any, off a rule.
+func cutEndpoint(spec string) (hosts string, e Endpoint, err error) {
+	fields := strings.Fields(spec)
+	switch {
+	case len(fields) < 2:
+		return strings.TrimSpace(spec), e, nil
+	case len(fields) > 2:
+		return "", e, errors.New("a rule has one space at most, after its methods")
+	case strings.Contains(fields[1], "://"):
+		return "", e, errors.New("a rule names a host, not a URL")
+	}
+	if _, err := netip.ParsePrefix(fields[1]); err == nil {
+		return "", e, errors.New("a rule with methods takes one address, not a range")
+	}
+	hosts, path := fields[1], everyPath
+	if i := strings.Index(hosts, "/"); i >= 0 {
+		hosts, path = hosts[:i], hosts[i:]
+	}
+	e, err = newEndpoint(fields[0], path)
+	return hosts, e, err
+}
+
+// Widened returns a copy of l with one more allow rule, for a run that has
+// begun. opened lists the hosts that the run can open TLS for, as
+// NarrowedHosts spells them. A rule that could have no effect is an error.
+func (l *List) Widened(spec string, opened []string) (*List, error) {
+	wider := &List{allow: slices.Clone(l.allow), deny: l.deny, pins: l.pins}
+	if err := wider.Allow(spec); err != nil {
+		return nil, err
+	}
+	added := wider.allow[len(l.allow):]
+	for _, r := range added {
+		canOpen := func(host string) bool {
+			p, err := parsePattern(host)
+			return err == nil && p.includes(r.pattern)
+		}
+		if r.narrow() && !slices.ContainsFunc(opened, canOpen) {
+			return nil, fault.New("cannot allow %q in a live run: checking methods and paths means opening TLS, and the run's certificate authority does not cover %s", spec, r.pattern).
+				Hint("Allow the whole host, or start a new run with this rule.")
+		}
+	}
+	var denial rule
+	for _, r := range added {
+		var void bool
+		if denial, void = l.voids(r); !void {
+			return wider, nil
+		}
+	}
+	return nil, fault.New("cannot allow %q: it is denied by %s", spec, denial).Hint("Deny beats allow. Start a new run without that rule.")
+}
+
+// voids returns a deny rule that leaves nothing of the allow rule r.
+func (l *List) voids(r rule) (rule, bool) {
+	for _, d := range l.deny {
+		if !d.narrow() && (d.port == anyPort || d.port == r.port) && d.includes(r.pattern) {
+			return d, true
+		}
+	}
+	return rule{}, false
 }
 
 // Pin reads HOST=IP and makes the name stand for that address, which may be
@@ -158,9 +234,9 @@ func describe(rules []rule, defaultPorts []uint16) []string {
 	}
 	specs := make(map[string]bool, len(rules))
 	for r := range have {
-		lacks := func(port uint16) bool { return !have[rule{r.pattern, port}] }
+		lacks := func(port uint16) bool { return !have[rule{r.pattern, port, r.endpoint}] }
 		if slices.Contains(defaultPorts, r.port) && !slices.ContainsFunc(defaultPorts, lacks) {
-			specs[r.pattern.String()] = true
+			specs[r.spell("")] = true
 		} else {
 			specs[r.String()] = true
 		}

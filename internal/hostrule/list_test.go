@@ -55,7 +55,7 @@ func TestBadRules(t *testing.T) {
 		{l.Allow, "", "host is missing"},
 		{l.Allow, "https://example.com/x", "not a URL\nWrite the host alone: example.com"},
 		{l.Allow, "https://\x1b[2J/", "alone: example.com"},
-		{l.Allow, "example.com/x", "not a path"},
+		{l.Allow, "example.com/x", "needs methods"},
 		{l.Allow, "example.com:99999", "1 to 65535"},
 		{l.Allow, "a.example,b.example", "one host"},
 		{l.Allow, "@nmp", "@npm, "},

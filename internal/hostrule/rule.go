@@ -21,8 +21,12 @@ type pattern struct {
 
 type rule struct {
 	pattern
-	port uint16
+	port     uint16
+	endpoint Endpoint // zero in a rule for the whole host
 }
+
+// narrow reports whether the rule is for some HTTP requests only.
+func (r rule) narrow() bool { return r.endpoint != Endpoint{} }
 
 // parseRules reads one PATTERN[:PORT], which stands for a rule on each of
 // defaultPorts if it names none.
@@ -36,18 +40,18 @@ func parseRules(spec string, defaultPorts []uint16) ([]rule, error) {
 		return nil, err
 	}
 	if port == "*" {
-		return []rule{{p, anyPort}}, nil
+		return []rule{{pattern: p, port: anyPort}}, nil
 	}
 	if hasPort {
 		n, err := parsePort(port)
 		if err != nil {
 			return nil, err
 		}
-		return []rule{{p, n}}, nil
+		return []rule{{pattern: p, port: n}}, nil
 	}
 	rules := make([]rule, len(defaultPorts))
 	for i, n := range defaultPorts {
-		rules[i] = rule{p, n}
+		rules[i] = rule{pattern: p, port: n}
 	}
 	return rules, nil
 }
@@ -82,7 +86,7 @@ func parseRange(s string) (pattern, error) {
 	if err != nil {
 		base, _, _ := strings.Cut(s, "/")
 		if _, err := netip.ParseAddr(base); err != nil {
-			return pattern{}, errors.New("a rule names a host, not a path")
+			return pattern{}, errors.New("a path needs methods before the host, as in 'GET,HEAD example.com/org/**'")
 		}
 		return pattern{}, errors.New("a range is written as 10.0.0.0/8, fd00::/8 or [fd00::/8]:443")
 	}
@@ -97,19 +101,34 @@ func parseRange(s string) (pattern, error) {
 	return pattern{block: block}, nil
 }
 
+// matches looks at host and port, and not at the rule's endpoint.
 func (r rule) matches(t Target) bool {
-	if r.port != anyPort && r.port != t.Port {
-		return false
-	}
+	return (r.port == anyPort || r.port == t.Port) && r.holds(t.Host)
+}
+
+func (p pattern) holds(h Host) bool {
 	switch {
-	case r.all:
+	case p.all:
 		return true
-	case r.block.IsValid():
-		return r.block.Contains(t.Host.addr)
-	case r.suffix != "":
-		return strings.HasSuffix(t.Host.name, r.suffix)
+	case p.block.IsValid():
+		return p.block.Contains(h.addr)
+	case p.suffix != "":
+		return strings.HasSuffix(h.name, p.suffix)
 	}
-	return r.name == t.Host.name
+	return p.name == h.name
+}
+
+// includes reports whether p holds every host that q does.
+func (p pattern) includes(q pattern) bool {
+	switch {
+	case p.all || q.all:
+		return p.all
+	case q.block.IsValid():
+		return p.block.Contains(q.block.Addr()) && p.block.Bits() <= q.block.Bits()
+	case q.suffix != "":
+		return p.suffix != "" && strings.HasSuffix(q.suffix, p.suffix)
+	}
+	return p.holds(Host{name: q.name})
 }
 
 func (p pattern) String() string {
@@ -127,12 +146,20 @@ func (p pattern) String() string {
 }
 
 func (r rule) String() string {
+	if r.port == anyPort {
+		return r.spell(":*")
+	}
+	return r.spell(":" + strconv.Itoa(int(r.port)))
+}
+
+// spell writes the rule with the given port, which may be empty.
+func (r rule) spell(port string) string {
 	host := r.pattern.String()
-	if r.block.Addr().Is6() {
+	if r.block.Addr().Is6() && (port != "" || r.narrow()) {
 		host = "[" + host + "]"
 	}
-	if r.port == anyPort {
-		return host + ":*"
+	if r.narrow() {
+		return r.endpoint.methods + " " + host + port + r.endpoint.path
 	}
-	return host + ":" + strconv.Itoa(int(r.port))
+	return host + port
 }

@@ -1,0 +1,77 @@
+package hostrule
+
+import (
+	"net/http"
+	"slices"
+	"strconv"
+	"strings"
+
+	"cordon/internal/text"
+)
+
+// Narrowed reports whether what may go to t depends on method and path.
+func (l *List) Narrowed(t Target) bool {
+	applies := func(r rule) bool { return r.narrow() && r.matches(t) }
+	_, whole := l.allowsWhole(t)
+	return slices.ContainsFunc(l.deny, applies) || !whole && slices.ContainsFunc(l.allow, applies)
+}
+
+// NarrowedHosts returns the names, *.suffixes and addresses of narrow rules.
+func (l *List) NarrowedHosts() []string {
+	var hosts []string
+	for _, r := range slices.Concat(l.allow, l.deny) {
+		if r.narrow() {
+			hosts = append(hosts, r.pattern.String())
+		}
+	}
+	slices.Sort(hosts)
+	return slices.Compact(hosts)
+}
+
+// CheckRequest judges one HTTP request to t. The reason is printable ASCII,
+// and holds neither the query nor a header.
+func (l *List) CheckRequest(t Target, r *http.Request) Verdict {
+	if v := l.Check(t); !v.Allowed || !l.Narrowed(t) {
+		return v
+	}
+	req := readRequest(r)
+	refusal := func(why string) Verdict {
+		if !req.clear {
+			why += " (servers differ on how to read this request's path)"
+		}
+		return Verdict{Reason: excerpt(strings.Join(req.methods, ",")) + " " + excerpt(pathOf(r)) + " is " + why}
+	}
+	for _, d := range l.deny {
+		if d.narrow() && d.matches(t) && d.endpoint.touches(req) {
+			return refusal("denied by " + d.String())
+		}
+	}
+	for _, a := range l.allow {
+		if a.matches(t) && (!a.narrow() || a.endpoint.covers(req)) {
+			return Verdict{Allowed: true, Reason: "allowed by " + a.String()}
+		}
+	}
+	v := refusal("not on the allowlist")
+	v.Flag = AllowFlag(t)
+	// The box chooses the path, and must not get a wildcard into the advice.
+	if path := pathOf(r); len(path) <= maxExcerpt && !strings.Contains(path, "*") {
+		if e, err := newEndpoint(strings.Join(req.methods, ","), path); err == nil && e.methods != "*" && e.covers(req) {
+			host := t.String()
+			if _, literal := t.Host.Addr(); !literal && slices.Contains(webPorts(), t.Port) {
+				host = t.Host.String()
+			}
+			v.Flag = "--allow " + text.Shell(e.methods+" "+host+e.path)
+		}
+	}
+	return v
+}
+
+const maxExcerpt = 160
+
+func excerpt(s string) string {
+	if len(s) > maxExcerpt {
+		s = s[:maxExcerpt] + "..."
+	}
+	quoted := strconv.QuoteToASCII(s)
+	return quoted[1 : len(quoted)-1]
+}
