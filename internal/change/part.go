@@ -64,15 +64,16 @@ func errNeeds(path, other string) error {
 	return fault.New("%s cannot be applied without %s", text.Shell(path), text.Shell(other))
 }
 
-// SelectionPlan is a Plan for a Selection. Its Set is all that is pending.
+// SelectionPlan is a Plan for a Selection.
 type SelectionPlan struct {
 	*Plan
 	sel Selection
 }
 
 // ApplySelection plans to bring exactly sel into the project, held paths too.
-func (s *Store) ApplySelection(sel Selection, ignored bool) (*SelectionPlan, error) {
-	p, err := s.plan("apply", Options{Ignored: ignored})
+// opts are those of the set from which it was made.
+func (s *Store) ApplySelection(opts Options, sel Selection) (*SelectionPlan, error) {
+	p, err := s.plan("apply", opts)
 	if err != nil {
 		return nil, err
 	}

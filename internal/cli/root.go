@@ -20,6 +20,8 @@ func (a *app) commands() []*cobra.Command {
 		a.shellCommand(),
 		a.statusCommand(),
 		a.diffCommand(),
+		a.reviewCommand(),
+		a.openCommand(),
 		a.applyCommand(),
 		a.discardCommand(),
 		a.undoCommand(),

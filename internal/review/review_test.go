@@ -70,7 +70,7 @@ func (b box) apply(keys string) {
 	if m.mode != finished || m.selection == nil {
 		b.Fatalf("not confirmed:\n%s", shown(m))
 	}
-	plan, err := b.ApplySelection(m.selection, false)
+	plan, err := b.ApplySelection(change.Options{}, m.selection)
 	b.must(err)
 	defer plan.Close()
 	b.must(plan.Commit())

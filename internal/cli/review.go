@@ -1,0 +1,96 @@
+package cli
+
+import (
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"cordon/internal/box"
+	"cordon/internal/change"
+	"cordon/internal/fault"
+	"cordon/internal/review"
+)
+
+func (a *app) reviewCommand() *cobra.Command {
+	var ignored bool
+	cmd := &cobra.Command{
+		Use:   "review [PATH...]",
+		Short: "Accept or reject a box's changes by file and by hunk",
+		Long: `Go through a box's changes on one screen, and apply the files and hunks that
+you accept. The rest stays pending. Press ? there for the keys.`,
+		Example: "  cordon review\n  cordon review src",
+		RunE:    func(_ *cobra.Command, paths []string) error { return a.review(paths, ignored) },
+	}
+	cmd.Flags().BoolVar(&ignored, "ignored", false, "include git-ignored paths")
+	a.boxFlag(cmd)
+	return cmd
+}
+
+func (a *app) review(paths []string, ignored bool) error {
+	if !isTerminal(a.stdin) || !isTerminal(a.stdout) || os.Getenv("TERM") == "dumb" {
+		return fault.Usage("review needs a terminal").Hint("use `cordon diff`, then `cordon apply --digest DIGEST [PATH...]`")
+	}
+	b, shown, busy, err := a.readChanges(paths, ignored)
+	if err != nil {
+		return err
+	}
+	defer shown.Close()
+	opts, err := chooseChanges(b, paths, ignored)
+	switch {
+	case err != nil:
+		return err
+	case busy || shown.Live:
+		return fault.New("box %s %w", b.Name, box.ErrBusy).Hint("wait for its run to end; `cordon diff%s` shows its changes so far", a.inBox(b))
+	case len(shown.Changes) == 0:
+		a.note("no changes")
+		return nil
+	}
+	// The box is not locked meanwhile: a forgotten screen must not block runs.
+	screen := review.Terminal{In: a.stdin, Out: a.stdout, Colour: os.Getenv("NO_COLOR") == ""}
+	accepted, err := screen.Run(shown, "box "+string(b.Name))
+	if err != nil {
+		return err
+	}
+	if accepted == nil {
+		a.note("nothing was applied")
+		return nil
+	}
+	return a.editChanges(func(b *box.Box, store *change.Store) error {
+		return a.applyReviewed(b, store, opts, shown, accepted)
+	})
+}
+
+// applyReviewed applies what was accepted, if the box still holds what was shown.
+func (a *app) applyReviewed(b *box.Box, store *change.Store, opts change.Options, shown *change.Set, accepted change.Selection) error {
+	moved := fault.New("the pending changes have changed since they were shown; nothing was applied").
+		Hint("review them again with `cordon review%s`", a.inBox(b))
+	digest, err := shown.Digest()
+	if !shown.Stable() {
+		return moved
+	} else if err != nil {
+		return err
+	}
+	plan, err := store.ApplySelection(opts, accepted)
+	if err != nil {
+		return err
+	}
+	defer plan.Close()
+	if same, err := plan.Matches(digest); err != nil {
+		return err
+	} else if !same {
+		return moved
+	}
+	if len(plan.Conflicts) == 0 {
+		if err := plan.Commit(); err != nil {
+			return err
+		}
+	}
+	if err := a.reportApply(b, plan.Plan, false); err != nil {
+		return err
+	}
+	left, err := b.Pending()
+	if err == nil && !left.Empty() {
+		a.notef("still pending: %s; to drop that: cordon discard%s", describePending(left), a.inBox(b))
+	}
+	return err
+}

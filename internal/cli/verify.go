@@ -1,0 +1,88 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"cordon/internal/box"
+	"cordon/internal/journal"
+	"cordon/internal/text"
+)
+
+func (a *app) verifyCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "verify [DIR]",
+		Short: "Check a box's log against its seal",
+		Long: `Check every record of a box's log, or of the log in DIR, against its seal and
+your own key. Exits 1 and names the first bad record if anything was changed.`,
+		Example: "  cordon verify",
+		Args:    cobra.MaximumNArgs(1),
+		RunE:    func(_ *cobra.Command, args []string) error { return a.verify(args) },
+	}
+	a.boxFlag(cmd)
+	a.jsonFlag(cmd)
+	return cmd
+}
+
+func (a *app) verify(args []string) error {
+	dir, err := a.logDir(args)
+	if err != nil {
+		return err
+	}
+	host, err := box.ThisHost()
+	if err != nil {
+		return err
+	}
+	trusted, err := journal.OwnKeys(box.KeyPath(host))
+	if err != nil {
+		return err
+	}
+	report, err := journal.Verify(dir, trusted...)
+	if errors.Is(err, fs.ErrNotExist) {
+		report.Problem = &journal.Problem{Record: 1, Reason: "there is no log in " + dir}
+	} else if err != nil {
+		return err
+	}
+	if a.json {
+		err = a.printJSON(struct {
+			OK bool `json:"ok"`
+			journal.Report
+		}{report.Problem == nil, report})
+	} else {
+		_, err = fmt.Fprint(a.stdout, describeVerdict(report))
+	}
+	if err == nil && report.Problem != nil {
+		return exitStatus(statusNo)
+	}
+	return err
+}
+
+func describeVerdict(r journal.Report) string {
+	if p := r.Problem; p != nil {
+		return fmt.Sprintf("FAILED at record %d: %s\n", p.Record, text.Escape(p.Reason))
+	}
+	out := fmt.Sprintf("ok: %s, sealed %s\nhead: %s\nkey: %s (%s)\n",
+		text.Count(int(r.Records), "record"), text.Escape(r.Sealed), r.Head, r.Key, text.Escape(r.Level))
+	if r.Unattested > 0 {
+		var stretches []string
+		for _, s := range r.Stretches {
+			stretches = append(stretches, describeStretch(s))
+		}
+		out += fmt.Sprintf("unattested: %s, sealed only after a crash (%s)\n", text.Count(int(r.Unattested), "record"), strings.Join(stretches, ", "))
+	}
+	if r.Pending > 0 {
+		out += fmt.Sprintf("not sealed yet: %s of a run in progress\n", text.Count(int(r.Pending), "record"))
+	}
+	return out
+}
+
+func describeStretch(s journal.Stretch) string {
+	if s.First == s.Last {
+		return fmt.Sprintf("record %d", s.First)
+	}
+	return fmt.Sprintf("records %d-%d", s.First, s.Last)
+}
