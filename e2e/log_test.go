@@ -67,8 +67,8 @@ func TestVerifyNamesTheFirstBadRecord(t *testing.T) {
 		"sed -i '3{h;d};4G' log.jsonl":             3,
 		"sed -i '4,$d' log.jsonl":                  4,
 		"tail -n 1 ~/good/log.jsonl >> log.jsonl":  6,
-		"rm seal":                                  1,
-		"cp ../other/seal seal":                    1,
+		"rm seal":               1,
+		"cp ../other/seal seal": 1,
 	} {
 		w.host("cd " + dir + "; cp ~/good/* .").ok()
 		w.cordon("verify").ok()

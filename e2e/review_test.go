@@ -27,9 +27,10 @@ func (p pane) tmux(args ...string) string {
 
 func (p pane) press(keys ...string) { p.tmux(append([]string{"send-keys"}, keys...)...) }
 
-// sees waits until the screen shows all the parts, and returns it.
-func (p pane) sees(parts ...string) (screen string) {
+// sees waits until the screen shows all the parts.
+func (p pane) sees(parts ...string) {
 	p.t.Helper()
+	var screen string
 	defer func() {
 		if p.t.Failed() {
 			p.t.Log("the screen:\n" + screen)
@@ -39,7 +40,6 @@ func (p pane) sees(parts ...string) (screen string) {
 		screen = p.tmux("capture-pane", "-p")
 		return !slices.ContainsFunc(parts, func(part string) bool { return !strings.Contains(screen, part) })
 	})
-	return screen
 }
 
 // startReview also has the shell say how the review ended, and whether the

@@ -34,7 +34,7 @@ func (c *chain) check() (*Problem, error) {
 		case past && !c.live:
 			return &Problem{n, "no seal covers it: it was added afterwards, or its writer was killed"}, nil
 		case err != nil:
-			return &Problem{n, err.Error()}, nil
+			return &Problem{n, err.Error()}, nil //nolint:nilerr // A bad line is a verdict.
 		}
 		if p := c.step(n, line); p != nil {
 			return p, nil
