@@ -1,13 +1,13 @@
 package egress
 
 import (
-	"bytes"
-	"errors"
 	"fmt"
 	"net"
 	"net/http"
+	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
 )
 
 // connSet holds the box's open connections, to bound them and to end them.
@@ -46,31 +46,38 @@ type boxConn struct {
 	net.Conn
 	set    *connSet
 	writes atomic.Int64 // counts the start and the end of each, so it is odd during one
-
-	// While the server waits for a request, lines counts those that have come.
-	inHeader atomic.Bool
-	lines    atomic.Int64
+	head   []byte       // has come from the box, and is still to be read
+	opened *origin      // set once the connection is opened
 }
 
-// Read ends a header that has too many lines. net/http bounds only the bytes,
-// and a short line costs it twenty times its length in memory.
+// peek waits until at least n bytes have come, and returns all that have.
+func (c *boxConn) peek(n int) ([]byte, error) {
+	for len(c.head) < n {
+		c.head = slices.Grow(c.head, 2048)
+		got, err := c.Conn.Read(c.head[len(c.head):cap(c.head)])
+		if c.head = c.head[:len(c.head)+got]; err != nil {
+			return c.head, err
+		}
+	}
+	return c.head, nil
+}
+
+// peekWithin is peek(1) with a time limit.
+func (c *boxConn) peekWithin(limit time.Duration) ([]byte, error) {
+	_ = c.SetReadDeadline(time.Now().Add(limit))
+	defer func() { _ = c.SetReadDeadline(time.Time{}) }()
+	return c.peek(1)
+}
+
 func (c *boxConn) Read(p []byte) (int, error) {
-	if !c.inHeader.Load() {
+	if len(c.head) == 0 {
 		return c.Conn.Read(p)
 	}
-	// The server reads on only if all that came before was header, so the
-	// lines of a body cannot be held against it.
-	if c.lines.Load() > maxHeaderLines {
-		return 0, errors.New("too many header lines")
+	n := copy(p, c.head)
+	if c.head = c.head[n:]; len(c.head) == 0 {
+		c.head = nil
 	}
-	n, err := c.Conn.Read(p[:min(len(p), 1024)])
-	c.lines.Add(int64(bytes.Count(p[:n], []byte{'\n'})))
-	return n, err
-}
-
-func (c *boxConn) setState(state http.ConnState) {
-	c.inHeader.Store(state == http.StateNew || state == http.StateIdle)
-	c.lines.Store(0)
+	return n, nil
 }
 
 func (c *boxConn) Write(p []byte) (int, error) {
@@ -88,26 +95,16 @@ func (c *boxConn) Close() error {
 	return c.Conn.Close()
 }
 
-// boxListener turns away connections past the limit. Leaving them in the
-// backlog would make clients hang with no word of why.
-type boxListener struct {
-	net.Listener
-	g *Gateway
-}
-
-func (l *boxListener) Accept() (net.Conn, error) {
-	for {
-		c, err := l.Listener.Accept()
-		if err != nil {
-			return nil, err
-		}
-		if bc := l.g.conns.add(c); bc != nil {
-			return bc, nil
-		}
-		reason := fmt.Sprintf("past the limit of %d connections at once", maxConns)
-		if l.g.ctx.Err() == nil && l.g.note(Decision{Reason: reason}, "") == nil {
-			writeFailure(c, http.StatusServiceUnavailable, "cordon's gateway is "+reason+".")
-		}
-		_ = c.Close()
+// take gives c a place, or turns it away and returns nil. Leaving connections
+// past the limit in the backlog would make clients hang with no word of why.
+func (g *Gateway) take(c net.Conn) *boxConn {
+	if box := g.conns.add(c); box != nil {
+		return box
 	}
+	reason := fmt.Sprintf("past the limit of %d connections at once", maxConns)
+	if g.ctx.Err() == nil && g.note(Decision{Reason: reason}, "") == nil {
+		writeFailure(c, http.StatusServiceUnavailable, "cordon's gateway is "+reason+".")
+	}
+	_ = c.Close()
+	return nil
 }

@@ -12,11 +12,19 @@ import (
 // attemptDelay is the head start that each address has on the next (RFC 8305).
 const attemptDelay = 250 * time.Millisecond
 
-// connect returns a connection to the first of the route's addresses that
-// answers. Attempts overlap, so that a dead address does not stall the rest.
-func (g *Gateway) connect(to route) (net.Conn, error) {
+// connect returns a connection to the route's target.
+func (g *Gateway) connect(to *route) (net.Conn, error) {
 	ctx, cancel := context.WithTimeout(g.ctx, dialTimeout)
 	defer cancel()
+	if to.proxy != nil {
+		return g.connectThrough(ctx, to.proxy, to.target)
+	}
+	return g.dialFirst(ctx, to.addrs)
+}
+
+// dialFirst returns a connection to the first address that answers. Attempts
+// overlap, so that a dead address does not stall the rest.
+func (g *Gateway) dialFirst(ctx context.Context, to []netip.AddrPort) (net.Conn, error) {
 	type result struct {
 		conn net.Conn
 		err  error

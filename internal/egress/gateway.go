@@ -2,19 +2,28 @@
 //
 // Every way in follows the same path. It names a target; admit judges the
 // target, resolves it once, judges the addresses and records the decision;
-// the route that comes back is the only thing that can be dialled. The way
-// in today is an HTTP proxy, for absolute-URL requests and CONNECT.
+// the route that comes back is the only thing that can be dialled. The ways
+// in are an HTTP proxy ([Gateway.Serve]) and connections that were meant for
+// an address ([Gateway.ServeConn]), which is most often a stand-in for a name
+// ([Gateway.ServeDNS]).
+//
+// An admitted connection is tunnelled, unless its host has a secret or a path
+// rule. Then it is opened: the gateway ends its TLS, and judges and forwards
+// each request.
 //
 // The box is hostile, so whatever it can make the gateway hold is bounded by
 // the limits below.
 package egress
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"io"
 	"net"
 	"net/netip"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"cordon/internal/hostrule"
@@ -23,6 +32,8 @@ import (
 // The gateway's limits. docs/network.md states them.
 const (
 	maxConns       = 1024     // connections from the box at once
+	maxRequests    = 1024     // being forwarded at once; HTTP/2 has many on a connection
+	maxHello       = 32 << 10 // a TLS ClientHello, with its record headers
 	maxHeaderBytes = 32 << 10 // a request's line and headers
 	maxHeaderLines = 200
 	maxReplyHeader = 256 << 10
@@ -32,10 +43,14 @@ const (
 	dialTimeout    = 15 * time.Second
 	lingerTimeout  = 10 * time.Second // of silence, once a plain request's sender has closed its side
 
-	maxAddrs          = 8    // addresses tried for one name
-	verbatimDecisions = 1000 // decisions recorded one by one before repeats are folded
-	maxAllowedTargets = 5000 // distinct allowed hosts and ports; more are refused
-	maxRefusals       = 1000 // distinct refusals; more are counted together
+	// Behind a proxy, the resolver often drops questions about outside names.
+	proxiedLookupTimeout = 2 * time.Second
+
+	maxAddrs          = 8     // addresses tried for one name
+	verbatimDecisions = 1000  // decisions recorded one by one before repeats are folded
+	maxAllowedTargets = 5000  // distinct allowed hosts and ports; more are refused
+	maxStandIns       = 10000 // names that have an address; more are refused
+	maxRefusals       = 1000  // distinct refusals; more are counted together
 )
 
 // Decision is one entry for the log.
@@ -43,7 +58,7 @@ type Decision struct {
 	// Host is printable ASCII. It is empty for refusals past a limit, which
 	// are counted together.
 	Host    string
-	Port    int
+	Port    int // 0 for a look-up, and for a forwarded port or socket
 	Allowed bool
 	Reason  string
 	// Address lists the checked addresses, with commas between: those that
@@ -56,18 +71,33 @@ type Decision struct {
 
 // Config is what a Gateway needs.
 type Config struct {
-	// Rules must not change while the gateway runs. Nil refuses everything.
+	// Rules must not change while the gateway runs; see Allow. Nil refuses
+	// everything.
 	Rules *hostrule.List
 	// Record is called before a connection goes on, never twice at once. An
 	// error refuses the connection and fails the gateway.
 	Record func(Decision) error
+	// Secrets may be nil.
+	Secrets Secrets
+	// Authority is what NewAuthority returned for Rules and Secrets.
+	Authority *Authority
+	// Roots holds PEM certificates to trust besides the system's.
+	Roots []byte
+	// Proxy is the user's own proxy, if any.
+	Proxy Proxy
 }
 
 // Gateway lets a box reach what its rules allow, and records each decision.
 type Gateway struct {
-	rules  *hostrule.List
-	ledger ledger
-	conns  connSet
+	rules     atomic.Pointer[hostrule.List]
+	widening  sync.Mutex
+	secrets   Secrets
+	authority *Authority
+	upstream  Proxy
+	web       func() *web
+	ledger    ledger
+	conns     connSet
+	standIns  standIns
 
 	// ctx ends when the gateway is closed or has failed.
 	ctx    context.Context
@@ -84,7 +114,9 @@ type Gateway struct {
 // New returns a gateway. It starts nothing and opens nothing.
 func New(c Config) *Gateway {
 	g := &Gateway{
-		rules:         c.Rules,
+		secrets:       c.Secrets,
+		authority:     c.Authority,
+		upstream:      c.Proxy,
 		ledger:        ledger{record: c.Record},
 		lookup:        lookupName,
 		dial:          dialTCP,
@@ -92,9 +124,8 @@ func New(c Config) *Gateway {
 		headerTimeout: headerTimeout,
 		lingerTimeout: lingerTimeout,
 	}
-	if g.rules == nil {
-		g.rules = new(hostrule.List)
-	}
+	g.rules.Store(cmp.Or(c.Rules, new(hostrule.List)))
+	g.web = sync.OnceValue(func() *web { return newWeb(g, c.Roots) })
 	g.ctx, g.cancel = context.WithCancel(context.Background())
 	return g
 }
@@ -103,14 +134,16 @@ func New(c Config) *Gateway {
 // nil after Close. Any other return means that the gateway has failed and
 // has ended every connection.
 func (g *Gateway) Serve(l net.Listener) error {
-	closeListener := sync.OnceFunc(func() { _ = l.Close() })
-	defer closeListener()
-	defer context.AfterFunc(g.ctx, closeListener)()
+	return g.serve(l, func() error { return g.web().server.Serve(proxyListener{l, g}) })
+}
 
-	p := newProxy(g)
-	defer p.transport.CloseIdleConnections()
-	err := p.server().Serve(&boxListener{Listener: l, g: g})
+// serve runs a loop that ends only when its socket is closed or broken.
+func (g *Gateway) serve(socket io.Closer, loop func() error) error {
+	closeSocket := sync.OnceFunc(func() { _ = socket.Close() })
+	defer closeSocket()
+	defer context.AfterFunc(g.ctx, closeSocket)()
 
+	err := loop()
 	closed := g.ctx.Err() != nil
 	g.stop()
 	if failure := g.ledger.failure(); failure != nil {
@@ -120,6 +153,22 @@ func (g *Gateway) Serve(l net.Listener) error {
 		return nil
 	}
 	return fmt.Errorf("the gateway cannot accept connections: %w", err)
+}
+
+// Allow adds an allow rule to a running gateway. Deny rules still win. The
+// caller records the change.
+func (g *Gateway) Allow(spec string) error {
+	g.widening.Lock()
+	defer g.widening.Unlock()
+	var opened []string
+	if g.authority != nil {
+		opened = g.authority.hosts
+	}
+	wider, err := g.rules.Load().Widened(spec, opened)
+	if err == nil {
+		g.rules.Store(wider)
+	}
+	return err
 }
 
 // Close ends every connection and records the counts that are outstanding.

@@ -1,120 +1,96 @@
 package egress
 
 import (
-	"context"
+	"crypto/x509"
 	"errors"
 	"fmt"
 	"io"
-	"log"
 	"net"
 	"net/http"
+	"slices"
 	"time"
 )
 
-// proxy is the way in for clients that honour the proxy variables.
-type proxy struct {
-	g         *Gateway
-	transport *http.Transport
-	buffers   bufferPool
-	quiet     *log.Logger // net/http would log the box's words to the user's terminal
+// proxyListener is the way in for clients that honour the proxy variables.
+type proxyListener struct {
+	net.Listener
+	g *Gateway
 }
 
-type connKey struct{}
-
-func newProxy(g *Gateway) *proxy {
-	return &proxy{g: g, transport: newTransport(g), quiet: log.New(io.Discard, "", 0)}
-}
-
-func (p *proxy) server() *http.Server {
-	const slack = 4096 // net/http reads this much more than MaxHeaderBytes
-	return &http.Server{
-		Handler:                      p,
-		MaxHeaderBytes:               maxHeaderBytes - slack,
-		ReadHeaderTimeout:            p.g.headerTimeout,
-		IdleTimeout:                  idleTimeout,
-		DisableGeneralOptionsHandler: true,
-		ErrorLog:                     p.quiet,
-		ConnState:                    func(c net.Conn, state http.ConnState) { c.(*boxConn).setState(state) },
-		ConnContext: func(ctx context.Context, c net.Conn) context.Context {
-			return context.WithValue(ctx, connKey{}, c)
-		},
+func (l proxyListener) Accept() (net.Conn, error) {
+	for {
+		c, err := l.Listener.Accept()
+		if err != nil {
+			return nil, err
+		}
+		if box := l.g.take(c); box != nil {
+			return &http1Conn{Conn: box, box: box}, nil
+		}
 	}
 }
 
-func (p *proxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	conn := r.Context().Value(connKey{}).(*boxConn)
-	switch {
-	case headerLines(r.Header) > maxHeaderLines:
-		http.Error(w, fmt.Sprintf("cordon's gateway takes at most %d header lines.", maxHeaderLines), http.StatusRequestHeaderFieldsTooLarge)
-	case r.Method == http.MethodConnect:
-		p.tunnel(w, r, conn)
-	case r.URL.Scheme == "http":
-		p.forward(w, r, conn, 80)
-	case r.URL.Scheme == "https":
-		p.forward(w, r, conn, 443)
-	default:
-		http.Error(w, "This is cordon's gateway, an HTTP proxy. It takes CONNECT and absolute http or https URLs.", http.StatusBadRequest)
+// proxyURL answers a request for an absolute URL.
+func (s *web) proxyURL(w http.ResponseWriter, r *http.Request, box *boxConn, defaultPort uint16) error {
+	t, err := s.g.parseTarget(r.URL.Host, defaultPort)
+	if err != nil {
+		return err
 	}
+	to, err := s.g.admit(t, r.URL.Scheme)
+	if err != nil {
+		return err
+	}
+	return s.exchange(w, r, box, &origin{to, r.URL.Scheme})
 }
 
-func headerLines(h http.Header) (n int) {
-	for _, values := range h {
-		n += len(values)
-	}
-	return n
-}
-
-// tunnel answers CONNECT.
-func (p *proxy) tunnel(w http.ResponseWriter, r *http.Request, box *boxConn) {
+// proxyConnect answers CONNECT.
+func (s *web) proxyConnect(w http.ResponseWriter, r *http.Request, box *boxConn) error {
 	_, buffered, err := http.NewResponseController(w).Hijack()
 	if err != nil {
-		return
+		return err
 	}
 	// A client may send its first bytes without waiting for the answer.
 	early, _ := buffered.Peek(buffered.Reader.Buffered())
-	early, authority := append([]byte(nil), early...), r.RequestURI
+	box.head = slices.Clone(early)
 	// Returning lets go of the request and net/http's buffers, which would
 	// otherwise last as long as the tunnel.
-	go func() {
-		defer func() { _ = box.Close() }()
-		remote, err := p.open(authority)
+	go func(authority string) {
+		t, err := s.g.parseTarget(authority, 0)
+		if err == nil {
+			err = s.g.pass(box, t, func() { _, _ = io.WriteString(box, "HTTP/1.1 200 Connection established\r\n\r\n") })
+		}
 		if err != nil {
-			status, msg := explain(err)
-			writeFailure(box, status, msg)
-			return
+			status, line := explain(err)
+			writeFailure(box, status, line)
+			_ = box.Close()
 		}
-		defer func() { _ = remote.Close() }()
-		defer context.AfterFunc(p.g.ctx, func() { _ = remote.Close() })()
-		if _, err := io.WriteString(box, "HTTP/1.1 200 Connection established\r\n\r\n"); err != nil {
-			return
-		}
-		if _, err := remote.Write(early); err == nil {
-			relay(box.Conn, remote)
-		}
-	}()
+	}(r.RequestURI)
+	return nil
 }
 
-func (p *proxy) open(authority string) (net.Conn, error) {
-	t, err := p.g.parseTarget(authority, 0)
-	if err != nil {
-		return nil, err
-	}
-	to, err := p.g.admit(t)
-	if err != nil {
-		return nil, err
-	}
-	return p.g.connect(to)
+// statusError is an answer of the gateway's own that is not a matter of policy.
+type statusError struct {
+	status int
+	line   string
 }
+
+func (e *statusError) Error() string { return e.line }
 
 // explain returns the status and the line that tell the box of err.
 func explain(err error) (int, string) {
 	if refusal, ok := errors.AsType[*policyError](err); ok {
 		return http.StatusForbidden, refusal.Error()
 	}
+	if own, ok := errors.AsType[*statusError](err); ok {
+		return own.status, own.line
+	}
 	if op, ok := errors.AsType[*net.OpError](err); ok {
 		err = op.Err // without the addresses
 	}
-	return http.StatusBadGateway, fmt.Sprintf("cordon allows this host but could not reach it: %v.", err)
+	line := fmt.Sprintf("cordon allows this host but could not reach it: %s.", printable(err.Error()))
+	if _, ok := errors.AsType[x509.UnknownAuthorityError](err); ok {
+		line += " The user can trust another authority with: cordon run --upstream-ca FILE"
+	}
+	return http.StatusBadGateway, line
 }
 
 // writeFailure answers on a bare connection with one line of ASCII. The line

@@ -58,13 +58,9 @@ func TestHTTPSURLsAreVerified(t *testing.T) {
 	server.StartTLS() // with a certificate for example.com
 	defer server.Close()
 	r := newRig(t, "*", server.Listener.Addr().String())
-	contains(t, r.client().get("https://example.com/").body(502), "certificate")
+	contains(t, r.client().get("https://example.com/").body(502), "certificate", "--upstream-ca")
 
-	p := newProxy(r.Gateway)
-	p.transport.TLSClientConfig = server.Client().Transport.(*http.Transport).TLSClientConfig
-	l := listen(t)
-	go func() { _ = p.server().Serve(&boxListener{l, r.Gateway}) }()
-	c := connectTo(t, l.Addr().String())
+	c := newRigWith(t, Config{Roots: certOf(server)}, "*", server.Listener.Addr().String()).client()
 	equal(t, "Host", c.get("https://example.com/").body(200), "example.com")
 	contains(t, c.get("https://a.example/").body(502), "not a.example")
 }

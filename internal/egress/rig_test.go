@@ -3,6 +3,7 @@ package egress
 import (
 	"bufio"
 	"context"
+	"encoding/pem"
 	"errors"
 	"fmt"
 	"io"
@@ -43,11 +44,17 @@ type rig struct {
 }
 
 // newRig reads rules with spaces between: !X denies, X=IP pins, X allows.
+// A plus sign stands for the space after a rule's methods.
 func newRig(t testing.TB, rules, server string, adjust ...func(*rig)) *rig {
+	t.Helper()
+	return newRigWith(t, Config{}, rules, server, adjust...)
+}
+
+func newRigWith(t testing.TB, c Config, rules, server string, adjust ...func(*rig)) *rig {
 	t.Helper()
 	list := new(hostrule.List)
 	for spec := range strings.FieldsSeq(rules) {
-		switch {
+		switch spec = strings.Replace(spec, "+", " ", 1); {
 		case spec[0] == '!':
 			must(t, list.Deny(spec[1:]))
 		case strings.Contains(spec, "="):
@@ -57,7 +64,10 @@ func newRig(t testing.TB, rules, server string, adjust ...func(*rig)) *rig {
 		}
 	}
 	r := &rig{t: t, listener: listen(t), served: make(chan error, 1), names: map[string]string{}}
-	r.Gateway = New(Config{Rules: list, Record: r.record})
+	authority, err := NewAuthority(list, c.Secrets)
+	must(t, err)
+	c.Rules, c.Record, c.Authority = list, r.record, authority
+	r.Gateway = New(c)
 	r.lookup = r.resolve
 	r.ownAddrs = func() ([]netip.Addr, error) { return []netip.Addr{netip.MustParseAddr(ownAddr)}, nil }
 	r.dial = func(ctx context.Context, to netip.AddrPort) (net.Conn, error) {
@@ -215,6 +225,10 @@ func serveHTTP(t testing.TB, handle http.HandlerFunc) string {
 	s := httptest.NewServer(handle)
 	t.Cleanup(s.Close)
 	return s.Listener.Addr().String()
+}
+
+func certOf(s *httptest.Server) []byte {
+	return pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: s.Certificate().Raw})
 }
 
 func sayHost(w http.ResponseWriter, r *http.Request) { _, _ = io.WriteString(w, r.Host) }
