@@ -123,7 +123,7 @@ func describeStart(e journal.Start) []string {
 	if e.Throwaway {
 		where += ", throwaway"
 	}
-	lines := []string{text.Shell(e.Argv...), where + unlessEmpty("; git %.12s", e.GitHead) + unlessEmpty("; policy %.12s", e.PolicyDigest)}
+	lines := []string{text.Shell(e.Argv...), where + unlessEmpty("; git %.12s", e.GitHead) + unlessEmpty("; policy %.12s", strings.TrimPrefix(e.PolicyDigest, "sha256:"))}
 	if e.Executable != "" {
 		lines = append(lines, "program "+text.Shell(e.Executable)+unlessEmpty(", sha256 %.12s", e.ExecutableSHA256))
 	}

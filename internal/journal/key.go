@@ -15,24 +15,34 @@ import (
 	"cordon/internal/fault"
 )
 
-// OwnKeys returns what to trust of the key at keyPath: its public half, or
-// nothing if there is no such key. A verifier needs only the .pub file.
-func OwnKeys(keyPath string) ([]ssh.PublicKey, error) {
+// PublicKey returns the public half of the key at keyPath. A verifier needs
+// only the .pub file.
+func PublicKey(keyPath string) (ssh.PublicKey, error) {
 	s, err := readKey(keyPath)
 	if err == nil {
-		return []ssh.PublicKey{s.public}, nil
+		return s.public, nil
 	} else if !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
 	}
 	line, err := os.ReadFile(keyPath + ".pub")
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil, nil
-	} else if err != nil {
+	if err != nil {
 		return nil, err
 	}
 	key, _, _, _, err := ssh.ParseAuthorizedKey(line) //nolint:dogsled // only the key matters
 	if err != nil {
 		return nil, fmt.Errorf("%s.pub: %w", keyPath, err)
+	}
+	return key, nil
+}
+
+// OwnKeys returns the keys that a user trusts without being told to: the one
+// at keyPath, if it has been made.
+func OwnKeys(keyPath string) ([]ssh.PublicKey, error) {
+	key, err := PublicKey(keyPath)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
 	}
 	return []ssh.PublicKey{key}, nil
 }

@@ -272,8 +272,9 @@ func BenchmarkWorkspace(b *testing.B) {
 		}
 	})
 	b.Run("unfit", func(b *testing.B) {
+		usual := newRig(b, "touch $(seq 25)")
 		for b.Loop() {
-			Unfit(r.Lower)
+			Unfit(usual.Lower)
 		}
 	})
 }
