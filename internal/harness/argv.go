@@ -1,0 +1,102 @@
+package harness
+
+import (
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"cordon/internal/fault"
+)
+
+// addFlags puts the profile's flags where the CLI takes them.
+func (r *preparation) addFlags(yolo bool) error {
+	p := r.profile
+	if yolo && len(p.Yolo) == 0 {
+		return fault.Usage("--yolo: the profile of %s names no flag for it", p.Name).Hint("set yolo in [harness.%s]", p.Name)
+	}
+	at := r.firstArg()
+	if at == 0 {
+		if yolo {
+			return fault.Usage("--yolo: the command does not name %s, so there is no place for its flag", p.Name).
+				Hint("pass %s yourself, or add the command's name to commands in [harness.%s]", strings.Join(p.Yolo, " "), p.Name)
+		}
+		return nil
+	}
+	args := options(r.Argv[at:])
+	if i := subcommand(args, slices.Concat(p.Subcommands, p.Utilities)); i >= 0 {
+		if !slices.Contains(p.Subcommands, args[i]) {
+			return nil
+		}
+		at += i + 1
+	}
+	flags := slices.Clone(p.Args)
+	if yolo && !slices.Contains(args, p.Yolo[0]) {
+		flags = append(flags, p.Yolo...)
+	}
+	r.Argv = slices.Insert(r.Argv, at, flags...)
+	return nil
+}
+
+// firstArg returns the index after the CLI's name, which may follow a wrapper
+// such as env. It is 0 if the command does not name the CLI.
+func (r *preparation) firstArg() int {
+	return 1 + slices.IndexFunc(r.Argv, func(arg string) bool {
+		name := filepath.Base(arg)
+		return name == r.profile.Name || slices.Contains(r.profile.Commands, name)
+	})
+}
+
+// options returns the arguments before "--".
+func options(args []string) []string {
+	if i := slices.Index(args, "--"); i >= 0 {
+		return args[:i]
+	}
+	return args
+}
+
+// subcommand returns the index of the first operand if it is one of names, or
+// -1. A word after a flag is taken for that flag's value, as in `-p update`,
+// unless the flag has its value attached.
+func subcommand(args, names []string) int {
+	for i, arg := range args {
+		if strings.HasPrefix(arg, "-") || i > 0 && strings.HasPrefix(args[i-1], "-") && !strings.Contains(args[i-1], "=") {
+			continue
+		}
+		if slices.Contains(names, arg) {
+			return i
+		}
+		break
+	}
+	return -1
+}
+
+// flagValues returns the values of a flag, as pointers to the arguments that
+// hold them and the offset of each value there.
+func flagValues(args []string, short, long string) (values []flagValue) {
+	args = options(args)
+	for i, arg := range args {
+		switch {
+		case (arg == short || arg == long) && i+1 < len(args):
+			values = append(values, flagValue{&args[i+1], 0})
+		case strings.HasPrefix(arg, long+"="):
+			values = append(values, flagValue{&args[i], len(long) + 1})
+		case strings.HasPrefix(arg, short+"="):
+			values = append(values, flagValue{&args[i], len(short) + 1})
+		case strings.HasPrefix(arg, short) && arg != short:
+			values = append(values, flagValue{&args[i], len(short)})
+		}
+	}
+	return values
+}
+
+type flagValue struct {
+	arg    *string
+	offset int
+}
+
+func (v flagValue) String() string { return (*v.arg)[v.offset:] }
+
+// onlyAsks reports whether the command asks for the version or for help.
+func onlyAsks(argv []string) bool {
+	return len(argv) == 2 && slices.Contains([]string{"--version", "-v", "-V", "--help", "-h"}, argv[1])
+}

@@ -1,0 +1,171 @@
+package harness
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+
+	"cordon/internal/fault"
+)
+
+const (
+	maxFile  = 32 << 20 // Claude Code's state file grows to many megabytes
+	maxLinks = 40
+)
+
+// errProjectLink marks a link that the repository, or an agent, has chosen.
+var errProjectLink = errors.New("it leads through a link in the project")
+
+// userHome reads the user's real files.
+type userHome struct {
+	dir, project string
+	moved        map[string]string
+	getenv       func(string) string
+}
+
+// path returns where the user keeps what is usually at name.
+func (h userHome) path(name string) string {
+	// In reverse order, a longer path comes before its own prefix.
+	for _, usual := range slices.Backward(slices.Sorted(maps.Keys(h.moved))) {
+		variable, below, _ := strings.Cut(strings.TrimPrefix(h.moved[usual], "$"), "/")
+		if dir := h.getenv(variable); within(name, usual) && filepath.IsAbs(dir) {
+			return filepath.Join(dir, below, name[len(usual):])
+		}
+	}
+	return filepath.Join(h.dir, name)
+}
+
+func within(path, dir string) bool { return path == dir || strings.HasPrefix(path, dir+"/") }
+
+func (h userHome) inProject(path string) bool { return h.project != "" && within(path, h.project) }
+
+// resolve follows the user's links, as dotfile managers make them, and stops
+// at one in the project: that could lead to any of the user's files.
+func (h userHome) resolve(path string) (string, error) {
+	at, rest := "/", strings.Split(path, "/")
+	for links := 0; len(rest) > 0; {
+		next := filepath.Join(at, rest[0])
+		rest = rest[1:]
+		target, err := os.Readlink(next)
+		switch {
+		case errors.Is(err, syscall.EINVAL):
+			at = next
+			continue
+		case err != nil:
+			return "", err
+		case h.inProject(next):
+			return "", errProjectLink
+		case links == maxLinks:
+			return "", syscall.ELOOP
+		case filepath.IsAbs(target):
+			at = "/"
+		}
+		links++
+		rest = append(strings.Split(target, "/"), rest...)
+	}
+	return at, nil
+}
+
+// read returns a file's content, or nil if there is no such file, and whether
+// it is one of the project's.
+func (h userHome) read(path string) (data []byte, inProject bool, err error) {
+	target, err := h.resolve(path)
+	if err == nil {
+		data, err = readRegular(target)
+	}
+	if absent(err) {
+		return nil, false, nil
+	}
+	if err != nil {
+		return nil, false, fmt.Errorf("cannot read %s: %w", path, err)
+	}
+	return data, h.inProject(target), nil
+}
+
+// document is read for JSON and TOML.
+func (h userHome) document(path string) (doc document, inProject bool, err error) {
+	data, inProject, err := h.read(path)
+	if err != nil {
+		return nil, false, err
+	}
+	if doc, err = parse(path, data); err != nil {
+		// It may name another base URL, so going on could misdirect a key.
+		return nil, false, fault.New("%s: %w", path, err).Hint("mend the file, or run without its settings and login: --harness none")
+	}
+	return doc, inProject, nil
+}
+
+func absent(err error) bool { return errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) }
+
+var errNotRegular = errors.New("it is not a regular file")
+
+func readRegular(path string) ([]byte, error) {
+	f, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK|syscall.O_NOFOLLOW, 0)
+	if err != nil {
+		return nil, err
+	}
+	defer f.Close()
+	if info, err := f.Stat(); err != nil || !info.Mode().IsRegular() {
+		return nil, errNotRegular
+	}
+	data, err := io.ReadAll(io.LimitReader(f, maxFile+1))
+	if len(data) > maxFile {
+		return nil, fmt.Errorf("it is over the limit of %d MB", maxFile>>20)
+	}
+	return data, err
+}
+
+// projectDecides refuses a setting that steers a key, from a file that an
+// agent's work may have changed.
+func projectDecides(path, setting string) error {
+	return fault.New("%s is a file of this project, so it cannot decide where a key goes (%s)", path, setting).
+		Hint("keep that setting outside the project, or use --harness none with --secret")
+}
+
+// readEnvFiles takes each variable from the first file that sets it.
+func (r *preparation) readEnvFiles() error {
+	for _, name := range slices.Backward(r.profile.EnvFiles) {
+		path := r.home.path(name)
+		data, inProject, err := r.home.read(path)
+		if errors.Is(err, errNotRegular) {
+			continue // ~/.env is often a Python environment
+		}
+		if err != nil {
+			return err
+		}
+		variables := parseEnv(data)
+		for _, k := range r.profile.Keys {
+			if inProject && variables[k.URLVariable] != "" {
+				return projectDecides(path, k.URLVariable)
+			}
+		}
+		maps.Copy(r.under, variables)
+	}
+	return nil
+}
+
+// parseEnv reads the one-line forms of a .env file.
+func parseEnv(data []byte) map[string]string {
+	variables := map[string]string{}
+	for line := range strings.Lines(strings.TrimPrefix(string(data), bom)) {
+		name, value, _ := strings.Cut(strings.TrimPrefix(strings.TrimSpace(line), "export "), "=")
+		name, value = strings.TrimSpace(name), strings.TrimSpace(value)
+		if name == "" || name[0] == '#' || value == "" {
+			continue
+		}
+		if quote := value[:1]; strings.Contains("\"'`", quote) {
+			value, _, _ = strings.Cut(value[1:], quote)
+		} else {
+			value, _, _ = strings.Cut(value, "#")
+		}
+		variables[name] = strings.TrimSpace(value)
+	}
+	return variables
+}
