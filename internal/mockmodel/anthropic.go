@@ -98,9 +98,7 @@ func (anthropic) parse(body []byte) (turn, error) {
 }
 
 func (a anthropic) call(t turn, command string) []event {
-	input := encode(struct {
-		Command string `json:"command"`
-	}{command})
+	input := encode(shellInput{command})
 	return a.message(t, "tool_use",
 		anthropicBlock{Type: "tool_use", ID: "toolu_mock", Name: t.shell, Input: &struct{}{}},
 		anthropicDelta{Type: "input_json_delta", PartialJSON: input})

@@ -4,11 +4,14 @@
 // upset a count: a request that offers the shell tool and holds no tool result
 // gets one call of that tool, and any other gets the text "done".
 //
-// Each provider's wire format is a dialect in a file of its own.
+// Each provider's wire format is a dialect in a file of its own. Login puts a
+// subscription's token endpoint in front of a model.
 package mockmodel
 
 import (
+	"cmp"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -30,7 +33,7 @@ type Model struct {
 type Request struct {
 	Method, Host, Path string
 	// Auth is the value of the header that carried the key, as it was sent:
-	// X-Api-Key, or else Authorization.
+	// X-Api-Key, X-Goog-Api-Key, or else Authorization.
 	Auth        string
 	ToolResults []ToolResult
 	CalledTool  bool // the answer was the call of the shell tool
@@ -50,7 +53,7 @@ type dialect interface {
 	say(t turn, text string) []event
 }
 
-func dialects() []dialect { return []dialect{anthropic{}} }
+func dialects() []dialect { return []dialect{anthropic{}, responses{}, chat{}, gemini{}} }
 
 // turn is the part of a request that the script depends on.
 type turn struct {
@@ -59,7 +62,8 @@ type turn struct {
 	results []ToolResult
 }
 
-// event is one server-sent event, whose data is sent as JSON.
+// event is one server-sent event. Its name may be empty, and its data is sent
+// as JSON unless it is a string.
 type event struct {
 	name string
 	data any
@@ -76,10 +80,7 @@ func (m *Model) Requests() []Request {
 }
 
 func (m *Model) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	seen := Request{Method: r.Method, Host: r.Host, Path: r.URL.Path, Auth: r.Header.Get("X-Api-Key")}
-	if seen.Auth == "" {
-		seen.Auth = r.Header.Get("Authorization")
-	}
+	seen := Request{Method: r.Method, Host: r.Host, Path: r.URL.Path, Auth: auth(r)}
 	d, t, status, err := read(w, r)
 	seen.ToolResults, seen.CalledTool = t.results, t.shell != "" && len(t.results) == 0
 
@@ -98,7 +99,18 @@ func (m *Model) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
+func auth(r *http.Request) string {
+	return cmp.Or(r.Header.Get("X-Api-Key"), r.Header.Get("X-Goog-Api-Key"), r.Header.Get("Authorization"))
+}
+
 func read(w http.ResponseWriter, r *http.Request) (d dialect, t turn, status int, err error) {
+	if r.Header.Get("Upgrade") != "" {
+		// This status makes Codex go over to plain requests at once.
+		return nil, turn{}, http.StatusUpgradeRequired, errors.New("the mock model has no WebSocket")
+	}
+	if coding := r.Header.Get("Content-Encoding"); coding != "" {
+		return nil, turn{}, http.StatusUnsupportedMediaType, fmt.Errorf("the mock model cannot read %s", coding)
+	}
 	for _, d := range dialects() {
 		if r.Method != http.MethodPost || !d.serves(r.URL.Path) {
 			continue
@@ -118,7 +130,14 @@ func read(w http.ResponseWriter, r *http.Request) (d dialect, t turn, status int
 func stream(w http.ResponseWriter, events []event) {
 	w.Header().Set("Content-Type", "text/event-stream")
 	for _, e := range events {
-		if _, err := fmt.Fprintf(w, "event: %s\ndata: %s\n\n", e.name, encode(e.data)); err != nil {
+		data, isText := e.data.(string)
+		if !isText {
+			data = encode(e.data)
+		}
+		if e.name != "" {
+			_, _ = fmt.Fprintf(w, "event: %s\n", e.name)
+		}
+		if _, err := fmt.Fprintf(w, "data: %s\n\n", data); err != nil {
 			return
 		}
 		_ = http.NewResponseController(w).Flush()
@@ -132,4 +151,22 @@ func encode(v any) string {
 		panic(err)
 	}
 	return string(data)
+}
+
+// shellInput is what most shell tools take.
+type shellInput struct {
+	Command string `json:"command"`
+}
+
+// textOf returns a value that is a string, or a list of parts that have text.
+func textOf(value json.RawMessage) (text string) {
+	if json.Unmarshal(value, &text) == nil {
+		return text
+	}
+	var parts []struct{ Text string }
+	_ = json.Unmarshal(value, &parts)
+	for _, part := range parts {
+		text += part.Text
+	}
+	return text
 }
