@@ -113,14 +113,19 @@ func TestProjectWithFilesOfAnotherGroup(t *testing.T) {
 	}
 }
 
-// An overlay cannot be another's upper layer. That is where cordon's state lies
-// in most containers.
+// An overlay cannot be another's upper layer, and takes no whiteout. That is
+// where cordon's state lies in most containers.
 func TestFileSystemThatOverlayfsRefuses(t *testing.T) {
 	eachUser(t, func(_ *testing.T, w *world) {
 		w.write("a", "1\n")
+		w.write("dir/b", "1\n")
+		w.write("dir/c", "1\n")
 		w.setenv("XDG_STATE_HOME", w.root+"/state")
 		const mounts = `(cd ~/..; mkdir l u w state; mount -t overlay -o userxattr,lowerdir=l,upperdir=u,workdir=w none state)`
-		w.inMounts(mounts, `cordon run -- sh -c 'echo 2 > a'; cat a; cordon apply >&2; cat a`).
-			ok().prints("1\n2\n").says("copying workspace", "refuses an overlay")
+		w.inMounts(mounts, `cordon run -- sh -c 'echo 2 > a; rm -r dir'
+			cordon run --workspace readonly ls
+			cordon discard dir/c >&2; cordon apply >&2; cat a; ls dir
+			cordon undo >&2; ls dir; cordon verify >&2`).
+			ok().prints("a\n2\nc\nb\nc\n").says("copying workspace", "refuses an overlay")
 	})
 }

@@ -71,6 +71,12 @@ func probe(name string, args []string) error {
 			_, err = conn.Write([]byte("hello"))
 		}
 		return err
+	case "changeable": // by chmod, if by nothing else
+		var fs unix.Statfs_t
+		if err := unix.Statfs(args[0], &fs); err != nil || fs.Flags&unix.ST_RDONLY == 0 {
+			return err
+		}
+		return unix.EROFS
 	case "trace":
 		return unix.PtraceSeize(number(args[0]))
 	case "signal-threads": // every signal to every thread of a process

@@ -13,6 +13,7 @@
 //	    caches/              what it wrote over the host's package caches
 //	    changes/             package change, with the project's upper layer
 //	    commits/             package commits
+//	    open/                copies of pending files, for the user's editor
 //	    project/, gitdir/    work directories, copies and findings of the two
 //	                         layers, and the upper layer of an outside git directory
 //	    throwaway/ID/        the same, from lock to gitdir, for one --rm run
@@ -105,7 +106,7 @@ func (b *Box) damaged(cause error) error {
 
 // create makes the box if it is not there.
 func (b *Box) create() error {
-	if err := makeState(b.Host); err != nil {
+	if err := MakeState(b.Host); err != nil {
 		return fault.New("cannot use the state directory %s: %w", b.Host.State, err)
 	}
 	if exists, err := b.Exists(); exists {

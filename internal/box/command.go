@@ -76,7 +76,11 @@ func (c *command) run(streams console.Streams, found func(path string, executabl
 	s := supervision{command: c, console: con, wantsTerminal: spawn.Foreground}
 	end, err := s.watch()
 	closeErr := c.Close()
-	if outputErr := con.Close(end.Reason != ""); outputErr != nil && err == nil {
+	outputErr := con.Close(end.Reason != "")
+	if end.Code == 128+int(syscall.SIGINT) {
+		con.ShareInterrupt()
+	}
+	if outputErr != nil && err == nil {
 		return refusal(fmt.Errorf("cannot write the command's output: %w", outputErr))
 	}
 	return end, errors.Join(err, closeErr)

@@ -168,6 +168,10 @@ func (r *run) inWorkspace(started *launch) error {
 }
 
 func (r *run) inSandbox(w *workspace, started *launch) error {
+	// Until the view is worked out, which may mean a long copy, Ctrl-C simply
+	// ends cordon. Catching signals takes a while, so it overlaps the set-up.
+	signals := sync.OnceValue(catchSignals)
+	w.viewed = func() { go signals() }
 	s, err := w.enter(r.Policy, r.Dir, started)
 	if err != nil {
 		return err
@@ -195,7 +199,7 @@ func (r *run) inSandbox(w *workspace, started *launch) error {
 	}()
 	defer w.survey()()
 
-	c := command{sandbox: s, limits: r.Policy.Limits, argv: r.argv, dir: r.Dir, signals: catchSignals(), failures: failures}
+	c := command{sandbox: s, limits: r.Policy.Limits, argv: r.argv, dir: r.Dir, signals: signals(), failures: failures}
 	r.result.Ending, err = c.run(r.streams, func(path string, executable *os.File) error {
 		return r.logStart(log, path, executable)
 	})

@@ -69,6 +69,9 @@ func (w *workspace) enter(p *policy.Policy, dir string, started *launch) (*sandb
 	if err := makeSources(v); err != nil {
 		return nil, err
 	}
+	if w.viewed != nil {
+		w.viewed()
+	}
 	guest, err := started.take()
 	if err != nil {
 		return nil, err

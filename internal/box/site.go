@@ -113,8 +113,8 @@ func (p *Project) boxesDir() string {
 	return filepath.Join(p.Host.State, "boxes", cmp.Or(name[:min(len(name), 32)], "project")+"-"+hex.EncodeToString(sum[:8]))
 }
 
-// makeState makes the state directory, or closes it to others if it is open.
-func makeState(h view.Host) error {
+// MakeState makes the state directory, or closes it to others if it is open.
+func MakeState(h view.Host) error {
 	info, err := os.Stat(h.State)
 	switch {
 	case errors.Is(err, os.ErrNotExist):

@@ -84,6 +84,9 @@ func (s *supervision) watch() (Ending, error) {
 			s.failures = nil
 			s.Kill()
 		case w := <-ended:
+			if w.err != nil {
+				s.Kill() // there is no word that the rest has ended
+			}
 			switch {
 			case failure != nil:
 				return refusal(failure)

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"time"
 
+	"cordon/internal/fsx"
 	"cordon/internal/policy"
 	"cordon/internal/replica"
 	"cordon/internal/view"
@@ -55,6 +56,8 @@ type workspace struct {
 	refused []string
 	// dryRun and silent are for a plan, and for cordon's own errands.
 	dryRun, silent bool
+	// viewed, if set, is called when the view has been worked out.
+	viewed func()
 }
 
 func (b *Box) workspace(mode policy.Workspace, upper string, hidden []string) (*workspace, error) {
@@ -134,7 +137,7 @@ func (w *workspace) whyCopy(l *layer) string {
 		return "--copy asks for it"
 	case mount != "":
 		return "it holds another mount, " + mount
-	case slices.Contains(w.refused, l.lower):
+	case slices.Contains(w.refused, l.lower), fsx.OnOverlay(w.Host.State):
 		return "the kernel refuses an overlay on it"
 	case w.mode == policy.ReadOnly:
 		return "" // owners matter only to writes
@@ -174,7 +177,7 @@ func (b *Box) harvest(layers []*layer) (err error) {
 	for _, l := range layers {
 		c := l.replica()
 		var done func()
-		c.Skipped, done = b.skipped("left in the copy")
+		c.Skipped, done = b.skipped("could not be kept from the copy")
 		err = errors.Join(err, replica.Harvest(c))
 		done()
 	}

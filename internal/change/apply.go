@@ -4,6 +4,8 @@ import (
 	"errors"
 	"os"
 	"slices"
+	"syscall"
+	"time"
 
 	"cordon/internal/change/stored"
 	"cordon/internal/change/txn"
@@ -22,7 +24,11 @@ type Plan struct {
 
 	action string
 	lock   *fsx.Dir
+	parts  [][]byte // for the digest: what was taken of the files applied in part
 }
+
+// lockPatience is how long to wait for another box's apply.
+const lockPatience = time.Minute
 
 // ErrConflict is the answer to committing a plan that has conflicts.
 var ErrConflict = errors.New("the host's changes conflict with the box's")
@@ -106,9 +112,15 @@ func (s *Store) lockProject() (*fsx.Dir, error) {
 	if err != nil {
 		return nil, fault.New("cannot open the project: %w", err)
 	}
-	// Where directories cannot be locked, the transaction's own checks still
-	// refuse a file that someone else has just replaced.
-	_ = dir.Lock()
+	// Where directories cannot be locked at all, the transaction's own checks
+	// still refuse a file that someone else has just replaced.
+	for start := time.Now(); errors.Is(dir.TryLock(), syscall.EWOULDBLOCK); time.Sleep(5 * time.Millisecond) {
+		if time.Since(start) > lockPatience {
+			dir.Close()
+			return nil, fault.New("another process has held a lock on %s for %v", s.cfg.Project, lockPatience).
+				Hint("if another box is applying its changes, wait for that and try again")
+		}
+	}
 	return dir, nil
 }
 
@@ -133,10 +145,13 @@ func (p *Plan) choose(needed func(*node) bool) {
 // Overwrite settles for the box each conflict over a single file or link. The
 // host's version is kept for Undo.
 func (p *Plan) Overwrite() {
-	p.Conflicts = slices.DeleteFunc(p.Conflicts, func(c *Change) bool {
-		n := c.node
-		return !n.blocked && n.kind() != fsx.Directory && (isLeaf(n.host.Kind) || n.host.Kind == fsx.Absent)
-	})
+	p.Conflicts = slices.DeleteFunc(p.Conflicts, (*Change).CanOverwrite)
+}
+
+// CanOverwrite reports whether Overwrite would settle the change's conflict.
+func (c *Change) CanOverwrite() bool {
+	n := c.node
+	return !n.blocked && n.kind() != fsx.Directory && (isLeaf(n.host.Kind) || n.host.Kind == fsx.Absent)
 }
 
 // Matches reports whether digest is that of the changes which the options

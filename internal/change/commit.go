@@ -31,7 +31,7 @@ type undoItem struct {
 // commit runs the edits of a plan, and stores what an undo will need.
 func (p *Plan) commit(edits []*txn.Edit) error {
 	set := p.Set
-	digest, err := set.digest(p.Chosen, nil)
+	digest, err := set.digest(p.Chosen, p.parts)
 	if err != nil {
 		return err
 	}

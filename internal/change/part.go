@@ -114,6 +114,7 @@ func (p *SelectionPlan) Commit() error {
 		r.Base, r.Differs = base{Stat: fsx.Stat{Kind: fsx.File, Mode: n.base.Mode, Size: int64(len(part.Content))}}, 0
 		bases.keep(&r.Base, part.Content)
 		set.ledger.records[n.path] = r
+		p.parts = append(p.parts, []byte(r.Base.Sum+n.path))
 		n.picked, n.picks = true, 1 // an undo must know of it, yet it is not spent
 		edit, editErr := set.partEdit(n, part.Content)
 		edits, err = append(edits, edit), errors.Join(err, editErr)

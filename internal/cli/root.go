@@ -31,6 +31,7 @@ func (a *app) commands() []*cobra.Command {
 		a.logCommand(),
 		a.verifyCommand(),
 		a.doctorCommand(),
+		a.doctorProbeCommand(),
 	}
 }
 

@@ -11,6 +11,7 @@ import (
 	"io"
 	"os"
 
+	"golang.org/x/sys/unix"
 	"golang.org/x/term"
 
 	"cordon/internal/wire"
@@ -109,6 +110,15 @@ func (c *Console) Take() bool { return c.terminal != nil && c.terminal.take() }
 
 // Release gives the terminal back as it was, and reports whether it was taken.
 func (c *Console) Release() bool { return c.terminal != nil && c.terminal.release() }
+
+// ShareInterrupt is for a command that SIGINT has ended. If that was Ctrl-C,
+// only the box has heard it, so it goes to the rest of the user's job too: the
+// other commands of a pipeline, or the script that started cordon.
+func (c *Console) ShareInterrupt() {
+	if c.terminal != nil && c.terminal.interrupted.Load() {
+		_ = unix.Kill(0, unix.SIGINT)
+	}
+}
 
 // Resize gives the box's terminal the size of the real one.
 func (c *Console) Resize() {

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"io"
 	"os"
+	"slices"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -17,6 +19,8 @@ type terminal struct {
 	// shared says that other programs may be writing to the user's terminal,
 	// which then keeps the job of turning "\n" into "\r\n".
 	shared bool
+	// interrupted says that the last thing typed held the interrupt key.
+	interrupted atomic.Bool
 
 	// These are set while the terminal is taken.
 	saved   *unix.Termios
@@ -82,7 +86,7 @@ func (t *terminal) take() bool {
 	t.saved, t.stopped = saved, make(chan struct{})
 	t.resize()
 	_ = t.master.SetWriteDeadline(time.Time{})
-	go t.relayKeys(fd, ahead)
+	go t.relayKeys(fd, ahead, saved.Cc[unix.VINTR])
 	return true
 }
 
@@ -106,7 +110,7 @@ func typedAhead(fd int, settings *unix.Termios) (keys []byte) {
 	return keys
 }
 
-func (t *terminal) relayKeys(fd int, keys []byte) {
+func (t *terminal) relayKeys(fd int, keys []byte, interrupt byte) {
 	defer close(t.stopped)
 	buf := make([]byte, 4096)
 	for {
@@ -118,6 +122,7 @@ func (t *terminal) relayKeys(fd int, keys []byte) {
 			return
 		}
 		keys = buf[:n]
+		t.interrupted.Store(slices.Contains(keys, interrupt))
 	}
 }
 

@@ -55,7 +55,19 @@ func (d *Dir) Chmod(name string, mode uint32) error {
 
 // MakeWhiteout marks name as deleted in an overlay's upper directory.
 func (d *Dir) MakeWhiteout(name string) error {
-	return d.at("mknod", name, func(fd int) error { return unix.Mknodat(fd, name, unix.S_IFCHR, 0) })
+	return d.at("mknod", name, func(fd int) error {
+		if err := unix.Mknodat(fd, name, unix.S_IFCHR, 0); !errors.Is(err, unix.EPERM) {
+			return err
+		}
+		return unix.Mknodat(fd, name, standInWhiteout, 0)
+	})
+}
+
+// OnOverlay reports whether path lies on an overlay. A directory there has
+// only stand-in whiteouts, so it cannot be a layer of another.
+func OnOverlay(path string) bool {
+	var fs unix.Statfs_t
+	return unix.Statfs(path, &fs) == nil && fs.Type == unix.OVERLAYFS_SUPER_MAGIC
 }
 
 // Opaque reports whether d, in an overlay's upper directory, hides the

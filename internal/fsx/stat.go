@@ -52,6 +52,10 @@ func (s Stat) Moved(t Stat) bool {
 	return s == t
 }
 
+// standInWhiteout is the mode of a whiteout on a file system that takes no
+// device, such as an overlay: a socket with only the sticky bit.
+const standInWhiteout = unix.S_IFSOCK | unix.S_ISVTX
+
 func statOf(st *unix.Stat_t) Stat {
 	s := Stat{
 		Kind: Special, Mode: st.Mode & 0o7777, UID: st.Uid, GID: st.Gid,
@@ -66,6 +70,10 @@ func statOf(st *unix.Stat_t) Stat {
 		s.Kind = Directory
 	case unix.S_IFCHR:
 		if st.Rdev == 0 {
+			s.Kind = Whiteout
+		}
+	case unix.S_IFSOCK:
+		if st.Mode == standInWhiteout {
 			s.Kind = Whiteout
 		}
 	}

@@ -13,6 +13,7 @@ import (
 	"fmt"
 	"os"
 	"runtime"
+	"sync"
 
 	"golang.org/x/sys/unix"
 
@@ -31,6 +32,8 @@ func init() {
 		// one, never from this.
 		runtime.LockOSThread()
 		serve()
+		// The supervisor need not wait for the exit, which takes the mounts down.
+		_ = unix.Shutdown(controlFD, unix.SHUT_RDWR)
 		unix.Exit(0)
 	}
 }
@@ -38,7 +41,8 @@ func init() {
 type guest struct {
 	conn     *wire.Conn
 	cgroups  []*os.File // see wire.Setup
-	mender   *mender
+	threads  func() (*mender, error)
+	mender   *mender // set once the box is ready
 	terminal *os.File
 	command  int
 }
@@ -47,6 +51,8 @@ func serve() {
 	unix.CloseOnExec(controlFD)
 	g := guest{conn: wire.NewConn(wire.NewUnix(controlFD))}
 	defer g.leaveCgroups()
+	g.threads = sync.OnceValues(func() (*mender, error) { return startThreads(g.conn) })
+	go g.threads() //nolint:errcheck // setUp has the result
 	for {
 		m, files, err := g.conn.Receive()
 		if err != nil {

@@ -5,13 +5,17 @@ import (
 	"sync"
 
 	"golang.org/x/sys/unix"
+
+	"cordon/internal/wire"
 )
 
-// spareThreads covers the reaper, the deadline, the garbage collector and one
-// more. The runtime dies when it cannot start a thread, and keeps idle ones.
-const spareThreads = 4
+// spareThreads covers the reaper, the deadline and the garbage collector. The
+// runtime dies when it cannot start a thread, and keeps idle ones.
+const spareThreads = 3
 
-func reserveThreads() {
+// startThreads starts every thread that the guest will need.
+func startThreads(conn *wire.Conn) (*mender, error) {
+	m, err := newMender(conn)
 	var running sync.WaitGroup
 	release := make(chan struct{})
 	running.Add(spareThreads)
@@ -25,6 +29,7 @@ func reserveThreads() {
 	}
 	running.Wait()
 	close(release)
+	return m, err
 }
 
 // limitProcesses sets RLIMIT_NPROC, which the kernel counts per user

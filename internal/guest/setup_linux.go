@@ -13,6 +13,8 @@ func (g *guest) setUp(s *wire.Setup) error {
 	if s.Version != wire.Version {
 		return fmt.Errorf("the guest speaks protocol %d and the supervisor %d", wire.Version, s.Version)
 	}
+	// Root's groups would open doors. Nobody else is allowed to drop theirs.
+	_, _, _ = unix.RawSyscall(unix.SYS_SETGROUPS, 0, 0, 0)
 	// The rules hold descriptors of the mounts, so they are gathered as the
 	// mounts are made.
 	rules, err := newRuleset(s.Landlock)
@@ -31,11 +33,10 @@ func (g *guest) setUp(s *wire.Setup) error {
 
 	// Every thread that the guest will need must exist before a limit on
 	// processes does: the command may use that limit up.
-	mender, err := newMender(g.conn)
+	mender, err := g.threads()
 	if err != nil {
 		return step("starting the guest's threads", err)
 	}
-	reserveThreads()
 	if err := limitProcesses(s.Processes); err != nil {
 		return step("limiting processes", err)
 	}

@@ -3,34 +3,39 @@ package native
 import (
 	"fmt"
 	"os"
+	"strconv"
 	"strings"
-	"syscall"
 )
 
-// mapIDs gives the user their own ids in the box. Root gets every id that it
-// has here, and no supplementary group.
-func mapIDs(attr *syscall.SysProcAttr) {
+// mapIDs gives the user their own ids in the box, and root every id that it has
+// here.
+func mapIDs(pid int) error {
 	uid, gid := os.Geteuid(), os.Getegid()
-	if uid != 0 || readSetting("self/setgroups") != "allow" {
-		attr.UidMappings = []syscall.SysProcIDMap{{ContainerID: uid, HostID: uid, Size: 1}}
-		attr.GidMappings = []syscall.SysProcIDMap{{ContainerID: gid, HostID: gid, Size: 1}}
-		return
+	files := [][2]string{
+		{"uid_map", fmt.Sprintf("%d %d 1", uid, uid)},
+		{"setgroups", "deny"}, // without privilege, the kernel maps a group only after this
+		{"gid_map", fmt.Sprintf("%d %d 1", gid, gid)},
 	}
-	attr.UidMappings = identity(readSetting("self/uid_map"))
-	attr.GidMappings = identity(readSetting("self/gid_map"))
-	attr.GidMappingsEnableSetgroups = true
-	attr.Credential = &syscall.Credential{Gid: uint32(gid)}
+	if uid == 0 && readSetting("self/setgroups") == "allow" {
+		files = [][2]string{{"uid_map", identity(readSetting("self/uid_map"))}, {"gid_map", identity(readSetting("self/gid_map"))}}
+	}
+	for _, f := range files {
+		if err := os.WriteFile("/proc/"+strconv.Itoa(pid)+"/"+f[0], []byte(f[1]), 0); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // identity maps each range of an id map onto itself.
-func identity(idMap string) (ranges []syscall.SysProcIDMap) {
+func identity(idMap string) string {
+	var b strings.Builder
 	for line := range strings.Lines(idMap) {
-		var inside, outside, size int
-		if _, err := fmt.Sscan(line, &inside, &outside, &size); err == nil {
-			ranges = append(ranges, syscall.SysProcIDMap{ContainerID: inside, HostID: inside, Size: size})
+		if fields := strings.Fields(line); len(fields) == 3 {
+			fmt.Fprintln(&b, fields[0], fields[0], fields[2])
 		}
 	}
-	return ranges
+	return b.String()
 }
 
 // readSetting returns a small file beneath /proc, or "" if it cannot be read.

@@ -33,6 +33,7 @@ type process struct {
 	landlock bool
 	limits   *limits
 	mounts   mountinfo.Table
+	killed   bool
 }
 
 // Start implements backend.Backend.
@@ -69,18 +70,21 @@ func (g *process) start() error {
 	defer unix.Close(null)
 
 	attr := &syscall.SysProcAttr{
-		Cloneflags: unix.CLONE_NEWUSER | unix.CLONE_NEWNS | unix.CLONE_NEWPID | unix.CLONE_NEWIPC |
-			unix.CLONE_NEWUTS | unix.CLONE_NEWCGROUP | unix.CLONE_NEWNET,
+		// Go borrows the parent's memory until exec for every child but one in
+		// a new user namespace, which waits for the parent to map its ids. A
+		// real fork costs milliseconds, so the ids are mapped after exec: the
+		// guest does nothing before it is asked to.
+		Cloneflags: unix.CLONE_VM | unix.CLONE_VFORK | unix.CLONE_NEWUSER | unix.CLONE_NEWNS | unix.CLONE_NEWPID |
+			unix.CLONE_NEWIPC | unix.CLONE_NEWUTS | unix.CLONE_NEWCGROUP | unix.CLONE_NEWNET,
 		Setsid:    true,
 		Pdeathsig: unix.SIGKILL,
 		// What set-up needs must be ambient to outlast exec. An overlay keeps
 		// the capabilities of its maker, and uses them to copy files up.
 		AmbientCaps: []uintptr{
-			unix.CAP_SYS_ADMIN, unix.CAP_NET_ADMIN, unix.CAP_SETPCAP,
-			unix.CAP_DAC_OVERRIDE, unix.CAP_FOWNER, unix.CAP_FSETID, unix.CAP_CHOWN,
+			unix.CAP_SYS_ADMIN, unix.CAP_NET_ADMIN, unix.CAP_SETPCAP, unix.CAP_SETUID, unix.CAP_SETGID,
+			unix.CAP_DAC_OVERRIDE, unix.CAP_FOWNER, unix.CAP_FSETID, unix.CAP_CHOWN, unix.CAP_SETFCAP,
 		},
 	}
-	mapIDs(attr)
 	if dir := g.limits.unified; dir != nil {
 		attr.UseCgroupFD, attr.CgroupFD = true, int(dir.Fd())
 	}
@@ -90,6 +94,12 @@ func (g *process) start() error {
 		Files: []uintptr{uintptr(null), uintptr(null), uintptr(null), uintptr(pair[1])},
 		Sys:   attr,
 	})
+	if err == nil {
+		if err = mapIDs(g.pid); err != nil {
+			g.Kill()
+			g.reap()
+		}
+	}
 	if err != nil {
 		_ = unix.Close(pair[0])
 		return diagnoseStart(err, readSetting)
@@ -110,28 +120,37 @@ func (g *process) Explain(f *wire.Failed) error { return diagnoseSetup(f, g.moun
 func (g *process) OutOfMemory() bool { return g.limits.group.OutOfMemory() }
 
 // Kill works because the kernel ends a PID namespace with its first process.
-func (g *process) Kill() { _ = unix.Kill(g.pid, unix.SIGKILL) }
+func (g *process) Kill() {
+	g.killed = true
+	_ = unix.Kill(g.pid, unix.SIGKILL)
+}
 
-// Close does not wait for the kernel to take the box's mounts down: unmounting
-// an overlay writes out everything that is dirty on its file system.
+// Close does not wait for the kernel to take down the mounts of a box that has
+// ended in order: unmounting an overlay writes out everything that is dirty on
+// its file system. After a Kill, only that wait shows that all has ended.
 func (g *process) Close() error {
-	// A guest that ends by itself leaves its cgroups first.
-	_ = unix.Shutdown(g.socket, unix.SHUT_WR)
-	deadline := time.Now().Add(time.Second)
-	for time.Now().Before(deadline) {
-		n, err := unix.Poll([]unix.PollFd{{Fd: int32(g.socket), Events: unix.POLLRDHUP}}, 100)
-		if n > 0 && err == nil {
-			break
-		}
+	inOrder := !g.killed
+	if inOrder && len(g.limits.tasks) > 0 {
+		g.awaitGoodbye()
 	}
 	g.Kill()
 	_ = unix.Close(g.socket)
-	if g.limits.release() == nil {
+	if inOrder && g.limits.release() == nil {
 		go g.reap()
 		return nil
 	}
 	g.reap()
 	return g.limits.release()
+}
+
+// awaitGoodbye gives the guest a moment to leave its cgroups.
+func (g *process) awaitGoodbye() {
+	_ = unix.Shutdown(g.socket, unix.SHUT_WR)
+	for deadline := time.Now().Add(time.Second); time.Now().Before(deadline); {
+		if n, _ := unix.Poll([]unix.PollFd{{Fd: int32(g.socket), Events: unix.POLLRDHUP}}, 100); n > 0 {
+			return
+		}
+	}
 }
 
 func (g *process) reap() {
