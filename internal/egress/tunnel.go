@@ -17,6 +17,26 @@ import (
 // that it waits for the server, as clients of SMTP and MySQL do.
 const firstWord = 200 * time.Millisecond
 
+// Permits says at once, with no look-up, whether a connection to an address is
+// worth making, so that a refused connect can fail as one. It records only a
+// refusal. ServeConn still decides for itself.
+func (g *Gateway) Permits(to netip.AddrPort) bool {
+	t, err := g.parseTarget(to.String(), 0)
+	if err != nil {
+		return false
+	}
+	rules, address := g.rules.Load(), ""
+	v := rules.Check(t)
+	if addr, literal := t.Host.Addr(); literal && v.Allowed {
+		own, _ := g.ownAddrs() // without them, admit refuses
+		v, address = rules.CheckAddr(t, addr, own), addr.String()
+	}
+	if !v.Allowed {
+		_ = g.refuse(t, v, address)
+	}
+	return v.Allowed
+}
+
 // ServeConn takes over a connection that the box meant for the address to: a
 // stand-in from ServeDNS, or any other. It returns at once.
 func (g *Gateway) ServeConn(conn net.Conn, to netip.AddrPort) {
