@@ -22,7 +22,7 @@ func (r *Repo) Command(args ...string) *exec.Cmd {
 	if len(args) > 0 && slices.Contains([]string{"diff", "log", "show"}, args[0]) {
 		args = slices.Concat(args[:1], []string{"--no-ext-diff", "--no-textconv"}, args[1:])
 	}
-	cmd := exec.Command("git", args...) //nolint:gosec // Callers choose the subcommand.
+	cmd := exec.Command("git", args...)
 	cmd.Env = append(slices.DeleteFunc(os.Environ(), steersGit),
 		"GIT_DIR="+r.Dir, "GIT_OPTIONAL_LOCKS=0", "GIT_NO_LAZY_FETCH=1", "GIT_ALLOW_PROTOCOL=",
 		"GIT_NO_REPLACE_OBJECTS=1", "GIT_LITERAL_PATHSPECS=1", "GIT_TERMINAL_PROMPT=0",
@@ -86,21 +86,35 @@ func (r *Repo) overrides() [][2]string {
 	return list
 }
 
+// A few small objects can describe a tree of billions of files.
+const (
+	maxMemory = 2 << 30
+	maxOutput = 256 << 20
+)
+
 // Output runs a command made by [Repo.Command] and returns what it printed,
 // unless the caller set Stdout. An error holds git's own words.
 func Output(cmd *exec.Cmd) ([]byte, error) {
-	var stdout, stderr bytes.Buffer
+	var stderr bytes.Buffer
+	stdout := &capped{room: maxOutput}
 	if cmd.Stdout == nil {
-		cmd.Stdout = &stdout
+		cmd.Stdout = stdout
 	}
 	cmd.Stderr = &stderr
-	err := cmd.Run()
+	err := cmd.Start()
+	if err == nil {
+		limitMemory(cmd.Process.Pid)
+		err = cmd.Wait()
+	}
+	if stdout.room < 0 {
+		return nil, fmt.Errorf("git %s printed more than the limit of %d MiB", cmd.Args[1], maxOutput>>20)
+	}
 	if errors.Is(err, exec.ErrNotFound) {
 		return nil, fault.New("this step needs git: %w", err).Hint("Install git 2.31 or later.")
 	} else if err != nil {
 		return nil, fmt.Errorf("git %s: %s (%w)", cmd.Args[1], bytes.TrimSpace(stderr.Bytes()[:min(stderr.Len(), 2000)]), err)
 	}
-	return stdout.Bytes(), nil
+	return stdout.data, nil
 }
 
 // ErrTooLarge is the answer of [Repo.Blob] for content past the caller's limit.

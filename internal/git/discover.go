@@ -197,7 +197,7 @@ func (r *Repo) indexDescribesTop() bool {
 	tried := 0
 	for e := range index.Under("") {
 		path := filepath.Join(r.Top, e.Path)
-		if info, err := os.Lstat(path); err == nil && uint32(sys(info).Ino) == e.Ino && within(path, r.Top) { //nolint:gosec // The index keeps the low 32 bits.
+		if info, err := os.Lstat(path); err == nil && uint32(sys(info).Ino) == e.Ino && within(path, r.Top) {
 			if dir, _ := filepath.EvalSymlinks(filepath.Dir(path)); dir == filepath.Dir(path) {
 				return true
 			}
@@ -208,4 +208,24 @@ func (r *Repo) indexDescribesTop() bool {
 	}
 	head, err := r.Head()
 	return tried == 0 && err == nil && head.Commit == ""
+}
+
+// Alternates returns the real paths of the object directories from which the
+// repository borrows, as after `git clone --reference`.
+func (r *Repo) Alternates() (dirs []string) {
+	const maxAlternates = 100
+	add := func(objects string) {
+		data, _ := readFile(objects+"/info/alternates", maxPointer)
+		for line := range strings.Lines(string(data)) {
+			line = strings.TrimRight(line, "\r\n")
+			if dir, err := resolve(objects, line); err == nil && line != "" && !slices.Contains(dirs, dir) {
+				dirs = append(dirs, dir)
+			}
+		}
+	}
+	add(r.Common + "/objects")
+	for i := 0; i < min(len(dirs), maxAlternates); i++ {
+		add(dirs[i])
+	}
+	return dirs
 }

@@ -34,7 +34,7 @@ func TestIgnoreAgreesWithGit(t *testing.T) {
 	}
 	write(root+"/.git/paths", "./"+strings.Join(paths, "\x00./")+"\x00")
 	pieces := strings.Split(`a|a|a|b|ab|B|/|/|/|*|*|?|/**/|/**|.o|!|#| |\ |\|\*|\!|[ab]|[!a]|[^b]|[a-c]|[]a]|[a-]|[|]|[/a]|[[:digit:]]|[[:upper:]-]|[[:no:]]|[[:a]|[\]a]|é`, "|")
-	random := rand.New(rand.NewPCG(1, 2)) //nolint:gosec // Seeded on purpose.
+	random := rand.New(rand.NewPCG(1, 2))
 	pick := func(from ...string) string { return from[random.IntN(len(from))] }
 	file := func() string {
 		text := pick("", "", "\ufeff")

@@ -111,7 +111,7 @@ func (x *Index) mapFile(f *os.File) ([]byte, error) {
 	if info.Size() == 0 || info.Size() >= maxIndex {
 		return nil, errors.New("it is empty, or past the limit of 2 GiB")
 	}
-	data, err := unix.Mmap(int(f.Fd()), 0, int(info.Size()), unix.PROT_READ, unix.MAP_PRIVATE) //nolint:gosec // A descriptor fits an int.
+	data, err := unix.Mmap(int(f.Fd()), 0, int(info.Size()), unix.PROT_READ, unix.MAP_PRIVATE)
 	if err == nil {
 		x.mapped = append(x.mapped, data)
 	}

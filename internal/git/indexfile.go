@@ -80,7 +80,6 @@ func (t *table) parseFile(data []byte) (slots []slot, link []byte, err error) {
 	return slots, link, err
 }
 
-//nolint:gosec // maxIndex and maxNames keep every offset within 32 bits.
 func (t *table) parseEntries(data []byte) (slots []slot, rest []byte, err error) {
 	version, count := binary.BigEndian.Uint32(data[4:]), int(binary.BigEndian.Uint32(data[8:]))
 	fixed := statSize + t.idSize + 2
@@ -202,7 +201,7 @@ func readBitmap(data []byte, bits []bool) (rest []byte, ok bool) {
 		if literals > 0 {
 			literals--
 		} else { // a run of equal bits, and the count of plain words after it
-			length, literals, word = 64*int(word>>1&0xffffffff), int(word>>33), -(word & 1) //nolint:gosec // Both fit 32 bits.
+			length, literals, word = 64*int(word>>1&0xffffffff), int(word>>33), -(word & 1)
 		}
 		for i := 0; word != 0 && i < length; i++ {
 			if word>>(i%64)&1 != 0 {

@@ -2,7 +2,7 @@ package git
 
 import (
 	"bytes"
-	"crypto/sha1" //nolint:gosec // The index's checksum is SHA-1.
+	"crypto/sha1"
 	"crypto/sha256"
 	"encoding/binary"
 )
@@ -19,7 +19,6 @@ type Inode struct {
 // entry's copy, or false to leave the entry alone. Restat reports whether it
 // understood the index.
 //
-//nolint:gosec // The index cuts its numbers to 32 bits.
 func Restat(index []byte, moved func(Entry) (Inode, bool)) bool {
 	for _, h := range []struct {
 		size int

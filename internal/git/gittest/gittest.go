@@ -44,7 +44,7 @@ EOF`)
 func Sh(t testing.TB, dir, script string) string {
 	t.Helper()
 	var stderr strings.Builder
-	cmd := exec.Command("sh", "-ec", script) //nolint:gosec // The test's own script.
+	cmd := exec.Command("sh", "-ec", script)
 	cmd.Dir, cmd.Stderr = dir, &stderr
 	out, err := cmd.Output()
 	if err != nil {
