@@ -171,7 +171,7 @@ func TestBlob(t *testing.T) {
 
 func TestGitsMemoryIsBounded(t *testing.T) {
 	root := gittest.Home(t)
-	sh(t, root, gittest.Init+"git config alias.limit '!for i in $(seq 100); do grep "data.*2147483648" /proc/$PPID/limits && break; sleep 0.1; done'")
+	sh(t, root, gittest.Init+"git config alias.limit '!for i in $(seq 100); do grep data.*2147483648 /proc/$PPID/limits && break; sleep 0.1; done'")
 	cmd := discover(t, root+"/p").Command("limit")
 	if out, err := Output(cmd); err != nil || !strings.Contains(string(out), "2147483648") {
 		t.Errorf("got %q, %v", out, err)
