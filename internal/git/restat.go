@@ -18,7 +18,6 @@ type Inode struct {
 // for the ones that it has already hashed. moved returns the inode of an
 // entry's copy, or false to leave the entry alone. Restat reports whether it
 // understood the index.
-//
 func Restat(index []byte, moved func(Entry) (Inode, bool)) bool {
 	for _, h := range []struct {
 		size int
