@@ -132,7 +132,7 @@ func FuzzRequest(f *testing.F) {
 	r := newRig(f, "a.example", "")
 	f.Fuzz(func(t *testing.T, request string) {
 		c := connectTo(t, r.listener.Addr().String())
-		must(t, c.SetLinger(0))
+		must(t, c.halfCloser.(*net.TCPConn).SetLinger(0))
 		_, _ = c.Write([]byte(request)) // the gateway may hang up part way
 		_ = c.CloseWrite()
 		c.wantEnd()

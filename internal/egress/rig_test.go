@@ -128,9 +128,14 @@ func (r *rig) wantOutside(lookups, dials string) {
 
 // client is one connection from the box.
 type client struct {
-	*net.TCPConn
+	halfCloser
 	t  testing.TB
 	in *bufio.Reader
+}
+
+type halfCloser interface {
+	net.Conn
+	CloseWrite() error
 }
 
 func connectTo(t testing.TB, addr string) *client {

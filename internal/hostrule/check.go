@@ -33,6 +33,7 @@ func (l *List) Check(t Target) Verdict {
 	return Verdict{Reason: "not on the allowlist", Flag: AllowFlag(t)}
 }
 
+// allowsWhole returns a rule that allows everything to t.
 func (l *List) allowsWhole(t Target) (rule, bool) {
 	for _, r := range l.allow {
 		if !r.narrow() && r.matches(t) {
@@ -82,6 +83,7 @@ func (l *List) CheckAddr(t Target, addr netip.Addr, own []netip.Addr) Verdict {
 	}
 	for _, r := range l.allow {
 		// A narrow rule for an address says nothing of the names that lead to it.
+		// Nor may "*" ride on it to send other requests there: see Narrowed.
 		if r.block.IsValid() && r.matches(at) && (!r.narrow() || t == at) {
 			return Verdict{Allowed: true, Reason: "allowed by " + r.String()}
 		}

@@ -235,7 +235,9 @@ func describe(rules []rule, defaultPorts []uint16) []string {
 	specs := make(map[string]bool, len(rules))
 	for r := range have {
 		lacks := func(port uint16) bool { return !have[rule{r.pattern, port, r.endpoint}] }
-		if slices.Contains(defaultPorts, r.port) && !slices.ContainsFunc(defaultPorts, lacks) {
+		_, err := netip.ParsePrefix(r.pattern.String() + r.endpoint.path)
+		readsAsRange := r.narrow() && err == nil
+		if slices.Contains(defaultPorts, r.port) && !slices.ContainsFunc(defaultPorts, lacks) && !readsAsRange {
 			specs[r.spell("")] = true
 		} else {
 			specs[r.String()] = true

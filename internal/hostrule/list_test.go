@@ -11,10 +11,12 @@ import (
 )
 
 // listOf reads rules with spaces between: !X denies, X=IP pins, X allows.
+// A plus sign stands for the space after a rule's methods.
 func listOf(t *testing.T, specs string) *List {
 	t.Helper()
 	l := new(List)
 	for spec := range strings.FieldsSeq(specs) {
+		spec = strings.Replace(spec, "+", " ", 1)
 		add := l.Allow
 		if rest, ok := strings.CutPrefix(spec, "!"); ok {
 			add, spec = l.Deny, rest
@@ -123,7 +125,7 @@ func TestPresetsHoldOnlyNames(t *testing.T) {
 
 // What Describe prints reads back as the same list.
 func FuzzRule(f *testing.F) {
-	for _, s := range []string{"*.a.b:1", "*", "[fd00::/8]:*", "10.0.0.0/8", "@go", "a=::1", "http://a/b", " a.b\r\n"} {
+	for _, s := range []string{"*.a.b:1", "*", "[fd00::/8]:*", "10.0.0.0/8", "@go", "a=::1", "http://a/b", " a.b\r\n", "get,PUT *.a.b:1/x/**", "* [::1]/%41", "GET 10.0.0.1:80/8", "GET @go"} {
 		f.Add(s)
 	}
 	f.Fuzz(func(t *testing.T, spec string) {

@@ -12,9 +12,13 @@ import (
 // Narrowed reports whether what may go to t depends on method and path.
 func (l *List) Narrowed(t Target) bool {
 	applies := func(r rule) bool { return r.narrow() && r.matches(t) }
-	_, whole := l.allowsWhole(t)
-	return slices.ContainsFunc(l.deny, applies) || !whole && slices.ContainsFunc(l.allow, applies)
+	whole := func(r rule) bool { return !r.narrow() && r.admits(t) }
+	return slices.ContainsFunc(l.deny, applies) || slices.ContainsFunc(l.allow, applies) && !slices.ContainsFunc(l.allow, whole)
 }
+
+// admits is matches for an allow rule, save that "*" yields to the narrow rules
+// for an address. Those may be all that lets a private address be reached.
+func (r rule) admits(t Target) bool { return r.matches(t) && (!r.all || !t.Host.addr.IsValid()) }
 
 // NarrowedHosts returns the names, *.suffixes and addresses of narrow rules.
 func (l *List) NarrowedHosts() []string {
@@ -46,8 +50,9 @@ func (l *List) CheckRequest(t Target, r *http.Request) Verdict {
 			return refusal("denied by " + d.String())
 		}
 	}
+	onlyDenied := !slices.ContainsFunc(l.allow, func(a rule) bool { return a.narrow() && a.matches(t) })
 	for _, a := range l.allow {
-		if a.matches(t) && (!a.narrow() || a.endpoint.covers(req)) {
+		if onlyDenied && a.matches(t) || a.admits(t) && (!a.narrow() || a.endpoint.covers(req)) {
 			return Verdict{Allowed: true, Reason: "allowed by " + a.String()}
 		}
 	}

@@ -56,8 +56,8 @@ func pathOf(r *http.Request) string {
 
 // segments splits and decodes a path. It reports false for one that servers
 // resolve in different ways, instead of guessing which way this server has.
-func segments(path string) (parts []string, clear bool) {
-	path, ok := strings.CutPrefix(path, "/")
+func segments(path string) (parts []string, ok bool) {
+	path, ok = strings.CutPrefix(path, "/")
 	if !ok {
 		return nil, false
 	}
