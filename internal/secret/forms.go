@@ -37,13 +37,13 @@ func (fs forms) with(text, with string) forms {
 	return append(slices.Clip(fs), form{[]byte(text), with})
 }
 
-// withValue adds value as it is, and as JSON, a URL, a terminal and base64
-// would spell it.
+// withValue adds value as it is, and as JSON, a URL, a header's name, a
+// terminal and base64 would spell it.
 func (fs forms) withValue(value, with string) forms {
 	if len(value) < minKnown {
 		return fs
 	}
-	fs = fs.with(value, with).with(strings.TrimSpace(value), with).
+	fs = fs.with(value, with).with(strings.TrimSpace(value), with).with(strings.ToLower(value), with).
 		with(url.QueryEscape(value), with).with(url.PathEscape(value), with).
 		with(strings.ReplaceAll(strings.TrimSpace(value), "\n", "\r\n"), with)
 	for _, escapeHTML := range []bool{false, true} {
@@ -117,12 +117,19 @@ func merge(spans []span) []span {
 }
 
 // unfinished returns where the longest tail of text starts that more text
-// could turn into a form, or len(text).
+// might turn into a form, or len(text).
+//
+// A box can see whether a tail is held back. If that depended on all of the
+// tail, a host that echoes would let it guess a value byte by byte. So a tail
+// counts if it starts as a form does and its line has not ended.
 func (fs forms) unfinished(text []byte) int {
+	const compared = 3
 	start := len(text)
 	for _, f := range fs {
 		for i := max(0, len(text)-len(f.text)+1); i < start; i++ {
-			if text[i] == f.text[0] && bytes.HasPrefix(f.text, text[i:]) {
+			tail := text[i:]
+			if tail[0] == f.text[0] && bytes.HasPrefix(f.text, tail[:min(compared, len(tail))]) &&
+				(bytes.IndexByte(tail, '\n') < 0 || bytes.HasPrefix(f.text, tail)) {
 				start = i
 			}
 		}

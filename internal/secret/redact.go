@@ -19,7 +19,7 @@ func (v *Vault) Redact(s string) string {
 		return s
 	}
 	text := []byte(s)
-	spans, _ := appendShapes(v.known.Load().redact.appendSpans(nil, text), text)
+	spans, _ := appendShapes(v.known.Load().redact.appendSpans(nil, text), text, 0)
 	return replaceString(s, merge(spans))
 }
 
@@ -28,10 +28,10 @@ func (v *Vault) Redact(s string) string {
 func (v *Vault) Redacting(w io.Writer) io.WriteCloser {
 	return &filter{w: w, scan: func(text []byte) ([]span, int) {
 		known := v.known.Load().redact
-		spans, open := appendShapes(known.appendSpans(nil, text), text)
-		open = min(open, known.unfinished(text))
-		// A shape depends on what comes before it on its line.
-		line := bytes.LastIndexByte(text[:open], '\n') + 1
-		return merge(spans), min(max(line, len(text)-maxShape), known.unfinished(text))
+		open, line := known.unfinished(text), bytes.LastIndexByte(text, '\n')+1
+		limit := min(open, max(line, len(text)-maxShape))
+		spans, resume := appendShapes(known.appendSpans(nil, text), text, limit)
+		// Not even one endless word is held without bound.
+		return merge(spans), max(resume, limit-maxShape)
 	}}
 }

@@ -62,11 +62,17 @@ func skip(text []byte, i int, also string) int {
 	return i
 }
 
-// appendShapes adds the spans of text that look like credentials. open is
-// where a private key starts that has not ended, or else len(text).
-func appendShapes(spans []span, text []byte) (_ []span, open int) {
-	open = len(text)
-	for i := 0; i < len(text); {
+// appendShapes adds the spans of text that look like credentials. resume is
+// the last offset up to limit from which a new scan would find the same, and
+// is never past the start of a private key that has not ended.
+func appendShapes(spans []span, text []byte, limit int) (_ []span, resume int) {
+	for i := 0; ; {
+		if i <= limit {
+			resume = i
+		}
+		if i == len(text) {
+			return spans, resume
+		}
 		start, end := i, i
 		i = skip(text, i, "")
 		switch word := text[start:i]; {
@@ -78,7 +84,7 @@ func appendShapes(spans []span, text []byte) (_ []span, open int) {
 			start = i - len("-----BEGIN")
 			var closed bool
 			if end, closed = privateKey(text, start); !closed {
-				open = start
+				limit = resume
 			}
 		case len(word) >= minToken && TokenKind(string(word[:min(len(word), 64)])) != "":
 			if end = i; word[0] == 'e' { // a JSON web token has two more parts
@@ -94,7 +100,6 @@ func appendShapes(spans []span, text []byte) (_ []span, open int) {
 			spans, i = append(spans, span{start, end, redacted}), end
 		}
 	}
-	return spans, open
 }
 
 func isScheme(word []byte) bool {

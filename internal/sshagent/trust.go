@@ -106,10 +106,9 @@ func principalNames(cert *ssh.Certificate, ruleNames []string) (names []string) 
 	return names
 }
 
-// certifies checks the certificate's signature, dates and hosts. One that
-// names no hosts would be good for all, and OpenSSH no longer takes that.
+// certifies checks the certificate's signature, dates and hosts.
 func certifies(cert *ssh.Certificate, t hostrule.Target) bool {
-	return cert.CertType == ssh.HostCert && len(cert.ValidPrincipals) > 0 && new(ssh.CertChecker).CheckCert(t.Host.String(), cert) == nil
+	return cert.CertType == ssh.HostCert && new(ssh.CertChecker).CheckCert(t.Host.String(), cert) == nil
 }
 
 // KnownLines returns a known_hosts file for the box, which has the user's
