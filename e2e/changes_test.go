@@ -63,7 +63,7 @@ func TestStatusBeforeAnyRun(t *testing.T) {
 }
 
 func TestStatusKeepsItsContract(t *testing.T) {
-	eachUser(t, func(t *testing.T, w *world) {
+	eachUser(t, func(_ *testing.T, w *world) {
 		w.write("a.go", "1\n")
 		w.box("echo 2 >a.go; exit 3").exits(3)
 		var status struct {

@@ -54,7 +54,7 @@ func (sc *scanner) fromSnapshot(n *node) bool {
 		return false
 	}
 	e, content, ok := sc.run.snapshot.find(n.path)
-	if !ok || e.ino == n.host.Ino && predates(n.host, n.since) {
+	if !ok || n.host.Kind != fsx.Absent && e.ino == n.host.Ino && predates(n.host, n.since) {
 		return false
 	}
 	if e.clean {

@@ -21,6 +21,7 @@ func (set *Set) flag() {
 	}
 	set.holder = newHolder(set.store.cfg.Hold)
 	set.findAliases()
+	set.hooks = set.store.hookPaths()
 	gitDirs := set.store.gitDirs()
 	for _, c := range set.Changes {
 		c.Reason = c.node.refused
@@ -66,6 +67,9 @@ func (set *Set) heldPath(p string, isDir bool) string {
 	if reason := set.holder.reason(p, isDir); reason != "" {
 		return reason
 	}
+	if slices.ContainsFunc(set.hooks, func(hook string) bool { return within(p, hook) }) {
+		return "a git hook"
+	}
 	for _, a := range set.aliases {
 		if within(p, a.target) {
 			if reason := set.holder.reason(a.link+p[len(a.target):], isDir); reason != "" {
@@ -83,6 +87,9 @@ func (set *Set) heldReason(c *Change) string {
 	if c.New.Kind == fsx.Link {
 		if reason := set.holder.match(c.Path, true); reason != "" {
 			return reason
+		}
+		if slices.ContainsFunc(set.hooks, func(hook string) bool { return within(hook, c.Path) }) {
+			return "a git hook"
 		}
 		return set.linkReason(c.Path)
 	}

@@ -96,7 +96,7 @@ func TestTheHostChangesAPathDuringTheRun(t *testing.T) {
 			b.race(c.box, c.host, c.snapshot)
 			b.expect(c.want)
 			var removed []string
-			for line := range strings.SplitSeq(b.patch(change.Options{}), "\n") {
+			for line := range strings.SplitSeq(b.patch(), "\n") {
 				if strings.HasPrefix(line, "-") && !strings.HasPrefix(line, "---") {
 					removed = append(removed, line)
 				}

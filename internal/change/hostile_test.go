@@ -70,6 +70,12 @@ func TestWhatElseIsHeld(t *testing.T) {
 	}
 }
 
+func TestHooksAreHeldWhereverGitFindsThem(t *testing.T) {
+	b := newBox(t, "git init -q; git config core.hooksPath tools/hooks; mkdir -p .git/hooks; ln -s ../../check .git/hooks/pre-push")
+	b.run("mkdir -p tools/hooks; touch check tools/hooks/pre-commit tools/other")
+	b.expect("A check?, A tools/hooks/pre-commit?, A tools/other")
+}
+
 func TestWhatIsNeverApplied(t *testing.T) {
 	b := newBox(t, "git init -q --separate-git-dir=store")
 	before := b.tree()
@@ -122,7 +128,7 @@ func TestAHugeSparseFileStaysSparse(t *testing.T) {
 	defer set.Close()
 	_, err := set.Digest()
 	b.must(err)
-	if patch := b.patch(change.Options{}); !strings.Contains(patch, "Binary files /dev/null and b/f differ") {
+	if patch := b.patch(); !strings.Contains(patch, "Binary files /dev/null and b/f differ") {
 		t.Error(patch)
 	}
 	b.apply()

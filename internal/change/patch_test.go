@@ -5,8 +5,6 @@ import (
 	"regexp"
 	"strings"
 	"testing"
-
-	"cordon/internal/change"
 )
 
 func TestThePatchIsWhatGitWouldWrite(t *testing.T) {
@@ -15,7 +13,7 @@ func TestThePatchIsWhatGitWouldWrite(t *testing.T) {
 chmod +x mode; ln -sf b link; ln -sf edit type; touch empty; echo x >'a b'`
 	b := newBox(t, setup)
 	b.run(script)
-	got := b.patch(change.Options{})
+	got := b.patch()
 	want := b.host(script + "; git add -A; git diff --cached -M --abbrev=12")
 	b.equal(got, regexp.MustCompile(`(?m)^(@@ .* @@).*`).ReplaceAllString(want, "$1"))
 }
@@ -24,7 +22,7 @@ func TestGitTakesThePatchBothWays(t *testing.T) {
 	b := newBox(t, `seq 50 >old; head -c 9999 /dev/urandom >bin; seq 1500000 >big`+commitAll)
 	before := b.tree()
 	b.run(`mv old new; echo more | tee -a new bin big; mkdir -p sub/.git; echo hook >sub/.git/config; touch .GIT`)
-	text := b.patch(change.Options{})
+	text := b.patch()
 	for _, want := range []string{"similarity index 96%\nrename from old\n", "\n# +hook\n", "GIT binary patch"} {
 		if !strings.Contains(text, want) {
 			t.Errorf("the patch lacks %q", want)
@@ -41,7 +39,7 @@ func TestGitTakesThePatchBothWays(t *testing.T) {
 func TestNotesSayWhatThePatchCannot(t *testing.T) {
 	b := newBox(t, "mkdir gone; touch private run")
 	b.run("mkdir empty; rmdir gone; chmod 600 private; chmod +x run; touch .envrc; printf 'a\\nghp_%040d\\n' 1 >key")
-	_, notes := b.patchAndNotes(change.Options{})
+	_, notes := b.patchAndNotes()
 	b.equal(strings.Join(notes, "\n"), `.envrc: held: runs when a shell starts or enters the directory
 empty: a new empty directory
 gone: an empty directory is deleted

@@ -136,7 +136,7 @@ func TestGitAppliesThePatch(t *testing.T) {
 	testenv.Program(t, "git")
 	changetest.Check(t, 25, func(t *rapid.T) {
 		p := play(t, scratch(t), false)
-		text := p.patch(change.Options{})
+		text := p.patch()
 		if text == "" {
 			return
 		}
@@ -151,9 +151,9 @@ func TestGitAppliesThePatch(t *testing.T) {
 	})
 }
 
-func (b *box) patchAndNotes(opts change.Options) (text string, notes []string) {
+func (b *box) patchAndNotes() (text string, notes []string) {
 	b.Helper()
-	set := b.changes(opts)
+	set := b.changes(change.Options{})
 	defer set.Close()
 	var out strings.Builder
 	for _, f := range patch.Files(set, true) {
@@ -168,8 +168,8 @@ func (b *box) patchAndNotes(opts change.Options) (text string, notes []string) {
 	return out.String(), notes
 }
 
-func (b *box) patch(opts change.Options) string {
+func (b *box) patch() string {
 	b.Helper()
-	text, _ := b.patchAndNotes(opts)
+	text, _ := b.patchAndNotes()
 	return text
 }

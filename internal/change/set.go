@@ -66,6 +66,7 @@ type Set struct {
 	nodes    []*node // parents before children
 	all      []*Change
 	holder   *holder
+	hooks    []string
 	aliases  []alias
 	untidy   bool
 	overflow bool

@@ -109,9 +109,11 @@ func (set *Set) nextLedger(run *Run) ledger {
 	p := &pack{dir: set.store.file("bases")}
 	defer p.close()
 	for _, n := range set.nodes {
-		hidden := n.parent.hides && n.parent.upper.Kind != fsx.Directory && next.records[n.parent.path] != nil
+		// It has no entry of its own, but one above it says that it is deleted.
+		covered := n.parent.hides && n.parent.upper.Kind != fsx.Directory && next.records[n.parent.path] != nil &&
+			(n.pending() || n.skipped)
 		switch {
-		case n.masked, n.upper.Kind == fsx.Absent && !(hidden && (n.pending() || n.skipped)):
+		case n.masked, n.upper.Kind == fsx.Absent && !covered:
 		case n.ignored && n.parent.ignored, n.parent.unreadable:
 			// The Since of a record above stands for it.
 		case n.ignored:

@@ -105,9 +105,12 @@ func (a *app) reportApply(b *box.Box, plan *change.Plan, dryRun bool) (err error
 		for _, c := range plan.Conflicts {
 			a.notef("conflict in %s: %s", c.Path, c.Conflict)
 		}
-		first := asArgument(b, plan.Conflicts[0].Path)
-		return fault.New("%s; nothing was applied", text.Count(len(plan.Conflicts), "conflict")).
-			Hint("keep the host's version: cordon discard%s %s\ntake the box's version:  cordon apply%[1]s --overwrite %[2]s", in, first)
+		first := plan.Conflicts[0]
+		hint := fmt.Sprintf("keep the host's version: cordon discard%s %s", in, asArgument(b, first.Path))
+		if first.CanOverwrite() {
+			hint += fmt.Sprintf("\ntake the box's version:  cordon apply%s --overwrite %s", in, asArgument(b, first.Path))
+		}
+		return fault.New("%s; nothing was applied", text.Count(len(plan.Conflicts), "conflict")).Hint("%s", hint)
 	case len(applied) == 0:
 		a.note("nothing to apply")
 	case dryRun:

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
+	"runtime/debug"
 	"unicode/utf8"
 
 	"github.com/spf13/cobra"
@@ -116,6 +117,7 @@ func (a *app) editChanges(edit func(*box.Box, *change.Store) error) (err error) 
 		return err
 	}
 	defer unlock()
+	debug.SetGCPercent(50) // a large plan waits on the disk, so trade CPU for memory
 	log, err := b.OpenLog()
 	if err != nil {
 		return err

@@ -46,7 +46,7 @@ func (d *Dir) Open(name string) (*Content, error) {
 		err = errors.New("not a regular file")
 	}
 	if err == nil {
-		err = unix.SetNonblock(fd, false) // or os would try to poll it
+		_, err = unix.FcntlInt(uintptr(fd), unix.F_SETFL, 0) // or os would try to poll it
 	}
 	if err != nil {
 		_ = unix.Close(fd)

@@ -184,7 +184,8 @@ func (d *Dir) Sync() error {
 	return nil // this file system cannot sync a directory
 }
 
-// Lock waits for an exclusive lock on the directory, which Close releases.
-func (d *Dir) Lock() error {
-	return d.at("lock", ".", func(fd int) error { return unix.Flock(fd, unix.LOCK_EX) })
+// TryLock takes an exclusive lock on the directory, which Close releases, or
+// fails with EWOULDBLOCK.
+func (d *Dir) TryLock() error {
+	return d.at("lock", ".", func(fd int) error { return unix.Flock(fd, unix.LOCK_EX|unix.LOCK_NB) })
 }

@@ -64,8 +64,11 @@ func (r *renamer) read(c *change.Change) []byte {
 		open = r.set.OpenOld
 	}
 	content, err := open(c)
+	if err != nil {
+		return nil
+	}
 	defer content.Close()
-	if err != nil || content.Size > TextLimit {
+	if content.Size > TextLimit {
 		return nil
 	}
 	b, err := content.ReadAll()

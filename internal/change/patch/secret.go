@@ -2,37 +2,12 @@ package patch
 
 import (
 	"strings"
+
+	"cordon/internal/secret"
 )
 
 // maxSecretNotes bounds the warnings about one file.
 const maxSecretNotes = 3
-
-// tokenShapes lists credentials by how they start, and the least number of
-// token characters that follow.
-var tokenShapes = [...]struct {
-	prefix string
-	length int
-	what   string
-}{
-	{"AKIA", 16, "an AWS access key"},
-	{"ASIA", 16, "an AWS access key"},
-	{"ghp_", 30, "a GitHub token"},
-	{"gho_", 30, "a GitHub token"},
-	{"ghs_", 30, "a GitHub token"},
-	{"ghu_", 30, "a GitHub token"},
-	{"github_pat_", 30, "a GitHub token"},
-	{"glpat-", 20, "a GitLab token"},
-	{"sk-ant-", 20, "an Anthropic key"},
-	{"sk-", 32, "an OpenAI key"},
-	{"AIza", 35, "a Google API key"},
-	{"xoxb-", 20, "a Slack token"},
-	{"xoxp-", 20, "a Slack token"},
-	{"sk_live_", 20, "a Stripe key"},
-	{"npm_", 36, "an npm token"},
-	{"pypi-", 50, "a PyPI token"},
-	{"hf_", 34, "a Hugging Face token"},
-	{"eyJhbGci", 8, "a JSON web token"},
-}
 
 // secretIn returns what kind of secret a line seems to hold, or "".
 func secretIn(line string) string {
@@ -47,10 +22,8 @@ func secretIn(line string) string {
 		if start += len(word); len(word) < 16 {
 			continue
 		}
-		for _, shape := range tokenShapes {
-			if strings.HasPrefix(word, shape.prefix) && len(word) >= len(shape.prefix)+shape.length {
-				return shape.what
-			}
+		if kind := secret.TokenKind(word); kind != "" {
+			return kind
 		}
 		if assigned(line[:start-len(word)]) && strings.ContainsAny(word, "0123456789") && strings.Trim(word, "0123456789-_") != "" {
 			return "a value named as a key, token or password"
