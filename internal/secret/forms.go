@@ -128,8 +128,11 @@ func (fs forms) unfinished(text []byte) int {
 	for _, f := range fs {
 		for i := max(0, len(text)-len(f.text)+1); i < start; i++ {
 			tail := text[i:]
-			if tail[0] == f.text[0] && bytes.HasPrefix(f.text, tail[:min(compared, len(tail))]) &&
-				(bytes.IndexByte(tail, '\n') < 0 || bytes.HasPrefix(f.text, tail)) {
+			if tail[0] != f.text[0] || !bytes.HasPrefix(f.text, tail[:min(compared, len(tail))]) {
+				continue
+			}
+			isWhole := func(other form) bool { return bytes.HasPrefix(tail, other.text) }
+			if bytes.HasPrefix(f.text, tail) || bytes.IndexByte(tail, '\n') < 0 && !slices.ContainsFunc(fs, isWhole) {
 				start = i
 			}
 		}
