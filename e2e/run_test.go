@@ -206,9 +206,12 @@ func TestPlanRunsNothing(t *testing.T) {
 		w.write(".env", "KEY=1\n")
 		flags := []string{"--plan", "--allow", "Example.TEST:8080", "--hide", ".env", "--env", "TOKEN=hunter2"}
 		w.box("touch ran", flags...).ok().shows("example.test:8080", w.project, "copy-on-write", "masked", "TOKEN").omits("hunter2")
-		var plan struct{ Allow, Argv []string }
+		var plan struct {
+			Argv   []string
+			Policy map[string][]string
+		}
 		w.box("touch ran", append(flags, "--json")...).ok().omits("hunter2").decode(&plan)
-		if len(plan.Allow) != 1 || len(plan.Argv) != 3 || w.exists(w.state) {
+		if len(plan.Policy["network.allow"]) != 1 || len(plan.Argv) != 3 || w.exists(w.state) {
 			t.Fatalf("plan %+v; state made: %v", plan, w.exists(w.state))
 		}
 	})

@@ -106,7 +106,7 @@ func TestJobControl(t *testing.T) {
 		u.types("fg\n").sees("cordon run").types("three\n").sees("got three").types("\x04").sees("host> ")
 		// A shell in the box has jobs of its own.
 		u.types("cordon shell --env PS1='box> '\n").sees("cordon-default").types("./echo\n").sees("started")
-		u.types("\x1a").sees("Stopped").types("echo in $CORDON_BOX; kill -9 %1; wait; exit\n").sees("in default", "host> ")
+		u.types("\x1a").sees("Stopped").types("echo in $CORDON_BOX; exec true\n").sees("in default", "host> ")
 	})
 }
 

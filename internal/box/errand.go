@@ -34,7 +34,7 @@ func (w *workspace) errand(argv []string, stdin io.Reader, stdout, stderr io.Wri
 	defer fsx.RemoveAll(b.data) //nolint:errcheck // the next errand tries again
 	e := *w
 	e.Box, e.mode, e.silent = &b, policy.ReadOnly, true
-	s, err := e.enter(p, w.Root, started)
+	s, err := e.enter(entry{policy: p, dir: w.Root}, started)
 	if err != nil {
 		return err
 	}

@@ -1,11 +1,11 @@
 package box
 
 import (
+	"cmp"
 	"crypto/rand"
 	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
 	"strings"
 	"sync"
 	"time"
@@ -18,7 +18,7 @@ import (
 	"cordon/internal/fault"
 	"cordon/internal/journal"
 	"cordon/internal/policy"
-	"cordon/internal/view"
+	"cordon/internal/secret"
 )
 
 // Result is what came of a run. Its Code is set even when Run fails.
@@ -26,7 +26,9 @@ type Result struct {
 	Ending
 	Layers  backend.Layers
 	Refused []egress.Refusal
-	Pending Pending
+	// Unsigned says why the ssh-agent was not asked for a signature.
+	Unsigned []string
+	Pending  Pending
 }
 
 // Pending is the work that a box holds.
@@ -64,7 +66,7 @@ func (b *Box) Pending() (p Pending, err error) {
 type run struct {
 	*Box
 	id      string
-	argv    []string
+	access  *access
 	streams console.Streams
 	began   time.Time
 	log     func() (*journal.Log, error)
@@ -74,20 +76,23 @@ type run struct {
 
 // Run runs a command under the box's policy. An empty argv is the user's shell.
 func (b *Box) Run(argv []string, streams console.Streams) (Result, error) {
-	r := &run{Box: b, id: strings.ToLower(rand.Text()[:12]), argv: argv, streams: streams, began: time.Now()}
-	err := r.run()
+	r := &run{Box: b, id: strings.ToLower(rand.Text()[:12]), streams: streams, began: time.Now()}
+	err := r.run(argv)
 	if err != nil && r.result.Code != StatusNotFound && r.result.Code != StatusNotRunnable {
 		r.result.Code = StatusRefused
 	}
 	return r.result, err
 }
 
-func (r *run) run() (err error) {
+func (r *run) run(argv []string) (err error) {
 	if err := r.Check(); err != nil {
 		return err
 	}
 	started := r.launch(r.Policy)
 	defer started.abandon()
+	if r.access, err = r.newAccess(argv, secret.NewStore(r.Host.Config).Lookup, r.recordUse); err != nil {
+		return err
+	}
 	if err := r.create(); err != nil {
 		return err
 	}
@@ -168,60 +173,81 @@ func (r *run) inWorkspace(started *launch) error {
 }
 
 func (r *run) inSandbox(w *workspace, started *launch) error {
+	a := r.access
+	if a.setup != nil {
+		defer a.setup.Close()
+		if err := openHome(w.home()); err != nil {
+			return err
+		}
+		if err := a.setup.Seed(w.home()); err != nil {
+			return err
+		}
+	}
 	// Until the view is worked out, which may mean a long copy, Ctrl-C simply
 	// ends cordon. Catching signals takes a while, so it overlaps the set-up.
 	signals := sync.OnceValue(catchSignals)
-	w.viewed = func() { go signals() }
-	s, err := w.enter(r.Policy, r.Dir, started)
+	s, err := w.enter(entry{
+		policy: r.Policy, dir: r.Dir, extra: a.extra, listen: a.listenAddresses(), viewed: func() { go signals() },
+	}, started)
 	if err != nil {
 		return err
 	}
 	defer s.Sockets.Close()
-	log, err := r.log()
-	if err != nil {
+	if _, err := r.log(); err != nil {
 		return errors.Join(err, s.Close())
 	}
 	r.result.Layers = s.Layers
-	if len(r.argv) == 0 {
-		r.argv = []string{s.view.Shell}
+	if len(a.argv) == 0 {
+		a.argv = []string{s.view.Shell}
 	}
 
-	failures, done := make(chan error, 2), make(chan struct{})
+	failures, done := make(chan error, 1), make(chan struct{})
 	defer close(done)
-	go r.diskWatch().watch(done, func(err error) { failures <- fmt.Errorf("the run was stopped: %w", err) })
-	gateway := egress.New(egress.Config{Rules: &r.Policy.Network, Record: func(d egress.Decision) error {
-		return log.Append(r.id, journal.Network(d))
-	}})
-	go func() {
-		if err := gateway.Serve(s.Sockets.Listeners[0]); err != nil {
-			failures <- fmt.Errorf("the run was stopped because its gateway failed: %w", err)
+	fail := func(err error) {
+		select {
+		case failures <- err:
+		default: // the first one ends the run
 		}
-	}()
+	}
+	go r.diskWatch().watch(done, func(err error) { fail(fmt.Errorf("the run was stopped: %w", err)) })
+	gateway, err := a.openGateway(s, r.record, fail)
+	if err != nil {
+		return errors.Join(err, gateway.close(&r.result), s.Close())
+	}
 	defer w.survey()()
 
-	c := command{sandbox: s, limits: r.Policy.Limits, argv: r.argv, dir: r.Dir, signals: signals(), failures: failures}
-	r.result.Ending, err = c.run(r.streams, func(path string, executable *os.File) error {
-		return r.logStart(log, path, executable)
-	})
-	closeErr := gateway.Close()
-	r.result.Refused = gateway.Refused()
+	c := command{sandbox: s, limits: r.Policy.Limits, argv: a.argv, dir: r.Dir, signals: signals(), failures: failures}
+	r.result.Ending, err = c.run(r.streams, r.logStart)
+	return cmp.Or(err, gateway.close(&r.result))
+}
+
+func (r *run) record(e journal.Event) error {
+	log, err := r.log()
 	if err != nil {
 		return err
 	}
-	return closeErr
+	return log.Append(r.id, e)
 }
 
-func (r *run) logStart(log *journal.Log, path string, executable *os.File) error {
+func (r *run) recordUse(u secret.Use) error {
+	return r.record(journal.Secret{
+		Name: u.Name, Host: r.access.vault.Redact(u.Target.Host.String()), Port: int(u.Target.Port), Use: u.Count, Refused: u.Refused,
+	})
+}
+
+func (r *run) logStart(path string, executable *os.File) error {
+	a := r.access
 	start := journal.Start{
-		Argv: r.argv, Dir: r.Dir, Executable: path, ExecutableSHA256: r.hashExecutable(executable),
+		Argv: a.redactedArgv(), Dir: r.Dir, Executable: a.vault.Redact(path), ExecutableSHA256: r.hashExecutable(executable),
 		PolicyDigest: r.Policy.Digest(), Backend: string(r.Policy.Backend), Workspace: string(r.Policy.Workspace),
-		Throwaway: r.Policy.Throwaway, Layers: r.result.Layers,
+		Throwaway: r.Policy.Throwaway, Harness: a.harness, Secrets: a.bound, Exposed: policy.Spell(r.Policy.Exposed),
+		Layers: r.result.Layers,
 	}
 	if r.Repo != nil {
 		head, _ := r.Repo.Head() // a broken repository is still a project
 		start.GitHead = head.Commit
 	}
-	err := log.Append(r.id, start)
+	err := r.record(start)
 	r.logged = err == nil
 	return err
 }
@@ -234,55 +260,9 @@ func (r *run) seal() error {
 	}
 	if r.logged {
 		err = log.Append(r.id, journal.Exit{
-			Code: r.result.Code, Reason: r.result.Reason,
+			Code: r.result.Code, Reason: r.access.vault.Redact(r.result.Reason),
 			DurationMS: time.Since(r.began).Milliseconds(), Changes: len(r.result.Pending.Changes()),
 		})
 	}
 	return errors.Join(err, log.Close())
-}
-
-// hidden resolves what the policy hides, and warns where that hides less than
-// the user may think.
-func (b *Box) hidden() ([]string, error) {
-	paths, unmatched, err := view.Hidden(b.Policy.Hide, b.Root)
-	if err != nil {
-		return nil, err
-	}
-	for _, pattern := range unmatched {
-		if b.Policy.HiddenByFlag(pattern) {
-			b.Notify("--hide " + pattern + " matches nothing, so nothing is hidden there")
-		}
-	}
-	inProject := beneath(b.Root, paths...)
-	if b.Repo == nil || len(inProject) == 0 {
-		return paths, nil
-	}
-	index, err := b.Repo.OpenIndex()
-	if err != nil {
-		return nil, err
-	}
-	defer index.Close()
-	for _, path := range inProject {
-		if _, tracked := index.Lookup(path); tracked || index.HasDir(path) {
-			b.Notify(path + " is hidden, but it is tracked, so git still has it: the box can read it from the history")
-		}
-	}
-	return paths, nil
-}
-
-// Plan returns what a run would see. It changes nothing.
-func (b *Box) Plan() (*view.View, error) {
-	if err := b.Check(); err != nil {
-		return nil, err
-	}
-	hidden, err := b.hidden()
-	if err != nil {
-		return nil, err
-	}
-	w, err := b.workspace(b.Policy.Workspace, filepath.Join(b.data, "changes"), hidden)
-	if err != nil {
-		return nil, err
-	}
-	w.dryRun = true
-	return w.view(b.Policy, b.Dir)
 }

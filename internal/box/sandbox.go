@@ -47,37 +47,49 @@ func (l *launch) abandon() {
 	}
 }
 
-// view works out what a run under p sees.
-func (w *workspace) view(p *policy.Policy, dir string) (*view.View, error) {
+// entry is what a sandbox is wanted for.
+type entry struct {
+	policy *policy.Policy
+	dir    string // the working directory
+	extra  view.Extra
+	listen []string
+	// viewed, if set, is called when the view has been worked out.
+	viewed func()
+}
+
+func (w *workspace) home() string { return filepath.Join(w.data, "home") }
+
+// view works out what a sandbox sees.
+func (w *workspace) view(e entry) (*view.View, error) {
 	mounts, err := w.mounts()
 	if err != nil {
 		return nil, err
 	}
 	return view.Build(view.Spec{
-		Host: w.Host, Policy: p, Project: w.Root, Repo: w.Repo, Dir: dir, Workspace: mounts, Hidden: w.hidden,
-		Home: filepath.Join(w.data, "home"), Caches: filepath.Join(w.data, "caches"), NoOverlay: w.refused,
+		Host: w.Host, Policy: e.policy, Project: w.Root, Repo: w.Repo, Dir: e.dir, Extra: e.extra, Workspace: mounts, Hidden: w.hidden,
+		Home: w.home(), Caches: filepath.Join(w.data, "caches"), NoOverlay: w.refused,
 	})
 }
 
 // enter has a guest build the box. Where the kernel refuses an overlay, it
 // starts again with a view that does without.
-func (w *workspace) enter(p *policy.Policy, dir string, started *launch) (*sandbox, error) {
-	v, err := w.view(p, dir)
+func (w *workspace) enter(e entry, started *launch) (*sandbox, error) {
+	v, err := w.view(e)
 	if err != nil {
 		return nil, err
 	}
 	if err := makeSources(v); err != nil {
 		return nil, err
 	}
-	if w.viewed != nil {
-		w.viewed()
+	if e.viewed != nil {
+		e.viewed()
 	}
 	guest, err := started.take()
 	if err != nil {
 		return nil, err
 	}
 	s := &sandbox{Session: &backend.Session{Guest: guest}, view: v}
-	s.Built, err = s.SetUp(wire.Setup{Hostname: v.Hostname, Mounts: v.Mounts(), Resolver: view.ResolverAddress, Listen: []string{view.ProxyAddress}})
+	s.Built, err = s.SetUp(wire.Setup{Hostname: v.Hostname, Mounts: v.Mounts(), Resolver: view.ResolverAddress, Listen: e.listen})
 	if err == nil {
 		return s, nil
 	}
@@ -87,9 +99,9 @@ func (w *workspace) enter(p *policy.Policy, dir string, started *launch) (*sandb
 		return nil, err
 	}
 	w.refused = append(w.refused, failed.Overlays...)
-	again := w.launch(p)
+	again := w.launch(e.policy)
 	defer again.abandon()
-	return w.enter(p, dir, again)
+	return w.enter(e, again)
 }
 
 // makeSources makes the box's own directories that a view mounts.
@@ -97,8 +109,7 @@ func makeSources(v *view.View) error {
 	for _, e := range v.Entries {
 		switch {
 		case e.Private:
-			// A run may have closed its home even to its owner.
-			if err := errors.Join(os.MkdirAll(e.Source, 0o700), os.Chmod(e.Source, 0o700)); err != nil {
+			if err := openHome(e.Source); err != nil {
 				return err
 			}
 		case e.Kind == wire.Overlay:
@@ -108,4 +119,9 @@ func makeSources(v *view.View) error {
 		}
 	}
 	return nil
+}
+
+// openHome makes a box's home, which a run may have closed even to its owner.
+func openHome(dir string) error {
+	return errors.Join(os.MkdirAll(dir, 0o700), os.Chmod(dir, 0o700))
 }

@@ -56,8 +56,6 @@ type workspace struct {
 	refused []string
 	// dryRun and silent are for a plan, and for cordon's own errands.
 	dryRun, silent bool
-	// viewed, if set, is called when the view has been worked out.
-	viewed func()
 }
 
 func (b *Box) workspace(mode policy.Workspace, upper string, hidden []string) (*workspace, error) {

@@ -20,6 +20,7 @@ type app struct {
 	flags      policy.Layer
 	policyFile string
 	json       bool
+	flagError  error // see discreet
 }
 
 // boxFlag adds -b, --box.

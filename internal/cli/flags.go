@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"encoding"
 	"strconv"
 
@@ -32,6 +33,15 @@ func many[T any, P interface {
 		err := P(&value).UnmarshalText([]byte(s))
 		*list = append(*list, value)
 		return err
+	}}
+}
+
+// discreet keeps a flag's error for later, because the flag library would repeat
+// the argument, and somebody may have typed a key there.
+func discreet(flag pflag.Value, kept *error) pflag.Value {
+	return textFlag{flag.Type(), func(s string) error {
+		*kept = cmp.Or(*kept, flag.Set(s))
+		return nil
 	}}
 }
 

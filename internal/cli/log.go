@@ -6,10 +6,8 @@ import (
 	"fmt"
 	"io/fs"
 	"maps"
-	"net"
 	"os"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -91,11 +89,25 @@ func describeRecord(r journal.Record) []string {
 		if e.Allowed {
 			verdict = "allowed "
 		}
-		line := verdict + net.JoinHostPort(e.Host, strconv.Itoa(e.Port)) + unlessEmpty(" at %s", e.Address)
+		line := verdict + place(e.Host, e.Port) + unlessEmpty(" at %s", e.Address)
 		if e.Count > 1 {
 			line += fmt.Sprintf(", %d times", e.Count)
 		}
 		return []string{line + unlessEmpty(" (%s)", e.Reason)}
+	case journal.Allow:
+		return []string{"the user allowed " + e.Rule}
+	case journal.Secret:
+		if e.Refused != "" {
+			return []string{fmt.Sprintf("not sent to %s: %s %s", place(e.Host, e.Port), e.Name, e.Refused)}
+		}
+		return []string{fmt.Sprintf("%s sent to %s, use %d", e.Name, place(e.Host, e.Port), e.Use)}
+	case journal.Revoke:
+		return []string{"the user revoked " + e.Name}
+	case journal.Signature:
+		if e.Refused != "" {
+			return []string{"refused: " + e.Refused}
+		}
+		return []string{fmt.Sprintf("key %s signed in as %s at %s", e.Key, e.User, place(e.Host, e.Port))}
 	case journal.Exit:
 		return []string{fmt.Sprintf("status %d%s after %v, %s pending", e.Code, unlessEmpty(" (%s)", e.Reason),
 			time.Duration(e.DurationMS)*time.Millisecond, text.Count(e.Changes, "change"))}
@@ -126,6 +138,11 @@ func describeStart(e journal.Start) []string {
 	lines := []string{text.Shell(e.Argv...), where + unlessEmpty("; git %.12s", e.GitHead) + unlessEmpty("; policy %.12s", strings.TrimPrefix(e.PolicyDigest, "sha256:"))}
 	if e.Executable != "" {
 		lines = append(lines, "program "+text.Shell(e.Executable)+unlessEmpty(", sha256 %.12s", e.ExecutableSHA256))
+	}
+	for _, list := range [][2]string{{"harness: ", e.Harness}, {"secrets: ", strings.Join(e.Secrets, " ")}, {"exposed: ", strings.Join(e.Exposed, " ")}} {
+		if list[1] != "" {
+			lines = append(lines, list[0]+list[1])
+		}
 	}
 	byState := map[string][]string{}
 	for _, layer := range slices.Sorted(maps.Keys(e.Layers)) {

@@ -2,7 +2,6 @@ package cli
 
 import (
 	"cmp"
-	"fmt"
 	"strings"
 
 	"cordon/internal/box"
@@ -12,19 +11,16 @@ import (
 )
 
 type planJSON struct {
-	Argv         []string      `json:"argv"`
-	Project      string        `json:"project"`
-	Box          string        `json:"box"`
-	Backend      string        `json:"backend"`
-	Workspace    string        `json:"workspace"`
-	Throwaway    bool          `json:"throwaway"`
-	PolicyDigest string        `json:"policy_digest"`
-	Allow        []string      `json:"allow"`
-	Deny         []string      `json:"deny"`
-	Resolve      []string      `json:"resolve"`
-	Limits       policy.Limits `json:"limits"`
-	Env          []string      `json:"env"` // names only: a value may be a key
-	Mounts       []mountJSON   `json:"mounts"`
+	Argv         []string            `json:"argv"`
+	Project      string              `json:"project"`
+	Box          string              `json:"box"`
+	Throwaway    bool                `json:"throwaway"`
+	Harness      string              `json:"harness,omitempty"`
+	Secrets      []string            `json:"secrets"`
+	Policy       map[string][]string `json:"policy"` // by configuration key
+	PolicyDigest string              `json:"policy_digest"`
+	Env          []string            `json:"env"` // names only: a value may be a key
+	Mounts       []mountJSON         `json:"mounts"`
 }
 
 type mountJSON struct {
@@ -34,44 +30,37 @@ type mountJSON struct {
 }
 
 func (a *app) plan(b *box.Box, argv []string) error {
-	v, err := b.Plan()
+	plan, err := b.Plan(argv)
 	if err != nil {
 		return err
 	}
-	p := b.Policy
-	allow, deny, pins := p.Network.Describe()
-	plan := planJSON{
-		Argv: orEmpty(argv), Project: b.Root, Box: string(b.Name), Backend: string(p.Backend), Workspace: string(p.Workspace),
-		Throwaway: p.Throwaway, PolicyDigest: p.Digest(), Allow: orEmpty(allow), Deny: orEmpty(deny), Resolve: orEmpty(pins), Limits: p.Limits,
+	j := planJSON{
+		Argv: plan.Argv, Project: b.Root, Box: string(b.Name), Throwaway: b.Policy.Throwaway, Harness: plan.Harness,
+		Secrets: append([]string{}, plan.Secrets...), Policy: map[string][]string{}, PolicyDigest: b.Policy.Digest(),
 	}
-	for _, entry := range v.Env {
-		plan.Env = append(plan.Env, policy.Variable(entry).Name())
+	rows := [][]string{{"command", cmp.Or(text.Shell(j.Argv...), plan.Shell)}, {"project", j.Project}, {"box", j.Box}}
+	if j.Harness != "" {
+		rows = append(rows, []string{"harness", j.Harness}, []string{"placeholders", cmp.Or(text.Shell(j.Secrets...), "none")})
 	}
-	for _, e := range v.Entries {
-		plan.Mounts = append(plan.Mounts, mountJSON{e.Target, access(e.Mount, b), e.Why})
+	for _, s := range b.Policy.Settings() {
+		j.Policy[s.Key] = s.Values
+		rows = append(rows, []string{s.Key, text.Shell(s.Values...)})
+	}
+	if j.Policy["network.allow"] == nil {
+		rows = append(rows, []string{"network", "no host is allowed"})
+	}
+	for _, entry := range plan.Env {
+		j.Env = append(j.Env, policy.Variable(entry).Name())
+	}
+	rows = append(rows, []string{"variables", strings.Join(j.Env, " ")}, []string{"policy", j.PolicyDigest}, nil, []string{"PATH", "ACCESS", "WHY"})
+	for _, e := range plan.Entries {
+		m := mountJSON{e.Target, access(e.Mount, b), e.Why}
+		j.Mounts, rows = append(j.Mounts, m), append(rows, []string{m.Path, m.Access, m.Why})
 	}
 	if a.json {
-		return a.printJSON(plan)
+		return a.printJSON(j)
 	}
-
-	rows := [][]string{
-		{"command", cmp.Or(text.Shell(argv...), v.Shell)}, {"project", plan.Project}, {"box", plan.Box},
-		{"backend", plan.Backend}, {"workspace", plan.Workspace},
-		{"allow", cmp.Or(strings.Join(allow, " "), "nothing: no network")},
-		{"deny", strings.Join(deny, " ")}, {"resolve", strings.Join(pins, " ")},
-		{"limits", describeLimits(p.Limits)}, {"variables", strings.Join(plan.Env, " ")}, {"policy", plan.PolicyDigest},
-	}
-	var said [][]string
-	for _, row := range rows {
-		if row[1] != "" {
-			said = append(said, row)
-		}
-	}
-	said = append(said, nil, []string{"PATH", "ACCESS", "WHY"})
-	for _, m := range plan.Mounts {
-		said = append(said, []string{m.Path, m.Access, m.Why})
-	}
-	return a.printTable(said)
+	return a.printTable(rows)
 }
 
 func access(m wire.Mount, b *box.Box) string {
@@ -91,22 +80,3 @@ func access(m wire.Mount, b *box.Box) string {
 	}
 	return "writes through"
 }
-
-func describeLimits(l policy.Limits) string {
-	parts := []string{"tmp " + l.Tmp.String()}
-	add := func(set bool, name string, value any) {
-		if set {
-			parts = append(parts, fmt.Sprint(name, " ", value))
-		}
-	}
-	add(l.Timeout != 0, "timeout", l.Timeout)
-	add(l.Memory != 0, "memory", l.Memory)
-	add(l.CPUs != 0, "cpus", l.CPUs)
-	add(l.Pids != 0, "pids", l.Pids)
-	add(l.Pids == 0, "pids where possible", policy.DefaultPids)
-	add(l.MinFreeDisk != 0, "min free disk", l.MinFreeDisk)
-	return strings.Join(parts, ", ")
-}
-
-// orEmpty makes a list that JSON shows as [] and not as null.
-func orEmpty[T any](list []T) []T { return append([]T{}, list...) }

@@ -25,6 +25,8 @@ func (a *app) commands() []*cobra.Command {
 		a.applyCommand(),
 		a.discardCommand(),
 		a.undoCommand(),
+		a.allowCommand(),
+		a.secretCommand(),
 		a.lsCommand(),
 		a.rmCommand(),
 		a.gcCommand(),

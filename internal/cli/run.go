@@ -24,6 +24,7 @@ directory, and no network but what you allow.
 The exit status is the command's own (128+n for a signal), 124 on a time-out,
 125 if cordon failed or refused, and 126 or 127 as in a shell.`,
 		Example: `  cordon run -- go test ./...
+  cordon run --yolo claude
   cordon run --allow @npm --timeout 10m -- npm ci`,
 		Args: func(_ *cobra.Command, args []string) error {
 			if len(args) == 0 && a.flags.Run.Plan == nil || len(args) > 0 && args[0] == "" {
@@ -57,6 +58,15 @@ func (a *app) withRunFlags(cmd *cobra.Command) *cobra.Command {
 	f.Var(many(&l.Network.Allow, "HOST[:PORT]"), "allow", "let the box reach a host, *.domain, range or @preset (ports 80 and 443 if none)")
 	f.Var(many(&l.Network.Deny, "HOST[:PORT]"), "deny", "keep the box from a host, whatever allows it")
 	f.Var(many(&l.Network.Resolve, "HOST=IP"), "resolve", "pin a name to an address, which may be private or loopback")
+	f.Var(many(&l.Network.UpstreamCA, "FILE"), "upstream-ca", "trust one more root certificate, in the gateway and in the box")
+	f.VarP(many(&l.Network.Publish, "HOSTPORT:PORT"), "publish", "p", "serve a port of the box on the host's loopback, or at ADDR:HOSTPORT:PORT")
+	f.Var(many(&l.Network.HostPort, "PORT"), "host-port", "let the box reach a port of the host's loopback")
+	f.Var(many(&l.Network.HostSocket, "PATH"), "host-socket", "let the box reach a Unix socket of the host's")
+	toggle(f, &l.Network.SSHAgent, "ssh-agent", "", "let your ssh-agent sign logins to allowed hosts")
+	f.Var(discreet(many(&l.Secrets.Bind, "NAME@HOST"), &a.flagError), "secret", "give the box a placeholder, and send the real value to that host only")
+	f.Var(discreet(many(&l.Secrets.Expose, "NAME[=PATH]"), &a.flagError), "expose", "give the box a secret's real value, in a variable or a file")
+	toggle(f, &l.Run.Yolo, "yolo", "", "add the harness's own flag that approves everything")
+	f.StringVar(&l.Run.Harness, "harness", "", "use the profile `NAME` whatever the command is called, or none")
 	f.Var(many(&l.Run.Env, "NAME[=VALUE]"), "env", "pass or set a variable")
 	f.Var(many(&l.Files.Read, "PATH"), "read", "show a path of the host, read-only")
 	f.Var(many(&l.Files.Write, "PATH"), "write", "let the box write to a path of the host, with no review")
@@ -78,6 +88,9 @@ func (a *app) withRunFlags(cmd *cobra.Command) *cobra.Command {
 }
 
 func (a *app) run(argv []string) error {
+	if a.flagError != nil {
+		return a.flagError
+	}
 	project, p, err := a.load()
 	if err != nil {
 		return err

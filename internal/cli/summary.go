@@ -30,6 +30,9 @@ func (a *app) summarise(b *box.Box, r box.Result) {
 		}
 		a.note(describeRefusal(refusal))
 	}
+	for _, why := range r.Unsigned[:min(len(r.Unsigned), mostListed)] {
+		a.note("refused by policy: a signature from your ssh-agent (" + why + ")")
+	}
 	switch in := a.inBox(b); {
 	case r.Pending.Empty():
 	case b.Policy.Throwaway:
@@ -51,8 +54,16 @@ func (a *app) summarise(b *box.Box, r box.Result) {
 	}
 }
 
+// place spells a host and a port. A look-up has no port.
+func place(host string, port int) string {
+	if port == 0 {
+		return host
+	}
+	return net.JoinHostPort(host, strconv.Itoa(port))
+}
+
 func describeRefusal(r egress.Refusal) string {
-	line := "refused by policy: " + net.JoinHostPort(r.Host, strconv.Itoa(r.Port))
+	line := "refused by policy: " + place(r.Host, r.Port)
 	if r.Host == "" {
 		line = "refused: other connections"
 	}

@@ -150,7 +150,7 @@ func gitProgram() Finding {
 func project(here *box.Box) Finding {
 	var notes []string
 	here.Notify = func(line string) { notes = append(notes, line) }
-	if _, err := here.Plan(); err != nil {
+	if _, err := here.Plan(nil); err != nil {
 		return Finding{Name: "project", State: Reduced, Detail: err.Error(), Lost: "a run in this directory is refused", Fix: fault.HintOf(err)}
 	}
 	return Finding{Name: "project", State: Holds, Detail: strings.Join(append([]string{here.Root}, notes...), "; ")}

@@ -106,6 +106,9 @@ func (b *builder) add(m wire.Mount) error {
 	case wire.Scratch:
 		tree, err = newMount("tmpfs", attrs, "mode=1777", "size="+strconv.FormatInt(m.Size, 10))
 	case wire.Text:
+		if b.holder(m.Target).Kind == "" {
+			return b.plainFile(m.Target, m.Data)
+		}
 		tree, err = b.text(m.Data)
 	case wire.Link:
 		return b.link(m.Target, m.Source)
@@ -188,6 +191,19 @@ func (b *builder) text(data string) (int, error) {
 	return cloneMount(b.root, name[1:], readOnly)
 }
 
+// plainFile spares a mount where the root itself can hold the file.
+func (b *builder) plainFile(target, data string) error {
+	if err := errors.Join(b.mkdirAll(path.Dir(target)), b.writeFile(target, data)); err != nil {
+		return err
+	}
+	fd, err := b.open(target)
+	if err != nil {
+		return err
+	}
+	defer unix.Close(fd)
+	return b.rules.allow(fd, mayRead)
+}
+
 func (b *builder) stage() string {
 	b.staged++
 	return stageDir + "/" + strconv.Itoa(b.staged)
@@ -196,7 +212,7 @@ func (b *builder) stage() string {
 // mkdirAll and writeFile are for the root's own directories, where no box has
 // ever written.
 func (b *builder) mkdirAll(dir string) error {
-	err := unix.Mkdirat(b.root, dir[1:], 0o755)
+	err := unix.Mkdirat(b.root, "."+dir, 0o755)
 	if errors.Is(err, unix.ENOENT) {
 		if err = b.mkdirAll(path.Dir(dir)); err == nil {
 			err = unix.Mkdirat(b.root, dir[1:], 0o755)

@@ -23,6 +23,11 @@ type Start struct {
 	Backend          string   `json:"backend"`
 	Workspace        string   `json:"workspace"`
 	Throwaway        bool     `json:"throwaway,omitempty"`
+	Harness          string   `json:"harness,omitempty"`
+	// Secrets lists the bindings of which the box has placeholders, and
+	// Exposed the secrets of which it has the real values.
+	Secrets []string `json:"secrets,omitempty"`
+	Exposed []string `json:"exposed,omitempty"`
 	// Layers maps each layer of containment to the state that was read back.
 	Layers map[string]string `json:"layers,omitempty"`
 }
@@ -124,6 +129,14 @@ func decoderFor(name string) func(line []byte) (Event, error) {
 		return decodeAs[Undo]
 	case Recover{}.Type():
 		return decodeAs[Recover]
+	case Allow{}.Type():
+		return decodeAs[Allow]
+	case Secret{}.Type():
+		return decodeAs[Secret]
+	case Revoke{}.Type():
+		return decodeAs[Revoke]
+	case Signature{}.Type():
+		return decodeAs[Signature]
 	}
 	return nil
 }

@@ -3,7 +3,6 @@ package policy
 import (
 	"bytes"
 	"errors"
-	"fmt"
 	"io"
 	"os"
 	"reflect"
@@ -13,6 +12,7 @@ import (
 	"github.com/pelletier/go-toml/v2"
 
 	"cordon/internal/fault"
+	"cordon/internal/harness"
 )
 
 // MaxFile is the size of the largest configuration file.
@@ -90,15 +90,21 @@ func toUTF8(data []byte) []byte {
 	return []byte(string(utf16.Decode(units)))
 }
 
-// Keys lists every key of the configuration, as "table.key".
+// Keys lists every key of the configuration but those of harnesses, as "table.key".
 func Keys() []string {
 	var keys []string
 	for table := range reflect.TypeFor[Layer]().Fields() {
-		if table.Type.Kind() != reflect.Struct {
-			continue
+		if table.Type.Kind() == reflect.Struct {
+			keys = append(keys, keysOf(table.Tag.Get("toml"), table.Type)...)
 		}
-		for key := range table.Type.Fields() {
-			keys = append(keys, fmt.Sprintf("%s.%s", table.Tag.Get("toml"), key.Tag.Get("toml")))
+	}
+	return keys
+}
+
+func keysOf(table string, t reflect.Type) (keys []string) {
+	for field := range t.Fields() {
+		if name := field.Tag.Get("toml"); name != "" && name != "-" {
+			keys = append(keys, table+"."+name)
 		}
 	}
 	return keys
@@ -109,9 +115,14 @@ func Keys() []string {
 func nearest(key string) string {
 	key = strings.ToLower(key[:min(len(key), 100)])
 	last := key[strings.LastIndexByte(key, '.')+1:]
+	keys := Keys()
+	if parts := strings.Split(key, "."); len(parts) > 2 && parts[0] == "harness" {
+		keys = keysOf(parts[0]+"."+parts[1], reflect.TypeFor[harness.Profile]())
+	}
 	best, bestCost := "", len(key)+1000
-	for _, known := range Keys() {
-		table, name, _ := strings.Cut(known, ".")
+	for _, known := range keys {
+		dot := strings.LastIndexByte(known, '.')
+		table, name := known[:dot], known[dot+1:]
 		if cost := min(edits(key, known), edits(last, name)+1); cost < bestCost {
 			best, bestCost = known, cost
 		}

@@ -4,15 +4,14 @@ package policy
 
 import (
 	"cmp"
-	"crypto/sha256"
-	"encoding/hex"
 	"errors"
-	"fmt"
 	"path/filepath"
 	"slices"
 	"strings"
 	"time"
 
+	"cordon/internal/fault"
+	"cordon/internal/harness"
 	"cordon/internal/hostrule"
 )
 
@@ -24,7 +23,14 @@ const (
 	defaultKeep = 30 * 24 * time.Hour
 )
 
-// Policy is everything that configuration and flags decide.
+// NoHarness is the argument of --harness that switches profiles off.
+const NoHarness = "none"
+
+// maxForwarded bounds the host's ports and sockets in one box.
+const maxForwarded = 100
+
+// Policy is everything that configuration and flags decide. Its paths are
+// absolute.
 type Policy struct {
 	Box             BoxName
 	Backend         BackendName
@@ -33,67 +39,123 @@ type Policy struct {
 	Throwaway       bool
 	WithoutLandlock bool
 	Plan, Quiet     bool
+	Env             []Variable
+	Limits          Limits
+	Keep            time.Duration // how long gc keeps what is unused
 
-	Network           hostrule.List
-	Read, Write, Hide []string // absolute; Hide may hold glob patterns
-	Hold              []string
-	Env               []Variable
-	Limits            Limits
-	Keep              time.Duration // how long gc keeps what is unused
+	Read, Write []string
+	Hide, Hold  []string // patterns; those of Hold are in gitignore syntax
 
-	hiddenByFlag []string
+	Network     hostrule.List
+	UpstreamCAs []string
+	Published   []Publish
+	HostPorts   []Port
+	HostSockets []string
+	SSHAgent    bool
+	Secrets     []Binding
+	Exposed     []Exposure
+
+	Harness   string // empty: go by the command's name
+	Harnesses map[string]harness.Profile
+	// YoloByFlag says that Yolo is meant for this very command. From a file it
+	// is meant for whichever runs are of a harness.
+	Yolo, YoloByFlag bool
+
+	project, home string
+	layers        []Layer
+	hiddenByFlag  []string
 }
 
 // Merge lays each layer over the defaults and the layers before it.
 func Merge(project, home string, layers ...Layer) (*Policy, error) {
-	p := &Policy{Box: DefaultBox, Backend: Native, Workspace: Review, Limits: Limits{Tmp: defaultTmp}, Keep: defaultKeep}
+	p := &Policy{
+		Box: DefaultBox, Backend: Native, Workspace: Review, Limits: Limits{Tmp: defaultTmp}, Keep: defaultKeep,
+		Harnesses: map[string]harness.Profile{}, project: project, home: home, layers: layers,
+	}
 	for _, l := range layers {
-		p.Box = cmp.Or(l.Run.Box, p.Box)
-		p.Backend = cmp.Or(l.Run.Backend, p.Backend)
-		p.Workspace = cmp.Or(l.Run.Workspace, p.Workspace)
-		p.Copy = *cmp.Or(l.Run.Copy, &p.Copy)
-		p.Throwaway = *cmp.Or(l.Run.Rm, &p.Throwaway)
-		p.Plan = *cmp.Or(l.Run.Plan, &p.Plan)
-		p.Quiet = *cmp.Or(l.Run.Quiet, &p.Quiet)
-		p.WithoutLandlock = *cmp.Or(l.Run.WithoutLandlock, &p.WithoutLandlock)
-		p.Env = append(p.Env, l.Run.Env...)
-		p.Keep = cmp.Or(time.Duration(l.GC.Keep), p.Keep)
-		p.Limits = Limits{
-			Timeout:     cmp.Or(l.Limits.Timeout, p.Limits.Timeout),
-			Memory:      cmp.Or(l.Limits.Memory, p.Limits.Memory),
-			CPUs:        cmp.Or(l.Limits.CPUs, p.Limits.CPUs),
-			Pids:        cmp.Or(l.Limits.Pids, p.Limits.Pids),
-			Tmp:         cmp.Or(l.Limits.Tmp, p.Limits.Tmp),
-			MinFreeDisk: cmp.Or(l.Limits.MinFreeDisk, p.Limits.MinFreeDisk),
-		}
-
 		dir := cmp.Or(l.Dir, project)
-		p.Read = append(p.Read, absolute(l.Files.Read, dir, home)...)
-		p.Write = append(p.Write, absolute(l.Files.Write, dir, home)...)
-		p.Hide = append(p.Hide, absolute(l.Files.Hide, dir, home)...)
-		if l.Dir != "" {
-			p.hiddenByFlag = absolute(l.Files.Hide, dir, home)
-		}
-		p.Hold = append(p.Hold, l.Files.Hold...)
-
-		err := errors.Join(
-			addRules(l.Network.Allow, p.Network.Allow),
-			addRules(l.Network.Deny, p.Network.Deny),
-			addRules(l.Network.Resolve, p.Network.Pin),
-		)
-		if err != nil {
+		p.mergeRun(l)
+		p.mergeFiles(l, dir)
+		if err := p.mergeAccess(l, dir); err != nil {
 			return nil, err
 		}
 	}
-	return p, nil
+	p.HostPorts, p.HostSockets = sorted(p.HostPorts), sorted(p.HostSockets)
+	if len(p.HostPorts)+len(p.HostSockets) > maxForwarded {
+		return nil, fault.Usage("a box can have at most %d of the host's ports and sockets", maxForwarded)
+	}
+	return p, harness.Check(p.Harnesses)
 }
 
-func absolute(paths []Path, dir, home string) []string {
+// Over returns the policy with one more layer beneath all the others.
+func (p *Policy) Over(base Layer) (*Policy, error) {
+	return Merge(p.project, p.home, append([]Layer{base}, p.layers...)...)
+}
+
+func (p *Policy) mergeRun(l Layer) {
+	p.Box = cmp.Or(l.Run.Box, p.Box)
+	p.Backend = cmp.Or(l.Run.Backend, p.Backend)
+	p.Workspace = cmp.Or(l.Run.Workspace, p.Workspace)
+	p.Copy = *cmp.Or(l.Run.Copy, &p.Copy)
+	p.Throwaway = *cmp.Or(l.Run.Rm, &p.Throwaway)
+	p.Plan = *cmp.Or(l.Run.Plan, &p.Plan)
+	p.Quiet = *cmp.Or(l.Run.Quiet, &p.Quiet)
+	p.WithoutLandlock = *cmp.Or(l.Run.WithoutLandlock, &p.WithoutLandlock)
+	p.Env = append(p.Env, l.Run.Env...)
+	p.Keep = cmp.Or(time.Duration(l.GC.Keep), p.Keep)
+	p.Limits = Limits{
+		Timeout:     cmp.Or(l.Limits.Timeout, p.Limits.Timeout),
+		Memory:      cmp.Or(l.Limits.Memory, p.Limits.Memory),
+		CPUs:        cmp.Or(l.Limits.CPUs, p.Limits.CPUs),
+		Pids:        cmp.Or(l.Limits.Pids, p.Limits.Pids),
+		Tmp:         cmp.Or(l.Limits.Tmp, p.Limits.Tmp),
+		MinFreeDisk: cmp.Or(l.Limits.MinFreeDisk, p.Limits.MinFreeDisk),
+	}
+
+	p.Harness = cmp.Or(l.Run.Harness, p.Harness)
+	p.Yolo = *cmp.Or(l.Run.Yolo, &p.Yolo)
+	p.YoloByFlag = p.Yolo && l.Run.Yolo != nil && l.Dir != ""
+	for name, profile := range l.Harness {
+		p.Harnesses[name] = p.Harnesses[name].Extend(profile)
+	}
+}
+
+func (p *Policy) mergeFiles(l Layer, dir string) {
+	p.Read = append(p.Read, p.absolute(dir, l.Files.Read...)...)
+	p.Write = append(p.Write, p.absolute(dir, l.Files.Write...)...)
+	p.Hide = append(p.Hide, p.absolute(dir, l.Files.Hide...)...)
+	p.Hold = append(p.Hold, l.Files.Hold...)
+	if l.Dir != "" {
+		p.hiddenByFlag = p.absolute(dir, l.Files.Hide...)
+	}
+}
+
+func (p *Policy) mergeAccess(l Layer, dir string) error {
+	p.UpstreamCAs = append(p.UpstreamCAs, p.absolute(dir, l.Network.UpstreamCA...)...)
+	p.Published = append(p.Published, l.Network.Publish...)
+	p.HostPorts = append(p.HostPorts, l.Network.HostPort...)
+	p.HostSockets = append(p.HostSockets, p.absolute(dir, l.Network.HostSocket...)...)
+	p.SSHAgent = *cmp.Or(l.Network.SSHAgent, &p.SSHAgent)
+	p.Secrets = append(p.Secrets, l.Secrets.Bind...)
+	for _, e := range l.Secrets.Expose {
+		if e.Path != "" {
+			e.Path = Path(p.absolute(dir, e.Path)[0])
+		}
+		p.Exposed = append(p.Exposed, e)
+	}
+	return errors.Join(
+		addRules(l.Network.Allow, p.Network.Allow),
+		addRules(l.Network.Deny, p.Network.Deny),
+		addRules(l.Network.Resolve, p.Network.Pin),
+	)
+}
+
+func (p *Policy) absolute(dir string, paths ...Path) []string {
 	out := make([]string, len(paths))
 	for i, path := range paths {
 		switch name := string(path); {
 		case name == "~" || strings.HasPrefix(name, "~/"):
-			out[i] = filepath.Join(home, name[1:])
+			out[i] = filepath.Join(p.home, name[1:])
 		case filepath.IsAbs(name):
 			out[i] = filepath.Clean(name)
 		default:
@@ -107,53 +169,22 @@ func absolute(paths []Path, dir, home string) []string {
 // from a file is meant for all projects, and may well match nothing in this one.
 func (p *Policy) HiddenByFlag(pattern string) bool { return slices.Contains(p.hiddenByFlag, pattern) }
 
-// EnvNames lists the variables that are passed or set. Their values may be
-// keys, so they go in no plan and no digest.
-func (p *Policy) EnvNames() []string {
-	var names []string
-	for _, v := range p.Env {
-		names = append(names, v.Name())
-	}
-	return sorted(names)
-}
+// Rules returns the network's rules.
+func (p *Policy) Rules() *hostrule.List { return &p.Network }
 
-// Digest identifies what the policy lets a run do. Order, repetition and
-// spelling do not change it, and nor does a setting that is left out.
-func (p *Policy) Digest() string {
-	sum := sha256.New()
-	add := func(key string, values ...string) {
-		for _, value := range sorted(values) {
-			_, _ = fmt.Fprintf(sum, "%s %q\n", key, value)
+// Passes returns the value that --env gives a variable, if it names it.
+func (p *Policy) Passes(name string, getenv func(string) string) (string, bool) {
+	for _, v := range slices.Backward(p.Env) {
+		if own, value, set := strings.Cut(string(v), "="); own == name {
+			if !set {
+				value = getenv(name)
+			}
+			return value, true
 		}
 	}
-	addLimit := func(key string, value float64) {
-		if value != 0 {
-			add(key, fmt.Sprint(value))
-		}
-	}
-	allow, deny, pins := p.Network.Describe()
-	add("backend", string(p.Backend))
-	add("workspace", string(p.Workspace))
-	add("allow", allow...)
-	add("deny", deny...)
-	add("resolve", pins...)
-	add("read", p.Read...)
-	add("write", p.Write...)
-	add("hide", p.Hide...)
-	add("hold", p.Hold...)
-	add("env", p.EnvNames()...)
-	addLimit("timeout", float64(p.Limits.Timeout))
-	addLimit("memory", float64(p.Limits.Memory))
-	addLimit("cpus", float64(p.Limits.CPUs))
-	addLimit("pids", float64(p.Limits.Pids))
-	addLimit("tmp", float64(p.Limits.Tmp))
-	addLimit("min_free_disk", float64(p.Limits.MinFreeDisk))
-	if p.WithoutLandlock {
-		add("without", "landlock")
-	}
-	return "sha256:" + hex.EncodeToString(sum.Sum(nil))
+	return "", false
 }
 
-func sorted(values []string) []string {
+func sorted[T cmp.Ordered](values []T) []T {
 	return slices.Compact(slices.Sorted(slices.Values(values)))
 }

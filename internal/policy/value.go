@@ -7,8 +7,6 @@ import (
 	"strconv"
 	"strings"
 	"time"
-
-	"cordon/internal/text"
 )
 
 // The types here check themselves as they are read, from a flag or from TOML,
@@ -55,7 +53,17 @@ func (s *Size) UnmarshalText(b []byte) error {
 	return nil
 }
 
-func (s Size) String() string { return text.Size(int64(s)) }
+// String spells the size exactly, in the largest unit that divides it.
+func (s Size) String() string {
+	unit := ""
+	for _, next := range []string{"K", "M", "G", "T"} {
+		if s == 0 || s%1024 != 0 {
+			break
+		}
+		s, unit = s/1024, next
+	}
+	return strconv.FormatInt(int64(s), 10) + unit
+}
 
 // Duration is a positive length of time.
 type Duration time.Duration

@@ -73,6 +73,7 @@ func (b *builder) environment(v *View) []string {
 			env[name] = value
 		}
 	}
+	maps.Copy(env, b.Extra.Env)
 	v.Path, v.Shell = env["PATH"], env["SHELL"]
 
 	var list []string

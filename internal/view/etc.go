@@ -22,6 +22,9 @@ func (b *builder) etc(v *View) {
 		{Path: "hostname", Data: v.Hostname + "\n"},
 		{Path: "hosts", Data: "127.0.0.1 localhost " + v.Hostname + "\n::1 localhost\n"},
 		{Path: "resolv.conf", Data: "nameserver " + resolverHost + "\nsearch .\n"},
+		// ssh refuses the files that the host's configuration includes, whose
+		// owner is not mapped in the box.
+		{Path: "ssh/ssh_config", Data: "GlobalKnownHostsFile " + KnownHostsAt + "\n"},
 		// A login shell's /etc/profile may reset PATH, and the box's home has
 		// none of the user's start-up files to set it again.
 		{Path: "profile.d/zz-cordon.sh", Data: "export PATH=" + text.Shell(v.Path) + "\n"},

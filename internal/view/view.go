@@ -51,6 +51,7 @@ type Spec struct {
 	// Workspace shows the project, and its git directory if that is elsewhere.
 	Workspace []wire.Mount
 	Hidden    []string // see Hidden
+	Extra     Extra
 	// Home and Caches are the box's own directories on the host.
 	Home, Caches string
 	// NoOverlay lists the targets at which the kernel has refused an overlay.
@@ -105,6 +106,9 @@ func Build(s Spec) (*View, error) {
 	}
 	v.Path = b.toolchains()
 	b.caches()
+	if err := b.extra(); err != nil {
+		return nil, err
+	}
 	v.Env = b.environment(v)
 	b.etc(v)
 	if err := b.narrow(); err != nil {

@@ -1,0 +1,146 @@
+package box
+
+import (
+	"errors"
+	"maps"
+	"strings"
+
+	"cordon/internal/egress"
+	"cordon/internal/fault"
+	"cordon/internal/harness"
+	"cordon/internal/hostrule"
+	"cordon/internal/secret"
+	"cordon/internal/sshagent"
+	"cordon/internal/truststore"
+	"cordon/internal/view"
+)
+
+// access is what one run may use outside its box, and what the box is given in
+// order to use it.
+type access struct {
+	*Box
+	argv      []string
+	vault     *secret.Vault
+	authority *egress.Authority
+	roots     []byte
+	extra     view.Extra
+	harness   string
+	setup     *harness.Setup // nil without a harness
+	bound     []string       // each grant, without its value
+	// lookup returns a secret's value.
+	lookup func(name string) (string, error)
+}
+
+// newAccess reads the secrets and the harness's settings that a run needs. It
+// replaces the box's policy with one that has the harness's additions.
+func (b *Box) newAccess(argv []string, lookup func(string) (string, error), record func(secret.Use) error) (*access, error) {
+	a := &access{
+		Box: b, argv: argv, vault: secret.NewVault(record), lookup: remembering(lookup),
+		extra: view.Extra{Files: map[string][]byte{}, Env: map[string]string{}, Sockets: len(b.Policy.HostSockets)},
+	}
+	var err error
+	if a.roots, err = truststore.ReadRoots(b.Policy.UpstreamCAs); err != nil {
+		return nil, err
+	}
+	for _, step := range []func() error{a.useHarness, a.bindSecrets, a.exposeSecrets, a.trust, a.lendSSH} {
+		if err := step(); err != nil {
+			return nil, err
+		}
+	}
+	return a, nil
+}
+
+// remembering asks for each name once, since asking may run a password manager.
+func remembering(lookup func(string) (string, error)) func(string) (string, error) {
+	known := map[string]string{}
+	return func(name string) (value string, err error) {
+		if value = known[name]; value == "" {
+			value, err = lookup(name)
+			known[name] = value
+		}
+		return value, err
+	}
+}
+
+func (a *access) bindSecrets() error {
+	for _, binding := range a.Policy.Secrets {
+		value, err := a.lookup(binding.Name)
+		if err != nil {
+			return err
+		}
+		if a.extra.Env[binding.Name], err = a.vault.Bind(binding.Binding, value); err != nil {
+			return err
+		}
+		a.bound = append(a.bound, binding.String())
+		for _, line := range binding.Warnings(value, &a.Policy.Network) {
+			a.Notify(line)
+		}
+	}
+	return nil
+}
+
+func (a *access) exposeSecrets() error {
+	for _, e := range a.Policy.Exposed {
+		value, err := a.lookup(e.Name)
+		if err != nil {
+			return err
+		}
+		a.vault.Know(value)
+		switch _, bound := a.extra.Env[e.Name]; {
+		case e.Path != "":
+			a.extra.Files[string(e.Path)] = []byte(value)
+		case bound && a.extra.Env[e.Name] != value:
+			return fault.Usage("%s is both bound to a host and exposed", e.Name).Hint("choose --secret or --expose")
+		case strings.Contains(value, "\x00"):
+			return fault.Usage("%s holds a NUL, which no variable can", e.Name).Hint("expose it as a file: --expose %s=PATH", e.Name)
+		default:
+			a.extra.Env[e.Name] = value
+		}
+	}
+	return nil
+}
+
+// trust has the box's runtimes accept the run's own authority, if it needs one.
+func (a *access) trust() (err error) {
+	if a.authority, err = egress.NewAuthority(&a.Policy.Network, a.vault); err != nil {
+		return err
+	}
+	store, err := truststore.Build(append(a.authority.PEM(), a.roots...), a.Host.Getenv)
+	const javaOptions = "JAVA_TOOL_OPTIONS"
+	if own, passed := a.Policy.Passes(javaOptions, a.Host.Getenv); passed && store.Env[javaOptions] != "" {
+		store.Env[javaOptions] += " " + own
+	}
+	maps.Copy(a.extra.Files, store.Files)
+	maps.Copy(a.extra.Env, store.Env)
+	return err
+}
+
+// lendSSH gives the box the keys of the hosts that it may reach and, if asked,
+// a way to the user's agent.
+func (a *access) lendSSH() error {
+	config := a.sshConfig(a.Policy.Rules)
+	known, err := config.KnownLines()
+	if len(known) > 0 {
+		a.extra.Files[view.KnownHostsAt] = known
+	}
+	if !a.Policy.SSHAgent {
+		if err != nil {
+			a.Notify("the box gets no known_hosts: " + err.Error())
+		}
+		return nil
+	}
+	a.extra.Env["SSH_AUTH_SOCK"] = view.SocketAt(a.extra.Sockets)
+	a.extra.Sockets++
+	return errors.Join(err, config.Check())
+}
+
+func (a *access) sshConfig(rules func() *hostrule.List) sshagent.Config {
+	return sshagent.Config{
+		Socket: a.Host.Getenv("SSH_AUTH_SOCK"), KnownHosts: sshagent.KnownHostsFiles(a.Host.Home),
+		Allowed: func(t hostrule.Target) bool { return rules().Check(t).Allowed },
+		Rules: func() []string {
+			allow, _, _ := rules().Describe()
+			return allow
+		},
+	}
+}

@@ -1,0 +1,221 @@
+package box
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"net/netip"
+	"strconv"
+	"sync"
+	"sync/atomic"
+
+	"cordon/internal/control"
+	"cordon/internal/egress"
+	"cordon/internal/fault"
+	"cordon/internal/hostrule"
+	"cordon/internal/journal"
+	"cordon/internal/policy"
+	"cordon/internal/sshagent"
+	"cordon/internal/view"
+)
+
+// gateway is every way in and out of a running box.
+type gateway struct {
+	*egress.Gateway
+	*access
+	record func(journal.Event) error
+	fail   func(error)
+	rules  atomic.Pointer[hostrule.List] // as widened so far
+
+	// ownListeners are closed, and others awaited, before the log is.
+	ownListeners []net.Listener
+	control      *control.Server
+	serving      sync.WaitGroup
+
+	mu       sync.Mutex
+	unsigned []string // refusals of the ssh-agent, which ssh cannot explain
+}
+
+// listenAddresses is what the guest listens on for the gateway: the proxy, the
+// host ports, then the sockets.
+func (a *access) listenAddresses() []string {
+	addresses := []string{view.ProxyAddress}
+	for _, port := range a.Policy.HostPorts {
+		addresses = append(addresses, loopback(port).String())
+	}
+	for i := range a.extra.Sockets {
+		addresses = append(addresses, view.SocketAt(i))
+	}
+	return addresses
+}
+
+func loopback(port policy.Port) netip.AddrPort {
+	return netip.AddrPortFrom(netip.AddrFrom4([4]byte{127, 0, 0, 1}), uint16(port))
+}
+
+// openGateway starts serving a sandbox. fail ends the run.
+func (a *access) openGateway(s *sandbox, record func(journal.Event) error, fail func(error)) (*gateway, error) {
+	g := &gateway{access: a, record: record, fail: fail}
+	g.rules.Store(a.Policy.Rules())
+	g.Gateway = egress.New(egress.Config{
+		Rules: a.Policy.Rules(), Secrets: a.vault, Authority: a.authority, Roots: a.roots, Proxy: egress.ProxyFrom(a.Host.Getenv),
+		Record: func(d egress.Decision) error {
+			d.Host, d.Reason = a.vault.Redact(d.Host), a.vault.Redact(d.Reason)
+			return record(journal.Network(d))
+		},
+	})
+	s.Outside = g.Gateway
+	if allow, _, _ := a.Policy.Network.Describe(); !s.AnyClient && len(allow) > 0 {
+		a.Notify("an outer sandbox holds the seccomp listener, so only programs that honour HTTPS_PROXY can reach allowed hosts")
+	}
+
+	listeners := s.Sockets.Listeners
+	next := func() net.Listener {
+		l := listeners[0]
+		listeners = listeners[1:]
+		return l
+	}
+	proxy := next()
+	g.serve(func() error { return g.Serve(proxy) })
+	g.serve(func() error { return g.ServeDNS(s.Sockets.Resolver) })
+	var err error
+	for _, port := range a.Policy.HostPorts {
+		err = errors.Join(err, g.hostPort(next(), port))
+	}
+	for _, path := range a.Policy.HostSockets {
+		g.forward(next(), "host socket "+path, dialHost("unix", path))
+	}
+	if a.Policy.SSHAgent {
+		g.sshAgent(next())
+	}
+	for _, p := range a.Policy.Published {
+		err = errors.Join(err, g.publish(p, s))
+	}
+	if err == nil {
+		g.control, err = control.Listen(a.Path, g)
+	}
+	return g, err
+}
+
+func (g *gateway) serve(serve func() error) {
+	g.serving.Go(func() {
+		if err := serve(); err != nil {
+			g.fail(fmt.Errorf("the run was stopped because its gateway failed: %w", err))
+		}
+	})
+}
+
+func (g *gateway) forward(l net.Listener, label string, dial func(context.Context) (net.Conn, error)) {
+	g.serve(func() error { return g.Forward(l, label, dial) })
+}
+
+// dialHost connects to the first of the host's own addresses that answers.
+func dialHost(network string, addresses ...string) func(context.Context) (net.Conn, error) {
+	return func(ctx context.Context) (conn net.Conn, err error) {
+		for _, address := range addresses {
+			if conn, err = new(net.Dialer).DialContext(ctx, network, address); err == nil {
+				break
+			}
+		}
+		return conn, err
+	}
+}
+
+// hostPort leads a port on the box's loopback to the same one on the host's.
+func (g *gateway) hostPort(l net.Listener, port policy.Port) error {
+	at := loopback(port)
+	target, err := hostrule.ParseTarget(at.String(), 0)
+	if err != nil || !g.vault.Bound(target) {
+		g.forward(l, "host port "+strconv.Itoa(int(port)), dialHost("tcp", at.String(), netip.AddrPortFrom(netip.IPv6Loopback(), at.Port()).String()))
+		return err
+	}
+	// A secret is bound to this port, so its requests have to be read.
+	g.ownListeners = append(g.ownListeners, l)
+	g.serve(func() error {
+		for {
+			conn, err := l.Accept()
+			if errors.Is(err, net.ErrClosed) {
+				return nil
+			} else if err != nil {
+				return err
+			}
+			g.ServeConn(conn, at)
+		}
+	})
+	return g.Gateway.Allow(at.String())
+}
+
+func (g *gateway) publish(p policy.Publish, s *sandbox) error {
+	network := "tcp6"
+	if p.Host.Addr().Is4() {
+		network = "tcp4" // else 0.0.0.0 would take IPv6 too
+	}
+	l, err := net.Listen(network, p.Host.String())
+	if err != nil {
+		return fault.New("--publish %s: %w", p, err).Hint("choose another port of the host's, or have one picked: -p 0:%d", p.Port)
+	}
+	if p.Host.Port() == 0 || !g.Policy.Quiet {
+		g.Notify(fmt.Sprintf("port %d of the box is published at %s", p.Port, l.Addr()))
+	}
+	g.forward(l, fmt.Sprint("published port ", p.Port), func(ctx context.Context) (net.Conn, error) { return s.Dial(ctx, int(p.Port)) })
+	return nil
+}
+
+func (g *gateway) sshAgent(l net.Listener) {
+	config := g.sshConfig(g.rules.Load)
+	config.Record = func(s sshagent.Signature) error {
+		e := journal.Signature{User: g.vault.Redact(s.User), Key: s.Key, HostKey: s.HostKey, Refused: s.Refused}
+		if s.Target != (hostrule.Target{}) {
+			e.Host, e.Port = s.Target.Host.String(), int(s.Target.Port)
+		}
+		if s.Refused != "" {
+			g.mu.Lock()
+			g.unsigned = append(g.unsigned, s.Refused)
+			g.mu.Unlock()
+		}
+		return g.record(e)
+	}
+	g.ownListeners = append(g.ownListeners, l)
+	g.serve(func() error { return sshagent.Serve(l, config) })
+}
+
+// Allow implements control.Handler. The record comes first, so that no
+// connection precedes the rule that let it through.
+func (g *gateway) Allow(spec string) error {
+	widened, err := g.rules.Load().Widened(spec, append(g.vault.Hosts(), g.Policy.Network.NarrowedHosts()...))
+	if err != nil {
+		return err
+	}
+	if err := g.record(journal.Allow{Rule: g.vault.Redact(spec)}); err != nil {
+		return err
+	}
+	g.rules.Store(widened)
+	return g.Gateway.Allow(spec)
+}
+
+// Revoke implements control.Handler.
+func (g *gateway) Revoke(name string) error {
+	if err := g.vault.Revoke(name); err != nil {
+		return err
+	}
+	return g.record(journal.Revoke{Name: name})
+}
+
+// close ends every connection, and puts what was refused in the result.
+func (g *gateway) close(result *Result) error {
+	if g.control != nil {
+		_ = g.control.Close()
+	}
+	for _, l := range g.ownListeners {
+		_ = l.Close()
+	}
+	err := g.Close()
+	g.serving.Wait()
+	result.Unsigned = g.unsigned
+	for _, r := range g.Refused() {
+		r.Host, r.Reason, r.Flag = g.vault.Redact(r.Host), g.vault.Redact(r.Reason), g.vault.Redact(r.Flag)
+		result.Refused = append(result.Refused, r)
+	}
+	return err
+}
