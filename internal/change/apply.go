@@ -96,7 +96,7 @@ func (s *Store) plan(action string, opts Options) (_ *Plan, err error) {
 	if err == nil && p.Set.untidy {
 		// Paths that were ignored when the run ended were not tidied then.
 		p.Set.Close()
-		if _, err = s.settle(nil, opts.Ignored); err == nil {
+		if _, err = s.settle(nil, opts.Ignored || opts.exposed); err == nil {
 			p.Set, err = s.Changes(opts)
 		}
 	}

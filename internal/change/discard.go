@@ -1,12 +1,17 @@
 package change
 
 import (
+	"slices"
+
 	"cordon/internal/change/txn"
 	"cordon/internal/fsx"
 )
 
-// Discard plans to drop changes from the box, held ones included.
+// Discard plans to drop changes from the box, held ones included. Dropping them
+// all takes along what only the box's own .gitignore files ignore, which would
+// otherwise turn up as pending.
 func (s *Store) Discard(opts Options) (*Plan, error) {
+	opts.exposed = len(opts.Paths) == 0 || slices.Contains(opts.Paths, ".")
 	p, err := s.plan("discard", opts)
 	if err != nil {
 		return nil, err

@@ -68,8 +68,18 @@ func TestAPathThatBecomesIgnoredKeepsItsBase(t *testing.T) {
 	b.run("echo d >.gitignore")
 	b.expect("A .gitignore")
 	b.host("cd d;" + editEnd)
-	b.discard()
+	b.discard(".gitignore")
 	b.expect("M d/f~")
+}
+
+func TestDiscardingEverythingLeavesNothingPending(t *testing.T) {
+	b := newBox(t, "printf 'cache\\n*.log\\n' >.gitignore")
+	b.run("printf 'cache\\nout\\n' >.gitignore; mkdir cache out; touch cache/x out/x a.log")
+	b.discard()
+	b.equal(b.pending(withIgnored), "A cache/x")
+	b.undo()
+	b.expect("M .gitignore, A a.log")
+	b.equal(b.run("ls out"), "x\n")
 }
 
 func TestVeryManyIgnoredFiles(t *testing.T) {

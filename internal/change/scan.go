@@ -24,7 +24,7 @@ type scanner struct {
 	set     *Set
 	run     *Run // nil between runs
 	write   bool // the caller holds the lock, and no process is running
-	ignored bool // look into ignored paths too
+	opts    Options
 	index   *git.Index
 	indexed bool
 	modes   map[string]uint32
@@ -35,6 +35,7 @@ type scanner struct {
 // place is what a directory's entries inherit from it.
 type place struct {
 	rules
+	hostRules   rules // kept up only for Options.exposed
 	upper, host *fsx.Dir
 	depth       int
 	since       int64    // from a record above, else 0
@@ -44,7 +45,7 @@ type place struct {
 	blocked     string // why nothing can be applied here
 }
 
-func (s *Store) scan(run *Run, write, ignored bool) (_ *Set, err error) {
+func (s *Store) scan(run *Run, write bool, opts Options) (_ *Set, err error) {
 	set := &Set{store: s}
 	if set.trees, err = s.openTrees(); err != nil {
 		return nil, err
@@ -54,7 +55,7 @@ func (s *Store) scan(run *Run, write, ignored bool) (_ *Set, err error) {
 			set.Close()
 		}
 	}()
-	sc := &scanner{store: s, set: set, run: run, write: write, ignored: ignored, opened: map[uint64]uint32{}}
+	sc := &scanner{store: s, set: set, run: run, write: write, opts: opts, opened: map[uint64]uint32{}}
 	if set.ledger, err = s.readLedger(); err != nil {
 		return nil, err
 	}
@@ -76,6 +77,7 @@ func (s *Store) scan(run *Run, write, ignored bool) (_ *Set, err error) {
 		return nil, err
 	}
 	in := place{rules: rules{ignore: git.Excludes(s.cfg.Repo)}, upper: set.upper.Root(), host: set.host.Root(), hostDir: top.host}
+	in.hostRules = in.rules
 	if err := sc.walk(top, in, entries, nil); err != nil {
 		return nil, err
 	}
@@ -94,6 +96,9 @@ func (sc *scanner) walk(dir *node, in place, upper, host []fsx.Entry) error {
 		}
 	}
 	in.rules = in.enter(dir.path, in.upper, in.host)
+	if sc.opts.exposed {
+		in.hostRules = in.hostRules.enter(dir.path, nil, in.host)
+	}
 	for len(upper)+len(host) > 0 {
 		var e fsx.Entry
 		inUpper := len(host) == 0 || len(upper) > 0 && upper[0].Name <= host[0].Name
@@ -132,7 +137,7 @@ func (sc *scanner) visit(dir *node, in place, e fsx.Entry, inUpper bool) error {
 	old := sc.set.ledger.records[p]
 	in.hidden = in.hidden || sc.run != nil && slices.Contains(sc.run.hidden, p)
 	if e.Regular && sc.skips >= maxIgnored && old == nil && !dir.hides && !in.hidden &&
-		!sc.ignored && in.at(p, false).ignored && !sc.tracked(p) {
+		!sc.opts.Ignored && !sc.opts.exposed && in.at(p, false).ignored && !sc.tracked(p) {
 		// One of very many ignored files, which is not worth even a stat.
 		sc.set.overflow = true
 		dir.live++
@@ -152,15 +157,20 @@ func (sc *scanner) visit(dir *node, in place, e fsx.Entry, inUpper bool) error {
 	if n.kind() != fsx.Absent {
 		dir.live++
 	}
-	in.rules = in.at(p, n.kind() == fsx.Directory || n.kind() == fsx.Absent && n.host.Kind == fsx.Directory)
+	isDir := n.kind() == fsx.Directory || n.kind() == fsx.Absent && n.host.Kind == fsx.Directory
+	in.rules = in.at(p, isDir)
 	// A path that was ignored before and that the host lacks is still not
 	// tracked; knowing that saves reading the index.
 	n.ignored = in.ignored && (n.old.Since != 0 && n.host.Kind == fsx.Absent || !sc.tracked(p))
+	if sc.opts.exposed {
+		in.hostRules = in.hostRules.at(p, isDir)
+		n.ignored = n.ignored && in.hostRules.ignored
+	}
 	if n.old.Since != 0 {
 		in.since, in.frozen = n.old.Since, false
 	}
 	n.since = sc.firstTouched(n, in)
-	if n.ignored && !sc.ignored {
+	if n.ignored && !sc.opts.Ignored {
 		n.skipped = true
 		sc.skips++
 		return nil

@@ -53,6 +53,9 @@ type Entry struct {
 type Options struct {
 	Paths   []string // relative to the project, each with all below it; none means all
 	Ignored bool     // git-ignored paths too
+
+	// exposed includes the paths that only the box's own rules ignore.
+	exposed bool
 }
 
 // Set is the pending changes at one moment.
@@ -78,7 +81,7 @@ func (s *Store) Changes(opts Options) (*Set, error) {
 	if err != nil {
 		return nil, err
 	}
-	set, err := s.scan(run, false, opts.Ignored)
+	set, err := s.scan(run, false, opts)
 	if err != nil {
 		return nil, err
 	}

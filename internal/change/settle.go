@@ -17,7 +17,7 @@ func (s *Store) settle(run *Run, ignored bool) (*Set, error) {
 			return nil, err
 		}
 	}
-	set, err := s.scan(run, true, ignored)
+	set, err := s.scan(run, true, Options{Ignored: ignored})
 	if err != nil {
 		return nil, err
 	}
