@@ -171,7 +171,7 @@ func TestOnlyAKeyringValueAsksTheBus(t *testing.T) {
 
 func TestReadValue(t *testing.T) {
 	for input, want := range map[string]string{
-		"key": "key", "key\n": "key", "\ufeffkey\r\n\r\n": "key", "\nkey\r": "key", "  k y  \n": "  k y  ", "k\xe9y\n": "k\xe9y",
+		"key": "key", "key\n": "key", "\ufeffkey\r\n\r\n": "key", "\nkey\r": "key", "  k y  ": "  k y  ", "\tk y \n  \n": "k y", "k\xe9y\n": "k\xe9y",
 		"\xff\xfek\x00\xe9\x00\r\x00\n\x00": "ké", "\xfe\xff\x00k\x00\n": "k",
 		"a\r\nb\r\n": "a\r\nb\r\n", "\x00\x01\n": "\x00\x01\n",
 	} {

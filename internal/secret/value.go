@@ -13,8 +13,9 @@ const maxValue = 64 << 10
 var errTooLong = errors.New("the value is over 64 KiB long")
 
 // ReadValue reads a value as people and programs hand one over. A single line
-// of text loses its byte order mark and its line ends, and is turned from
-// UTF-16 into UTF-8. Anything else is a file, and is kept byte for byte.
+// of text loses its byte order mark and, if it has a line end, the white space
+// around it, and is turned from UTF-16 into UTF-8. Anything else is a file, and
+// is kept byte for byte.
 func ReadValue(r io.Reader) (string, error) {
 	data, err := io.ReadAll(io.LimitReader(r, maxValue+1))
 	if err != nil {
@@ -23,7 +24,10 @@ func ReadValue(r io.Reader) (string, error) {
 	if len(data) > maxValue {
 		return "", errTooLong
 	}
-	line := bytes.Trim(bytes.TrimPrefix(fromUTF16(data), []byte("\ufeff")), "\r\n")
+	line := bytes.TrimPrefix(fromUTF16(data), []byte("\ufeff"))
+	if bytes.ContainsAny(line, "\r\n") {
+		line = bytes.Trim(line, " \t\r\n")
+	}
 	if len(line) == 0 {
 		return "", errors.New("the value is empty")
 	}
