@@ -160,7 +160,7 @@ func parseEnv(data []byte) map[string]string {
 		if name == "" || name[0] == '#' || value == "" {
 			continue
 		}
-		if quote := value[:1]; strings.Contains("\"'`", quote) {
+		if quote := value[:1]; strings.ContainsAny(quote, "\"'`") {
 			value, _, _ = strings.Cut(value[1:], quote)
 		} else {
 			value, _, _ = strings.Cut(value, "#")

@@ -156,6 +156,9 @@ func (p Profile) Extend(more Profile) Profile {
 	}
 	p.Moved = extendMap(p.Moved, more.Moved, func(_, b string) string { return b })
 	p.Keys = extendMap(p.Keys, more.Keys, func(a, b Key) Key {
+		if a.URL != "" && len(a.Paths) == 0 && len(b.Paths) > 0 {
+			a.Paths = p.Paths // which it would lose by having its own
+		}
 		return Key{
 			Variables: slices.Concat(b.Variables, a.Variables), Paths: slices.Concat(a.Paths, b.Paths),
 			URL: cmp.Or(b.URL, a.URL), URLVariable: cmp.Or(b.URLVariable, a.URLVariable), custom: a.custom || b.URL != "",

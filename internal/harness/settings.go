@@ -75,7 +75,7 @@ func (r *preparation) finishSettings() {
 		f := r.settings[name]
 		var patterns []pattern
 		for i, p := range slices.Concat(f.Keep, f.References) {
-			patterns = append(patterns, pattern{strings.Split(p, "."), i >= len(f.Keep)})
+			patterns = append(patterns, pattern{keys: strings.Split(p, "."), reference: i >= len(f.Keep)})
 		}
 		kept, _ := keep(map[string]any(f.user), patterns)
 		m := newMasker(r.values)
@@ -118,6 +118,7 @@ func withProject(set document, project string) map[string]any {
 type pattern struct {
 	keys      []string
 	reference bool
+	named     bool // a * has just matched: the key is a name, such as a model's
 }
 
 // keep returns the parts of a value that the patterns name.
@@ -145,7 +146,7 @@ func keep(value any, patterns []pattern) (any, bool) {
 				}
 			}
 		}
-		return table, len(table) > 0
+		return table, len(table) > 0 || slices.ContainsFunc(patterns, func(p pattern) bool { return p.named && !p.reference })
 	}
 	return nil, false
 }
@@ -153,7 +154,7 @@ func keep(value any, patterns []pattern) (any, bool) {
 func descend(patterns []pattern, key string) (below []pattern) {
 	for _, p := range patterns {
 		if len(p.keys) > 0 && (p.keys[0] == "*" || p.keys[0] == key) {
-			below = append(below, pattern{p.keys[1:], p.reference})
+			below = append(below, pattern{p.keys[1:], p.reference, p.keys[0] == "*"})
 		}
 	}
 	return below
