@@ -65,7 +65,11 @@ func (s *web) serveOpened(w http.ResponseWriter, r *http.Request, box *boxConn) 
 	if r.Method == http.MethodConnect {
 		return s.g.refusef(t, "CONNECT cannot pass to a host that has a secret or a path rule")
 	}
-	if named, err := hostrule.ParseTarget(r.Host, t.Port); err != nil || named != t {
+	named, err := hostrule.ParseTarget(r.Host, t.Port)
+	if addr, _ := t.Host.Addr(); addr.IsLoopback() && named.Host.String() == "localhost" {
+		named.Host = t.Host // a port of the host's, which the box has on its own loopback
+	}
+	if err != nil || named != t {
 		return s.g.refusef(t, "the Host header does not name this host and port")
 	}
 	return s.exchange(w, r, box, box.opened)

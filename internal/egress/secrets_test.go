@@ -80,6 +80,14 @@ func TestPlainHTTPGetsTheValueOnlyOnNamedLoopback(t *testing.T) {
 	}
 }
 
+func TestLocalhostNamesABoundLoopbackPort(t *testing.T) {
+	r := newRigWith(t, Config{Secrets: vault(t, "127.0.0.1:81")}, "127.0.0.1:81", serveHTTP(t, sayIfReal))
+	const request = "GET / HTTP/1.1\r\nHost: localhost:%d\r\n" + auth + "\r\n\r\n"
+	c := r.direct("127.0.0.1:81")
+	equal(t, "the server got the value", c.send(request, 81).body(200), "true")
+	c.send(request, 82).want(403)
+}
+
 func TestBoundHostStillServesOtherProtocols(t *testing.T) {
 	r := newRigWith(t, Config{Secrets: vault(t, "a.example")}, "a.example:*", serveTCP(t, greet))
 	wantNext(t, r.byName("a.example", "22").send("SSH-2.0-x\r\n").in, "220 hello\r\nSSH-2.0-x\r\n")

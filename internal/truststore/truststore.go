@@ -66,6 +66,8 @@ func Build(extra []byte, getenv func(string) string) (Store, error) {
 			return Store{}, err
 		}
 	}
+	// Built with GnuTLS, as on Debian, wget heeds no variable but this.
+	b.Env["SYSTEM_WGETRC"], b.Files[Dir+"/wgetrc"] = Dir+"/wgetrc", []byte("ca_certificate = "+b.Env["SSL_CERT_FILE"]+"\n")
 	if hasJava(getenv) {
 		const path = Dir + "/java.jks"
 		b.Files[path] = javaStore(b.Files[b.Env["SSL_CERT_FILE"]])

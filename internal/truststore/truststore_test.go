@@ -84,7 +84,7 @@ func TestEachRuntimeKeepsWhatItTrusted(t *testing.T) {
 			t.Errorf("%s holds %q, want %q", name, got, want)
 		}
 	}
-	if len(s.Files) != 4 || s.Env["JAVA_TOOL_OPTIONS"] != "" {
+	if len(s.Files) != 5 || s.Env["JAVA_TOOL_OPTIONS"] != "" {
 		t.Errorf("%d files, and %v", len(s.Files), s.Env)
 	}
 }
