@@ -10,7 +10,7 @@ import (
 )
 
 // Port is a TCP port.
-type Port uint16
+type Port int
 
 // UnmarshalText implements encoding.TextUnmarshaler.
 func (p *Port) UnmarshalText(b []byte) error {

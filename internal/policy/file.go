@@ -56,7 +56,7 @@ func Parse(name string, data []byte) (Layer, error) {
 	if err != nil {
 		return Layer{}, fault.Usage("%s: %s", name, strings.TrimPrefix(err.Error(), "toml: "))
 	}
-	return l, nil
+	return l, check(name, data, &l)
 }
 
 // explain puts a decoder's complaint in the file's terms and not in Go's.

@@ -2,8 +2,10 @@
 package testenv
 
 import (
+	"flag"
 	"os"
 	"os/exec"
+	"strconv"
 	"testing"
 )
 
@@ -25,4 +27,14 @@ func Program(t testing.TB, name string) string {
 		Missing(t, name)
 	}
 	return path
+}
+
+// Seed makes a package's property tests repeat exactly, with so many cases
+// each. It is for init, so that -rapid.seed and -rapid.checks still override it.
+func Seed(checks int) {
+	for name, value := range map[string]string{"rapid.seed": "1", "rapid.checks": strconv.Itoa(checks), "rapid.nofailfile": "true"} {
+		if err := flag.Set(name, value); err != nil {
+			panic(err)
+		}
+	}
 }

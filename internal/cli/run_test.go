@@ -1,0 +1,36 @@
+package cli
+
+import (
+	"os"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/spf13/pflag"
+
+	"cordon/internal/policy"
+)
+
+func TestEachFlagOfRunHasADocumentedKey(t *testing.T) {
+	doc, err := os.ReadFile("../../docs/configuration.md")
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, key := range policy.Keys() {
+		if !strings.Contains(string(doc), "`"+key+"`") {
+			t.Errorf("docs/configuration.md lacks %s", key)
+		}
+	}
+	new(app).runCommand().Flags().VisitAll(func(f *pflag.Flag) {
+		name := strings.ReplaceAll(f.Name, "-", "_")
+		switch name {
+		case "policy", "json": // these choose the file, and a form of output
+			return
+		case "secret":
+			name = "bind"
+		}
+		if !slices.ContainsFunc(policy.Keys(), func(key string) bool { return strings.HasSuffix(key, "."+name) }) {
+			t.Errorf("--%s has no key", f.Name)
+		}
+	})
+}
