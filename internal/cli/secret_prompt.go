@@ -62,7 +62,7 @@ func (a *app) readSecret(name string) (string, error) {
 		if err != nil {
 			return "", err
 		}
-		return secret.ReadValue(strings.NewReader(typed + "\n"))
+		return secret.ReadValue(strings.NewReader(strings.TrimSuffix(typed, "\n") + "\n"))
 	}
 }
 

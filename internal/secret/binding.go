@@ -3,6 +3,7 @@ package secret
 import (
 	"errors"
 	"fmt"
+	"net/netip"
 	"slices"
 	"strconv"
 	"strings"
@@ -150,7 +151,8 @@ func (b Binding) covers(t hostrule.Target) bool {
 // binding opens no network, and that is no error: configuration may bind a
 // secret for every project, and a live run may yet be allowed the host.
 func (b Binding) Warnings(value string, rules *hostrule.List) (lines []string) {
-	if !b.reachable(rules) {
+	// The host's loopback is reached by --host-port, which is no rule.
+	if addr, _ := netip.ParseAddr(b.Host); !addr.IsLoopback() && !b.reachable(rules) {
 		lines = append(lines, fmt.Sprintf("%s is bound to %s, which the box may not reach; add --allow %s", b.Name, b.Place(), text.Shell(b.Place())))
 	}
 	if len(value) < minKnown {

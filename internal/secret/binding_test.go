@@ -78,6 +78,7 @@ func TestWarnings(t *testing.T) {
 		{"*.api.test", "GET eu.api.test", false},
 		{"*.eu.api.test", "*.api.test", false},
 		{"10.0.0.5:80", "10.0.0.0/8", false},
+		{"127.0.0.1:8080", "other.test", false},
 		{"api.test", "other.test", true},
 		{"api.test:8443", "api.test", true},
 		{"*.api.test", "api.test", true},
