@@ -70,8 +70,7 @@ func subcommand(args, names []string) int {
 	return -1
 }
 
-// flagValues returns the values of a flag, as pointers to the arguments that
-// hold them and the offset of each value there.
+// flagValues returns each value of a flag, however it is spelt.
 func flagValues(args []string, short, long string) (values []flagValue) {
 	args = options(args)
 	for i, arg := range args {
@@ -89,6 +88,7 @@ func flagValues(args []string, short, long string) (values []flagValue) {
 	return values
 }
 
+// flagValue is the end of an argument, which can be changed in place.
 type flagValue struct {
 	arg    *string
 	offset int

@@ -86,7 +86,9 @@ func (c *codexRun) set(value string, path ...string) {
 	}
 	if old := c.config.text(path...); old != "" {
 		for _, o := range c.overrides {
-			*o.arg = strings.ReplaceAll(*o.arg, old, value)
+			if key, rest, found := strings.Cut(*o.arg, path[len(path)-1]); found {
+				*o.arg = key + path[len(path)-1] + strings.Replace(rest, old, value, 1)
+			}
 		}
 	}
 }

@@ -1,6 +1,7 @@
 package harness
 
 import (
+	"bytes"
 	"slices"
 	"strings"
 	"unicode"
@@ -72,6 +73,17 @@ func (m *masker) text(s string) string {
 		m.masked++
 	}
 	return out
+}
+
+// maskTokens masks the words that are surely credentials. It is for prose and
+// scripts, which the guesses that suit a setting would damage.
+func maskTokens(text []byte) []byte {
+	for word := range bytes.FieldsFuncSeq(text, func(c rune) bool { return c != '_' && c != '-' && !unicode.IsLetter(c) && !unicode.IsDigit(c) }) {
+		if s := string(word); secret.TokenKind(s) != "" && hasDigit(s) {
+			text = bytes.ReplaceAll(text, word, []byte(masked))
+		}
+	}
+	return text
 }
 
 // maskURL masks the user, the parts of the path and the parameters that look

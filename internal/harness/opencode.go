@@ -1,6 +1,7 @@
 package harness
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"path/filepath"
@@ -17,7 +18,11 @@ const (
 // switch among them. The profile's keys are named as opencode names providers.
 func (r *preparation) opencode() error {
 	f := r.file(opencodeConfig)
-	if path := r.getenv("OPENCODE_CONFIG"); filepath.IsAbs(path) {
+	dir := r.getenv("OPENCODE_CONFIG_DIR")
+	for _, path := range []string{r.getenv("OPENCODE_CONFIG"), filepath.Join(dir, "opencode.json"), filepath.Join(dir, "opencode.jsonc")} {
+		if !filepath.IsAbs(path) {
+			continue
+		}
 		if err := f.read(r.home, path); err != nil {
 			return err
 		}
@@ -54,13 +59,16 @@ func (r *preparation) opencodeProvider(f *settingsFile, id string, k Key, login 
 	if err != nil {
 		return err
 	}
-	configured, err := r.opencodeValue(provider.text("options", "baseURL"), "")
+	configured, err := r.opencodeValue(cmp.Or(provider.text("options", "baseURL"), provider.text("api")), "")
 	if err != nil {
 		return err
 	}
 	// Its own provider has models that need no key.
-	free := id == "opencode" && strings.HasPrefix(f.user.text("model"), "opencode/") ||
-		slices.ContainsFunc(flagValues(r.Argv, "-m", "--model"), func(v flagValue) bool { return id == "opencode" && strings.HasPrefix(v.String(), "opencode/") })
+	model := f.user.text("model")
+	for _, flag := range flagValues(r.Argv, "-m", "--model") {
+		model = flag.String()
+	}
+	free := id == "opencode" && strings.HasPrefix(model, "opencode/")
 	switch {
 	case !key.found() && login.text("type") != "":
 		r.note("%s is left out: only API keys are kept outside the box, and its login is of another kind", id)

@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"cordon/internal/fault"
 	"cordon/internal/fsx"
@@ -25,6 +26,9 @@ const (
 // home, and leaves its history alone. No process of the box may be running.
 // What earlier runs left in the way is replaced, never followed.
 func (s *Setup) Seed(boxHome string) error {
+	if err := fsx.Chmod(boxHome, 0o700); err != nil {
+		return err
+	}
 	root, err := fsx.Open(boxHome)
 	if err != nil {
 		return err
@@ -220,6 +224,9 @@ func (w *seeder) copyFile(name, source string, info os.FileInfo) error {
 	}
 	for value, placeholder := range w.values {
 		data = bytes.ReplaceAll(data, []byte(value), []byte(placeholder))
+	}
+	if utf8.Valid(data) {
+		data = maskTokens(data)
 	}
 	mode := 0o600 | uint32(info.Mode()&0o100)
 	return w.at(name, func(dir *fsx.Dir, base string) error { return put(dir, base, data, mode) })

@@ -18,7 +18,7 @@ func TestSettingsComeWithoutCredentials(t *testing.T) {
 			claudeSettings: `{"env":{"GITHUB_TOKEN":"REAL","ANTHROPIC_MODEL":"KEPT-model"},"awsAuthRefresh":"REAL","novel":"REAL","sandbox":{"enabled":true},
 				"permissions":{"allow":["Bash(DB_PASSWORD=REAL make:*)","Bash(curl -H \"x-api-key: REAL9\")"],"deny":["KEPT-rule"]},
 				"hooks":{"Stop":[{"hooks":[{"type":"http","url":"https://h.test/KEPT-hook","headers":{"X":"REAL"}}]}]}}`,
-			".claude/CLAUDE.md": "KEPT-rules, and my key is REAL-the-key", ".claude/skills/a/SKILL.md": "KEPT-skill",
+			".claude/CLAUDE.md": "KEPT-rules, and my key is REAL-the-key", ".claude/skills/a/SKILL.md": "KEPT-skill ghp_REAL" + strings.Repeat("0", 32),
 			".claude/skills/a/.env": "REAL", ".claude/skills/a/token.json": "REAL", ".claude/projects/x.jsonl": "REAL", ".claude/history.jsonl": "REAL",
 		},
 		"codex": {
