@@ -5,9 +5,9 @@ import (
 	"testing"
 )
 
-func (w *world) storedValue(name string) result {
+func (w *world) storedKey() result {
 	w.t.Helper()
-	return w.box("cat /tmp/value", "-q", "--expose", name+"=/tmp/value").ok()
+	return w.box("cat /tmp/value", "-q", "--expose", "KEY=/tmp/value").ok()
 }
 
 func TestSecretSetLsAndRm(t *testing.T) {
@@ -16,14 +16,14 @@ func TestSecretSetLsAndRm(t *testing.T) {
 		w.setenv("KEY", "from-the-variable")
 		w.storeSecret("KEY", "\ufeff"+realValue+"\r\n").ok().says(".config/cordon/secrets.json").omits(realValue)
 		w.host("stat -c %a ~/.config/cordon/secrets.json").prints("600\n")
-		w.storedValue("KEY").prints(realValue)
+		w.storedKey().prints(realValue)
 
 		w.storeSecret("KEY", "\n").exits(2).says("empty")
 		w.cordon("secret", "set", "KEY", "other-value").exits(2).says("cannot be an argument").omits("other-value")
 		w.cordon("secret", "set", "KEY=other-value").exits(2).says("cannot be an argument").omits("other-value")
 		w.storeSecret("KEY", "", "--command", "exit 7").exits(1).says("exit status 7")
 		w.cordon("secret", "list").exits(2).says("set, ls, rm and revoke")
-		w.storedValue("KEY").prints(realValue)
+		w.storedKey().prints(realValue)
 
 		w.write(w.home+"/vault", "first-value\n")
 		w.storeSecret("MANAGED", "", "--command", "echo >> ~/asked; cat ~/vault").ok()
@@ -35,7 +35,7 @@ func TestSecretSetLsAndRm(t *testing.T) {
 		w.cordon("secret", "ls").ok().prints("NAME     FROM\nKEY      file\nMANAGED  command\n")
 		w.cordon("secret", "rm", "KEY").ok()
 		w.cordon("secret", "rm", "KEY").exits(1).says("KEY is not set")
-		w.storedValue("KEY").prints("from-the-variable")
+		w.storedKey().prints("from-the-variable")
 	})
 }
 
@@ -60,7 +60,7 @@ func TestTheSecretPromptShowsNothing(t *testing.T) {
 		"\x1b[200~a-token\r\x1b[201~\r":  "a-token",
 	} {
 		answer(keys, "stored")
-		w.storedValue("KEY").prints(want)
+		w.storedKey().prints(want)
 	}
 	answer("half\x03", "KEY was not stored: interrupted")
 	answer("one\rtwo\r", "KEY was not stored: it has several lines")
