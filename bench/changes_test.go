@@ -35,9 +35,9 @@ func newScaleProject(b *testing.B) *scaleProject {
 	return p
 }
 
-// cost is the time that a command took, and the most memory that it held.
+// cost is a command's wall and CPU time, and the most memory that it held.
 type cost struct {
-	ms, mb float64
+	ms, cpuMS, mb float64
 }
 
 // sh runs a line of shell. Lines that are measured start with exec.
@@ -49,7 +49,9 @@ func (p *scaleProject) sh(script string) cost {
 	if out, err := cmd.CombinedOutput(); err != nil {
 		p.b.Fatalf("%s: %v: %.2000s", script, err, out)
 	}
-	return cost{time.Since(start).Seconds() * 1000, float64(cmd.ProcessState.SysUsage().(*syscall.Rusage).Maxrss) / 1024}
+	wall, state := time.Since(start), cmd.ProcessState
+	cpu := state.UserTime() + state.SystemTime()
+	return cost{wall.Seconds() * 1000, cpu.Seconds() * 1000, float64(state.SysUsage().(*syscall.Rusage).Maxrss) / 1024}
 }
 
 // fillScript makes count small files below dir, a hundred to a directory.
@@ -113,6 +115,7 @@ func (p *scaleProject) reportApply() {
 			p.sh("sync")
 			c := p.sh("exec cordon " + command + " >/dev/null")
 			p.b.ReportMetric(c.ms, command+"-ms")
+			p.b.ReportMetric(c.cpuMS, command+"-cpu-ms")
 			p.b.ReportMetric(c.mb, command+"-MB")
 		}
 	}
