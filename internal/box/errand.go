@@ -22,7 +22,7 @@ const errandTimeout = 10 * time.Minute
 // sandbox, with the project read-only, no network and a home of its own.
 func (w *workspace) errand(argv []string, stdin io.Reader, stdout, stderr io.Writer) error {
 	p := &policy.Policy{
-		Box: w.Name, Workspace: policy.ReadOnly, WithoutLandlock: w.Policy.WithoutLandlock,
+		Box: w.Name, Workspace: policy.ReadOnly, Read: w.Policy.Read, WithoutLandlock: w.Policy.WithoutLandlock,
 		Limits: policy.Limits{Tmp: w.Policy.Limits.Tmp, Timeout: policy.Duration(errandTimeout)},
 	}
 	started := w.launch(p)
@@ -56,7 +56,7 @@ func (b *Box) recover(interruptedRun bool) error {
 	if err := b.harvest(b.layers(changes.Upper())); err != nil {
 		return err
 	}
-	note, err := changes.Recover()
+	note, err := b.Commits(changes).Recover(changes)
 	if note != "" {
 		b.Notify(note)
 	}
@@ -78,7 +78,7 @@ func (b *Box) recover(interruptedRun bool) error {
 // stays in the box and counts as pending.
 func (w *workspace) collectCommits(changes *change.Store) error {
 	if err := w.Commits(changes).End(w.errand); err != nil {
-		w.Notify("cannot read the box's commits: " + err.Error())
+		w.Notify(err.Error())
 	}
 	return w.harvest(w.layers)
 }

@@ -146,6 +146,7 @@ func (r *run) inWorkspace(started *launch) error {
 		return r.inSandbox(w, started)
 	}
 
+	r.warnOfAlternates()
 	git := r.Commits(changes)
 	note, err := git.Begin(len(before.Files.Changes) > 0)
 	if err != nil {

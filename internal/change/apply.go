@@ -21,6 +21,7 @@ type Plan struct {
 	Chosen    []*Change // those that will go, with any that they need
 	Held      []*Change // those that an apply leaves pending
 	Conflicts []*Change // those of Chosen that stop an apply
+	Rider     Rider     // may be set before Commit
 
 	action string
 	lock   *fsx.Dir
@@ -29,6 +30,26 @@ type Plan struct {
 
 // lockPatience is how long to wait for another box's apply.
 const lockPatience = time.Minute
+
+// Rider ties work of the caller's own to a plan's transaction.
+type Rider struct {
+	// Tag is what LastTag returns afterwards. A plan with a tag is committed
+	// even if it has no changes.
+	Tag string `json:"tag,omitempty"`
+	// Commit is the git commit to which a branch is brought, for the receipt.
+	Commit string `json:"commit,omitempty"`
+	// Applies says that a discard is known to the user as an apply, because
+	// the caller has put the changes on a branch.
+	Applies bool `json:"applies,omitempty"`
+}
+
+// known returns the name by which the user knows an action.
+func (r Rider) known(action string) string {
+	if r.Applies {
+		return "apply"
+	}
+	return action
+}
 
 // ErrConflict is the answer to committing a plan that has conflicts.
 var ErrConflict = errors.New("the host's changes conflict with the box's")
@@ -176,7 +197,7 @@ func (p *Plan) Commit() error {
 	switch {
 	case len(p.Conflicts) > 0:
 		return ErrConflict
-	case len(p.Chosen) == 0:
+	case len(p.Chosen) == 0 && p.Rider.Tag == "":
 		return nil
 	case p.action == "discard":
 		return p.commit(p.Set.discardEdits())

@@ -19,6 +19,7 @@ type summary struct {
 	Action string   `json:"action"`
 	Digest string   `json:"digest"`
 	Packs  []string `json:"packs,omitempty"` // those that its records point into
+	Rider
 }
 
 // undoItem is what an undo must remember of one path.
@@ -58,8 +59,8 @@ func (p *Plan) commit(edits []*txn.Edit) error {
 		}
 	}
 	delete(packs, "")
-	head := summary{p.action, digest, slices.Sorted(maps.Keys(packs))}
-	return set.store.transact(set.trees, newReceipt(p.action, digest, p.Chosen), edits, next, modes, func(dir string) error {
+	head := summary{p.action, digest, slices.Sorted(maps.Keys(packs)), p.Rider}
+	return set.store.transact(set.trees, newReceipt(p.Rider.known(p.action), head, p.Chosen), edits, next, modes, func(dir string) error {
 		return stored.Write(dir+"/before", "before", head, len(affected), func(yield func(undoItem) bool) {
 			for _, n := range affected {
 				if !yield(n.undoItem()) {

@@ -62,6 +62,15 @@ func (s *Store) gitDirs() (dirs []string) {
 	return dirs
 }
 
+// HeldPath reports whether a file at p would be held, changed or not.
+func (set *Set) HeldPath(p string) bool {
+	if set.holder == nil {
+		set.holder = newHolder(set.store.cfg.Hold)
+		set.findAliases()
+	}
+	return set.heldPath(p, false) != ""
+}
+
 // heldPath returns why p is held whatever it holds, or "".
 func (set *Set) heldPath(p string, isDir bool) string {
 	if reason := set.holder.reason(p, isDir); reason != "" {

@@ -16,11 +16,12 @@ type Receipt struct {
 	Action string   `json:"action"`
 	Digest string   `json:"digest"` // of the changes that it moved
 	Count  int      `json:"count"`
-	Paths  []string `json:"-"` // the first of them
+	Commit string   `json:"commit,omitempty"` // see Rider
+	Paths  []string `json:"-"`                // the first of them
 }
 
-func newReceipt(action, digest string, changes []*Change) Receipt {
-	r := Receipt{Action: action, Digest: digest, Count: len(changes)}
+func newReceipt(action string, of summary, changes []*Change) Receipt {
+	r := Receipt{Action: action, Digest: of.Digest, Commit: of.Commit, Count: len(changes)}
 	for _, c := range changes[:min(len(changes), receiptPaths)] {
 		r.Paths = append(r.Paths, c.Path)
 	}

@@ -93,6 +93,9 @@ func (s *Store) Changes(opts Options) (*Set, error) {
 	return set, nil
 }
 
+// All returns every pending change, whatever paths the options named.
+func (set *Set) All() []*Change { return set.all }
+
 // Close releases the directories through which contents are read.
 func (set *Set) Close() {
 	set.close()

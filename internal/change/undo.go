@@ -50,7 +50,7 @@ func (s *Store) Undo() (*Undone, error) {
 	} else if err != nil {
 		return nil, err
 	}
-	undone.Action = head.Action
+	undone.Action = head.known(head.Action)
 	slices.SortFunc(undone.Changes, byPath)
 
 	lock, err := s.lockProject()
@@ -71,10 +71,10 @@ func (s *Store) Undo() (*Undone, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := s.transact(t, newReceipt("undo", head.Digest, undone.Changes), edits, next, modes, func(string) error { return nil }); err != nil {
+	if err := s.transact(t, newReceipt("undo", head, undone.Changes), edits, next, modes, func(string) error { return nil }); err != nil {
 		return nil, err
 	}
-	if undone.Action == "apply" {
+	if head.Action == "apply" {
 		s.restamp(t.host, paths)
 	}
 	return undone, nil
@@ -96,4 +96,10 @@ func (s *Store) modesAfter(edits []*txn.Edit, locked map[string]uint32) (map[str
 		}
 	}
 	return modes, err
+}
+
+// LastTag returns the tag of the apply or discard that Undo would take back.
+func (s *Store) LastTag() (string, error) {
+	head, err := stored.Read[summary](s.file("undo/before"), "before", func(*struct{}) {})
+	return head.Tag, ignoreMissing(err)
 }

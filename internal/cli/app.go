@@ -20,7 +20,9 @@ type app struct {
 	flags      policy.Layer
 	policyFile string
 	json       bool
-	flagError  error // see discreet
+
+	logHead   string // the hash of the log's last record, inside editChanges
+	flagError error  // see discreet
 }
 
 // boxFlag adds -b, --box.

@@ -11,13 +11,15 @@ import (
 
 	"cordon/internal/box"
 	"cordon/internal/change"
+	"cordon/internal/commits"
 	"cordon/internal/fault"
 	"cordon/internal/text"
 )
 
 type applyFlags struct {
-	ignored, dryRun, overwrite bool
-	digest                     string
+	commits.Request
+	dryRun, refsOnly bool
+	digest           string
 }
 
 type applyJSON struct {
@@ -26,6 +28,7 @@ type applyJSON struct {
 	Applied   []changeJSON `json:"applied"`
 	Held      []changeJSON `json:"held"`
 	Conflicts []changeJSON `json:"conflicts"`
+	landingJSON
 }
 
 func (a *app) applyCommand() *cobra.Command {
@@ -34,20 +37,46 @@ func (a *app) applyCommand() *cobra.Command {
 		Use:   "apply [PATH...]",
 		Short: "Bring a box's changes into the project",
 		Long: `Bring a box's changes into the project: all of those chosen, or none.
-A held path, which could run on the host, is applied only when it is named.`,
-		Example: "  cordon apply\n  cordon apply src .github/workflows/ci.yml",
-		RunE: func(_ *cobra.Command, paths []string) error {
-			if f.overwrite && len(paths) == 0 {
-				return fault.Usage("--overwrite needs the paths to overwrite")
+A held path, which could run on the host, is applied only when it is named.
+The box's commits fast-forward the branch if all that they touch is applied.
+Either way they are kept in refs/cordon/BOX.`,
+		Example: "  cordon apply\n  cordon apply src .github/workflows/ci.yml\n  cordon apply --branch agent/fix -m 'Fix the parser' -S",
+		RunE: func(cmd *cobra.Command, paths []string) error {
+			if err := f.check(paths, cmd.Flags().Changed); err != nil {
+				return err
 			}
 			return a.editChanges(func(b *box.Box, store *change.Store) error { return a.apply(b, store, paths, f) })
 		},
 	}
 	cmd.Flags().BoolVarP(&f.dryRun, "dry-run", "n", false, "show what would happen, and do nothing")
 	cmd.Flags().Var(textFlag{"DIGEST", f.setDigest}, "digest", "refuse unless the changes are those for which diff printed this")
-	cmd.Flags().BoolVar(&f.overwrite, "overwrite", false, "in a conflict, take the box's version of the named paths")
-	a.changeFlags(cmd, &f.ignored)
+	cmd.Flags().BoolVar(&f.Overwrite, "overwrite", false, "in a conflict, take the box's version of the named paths")
+	cmd.Flags().BoolVar(&f.Commit, "commit", false, "also commit the applied changes, and none of your own")
+	cmd.Flags().StringVar(&f.Branch, "branch", "", "commit the changes to a new branch `NAME`, and leave the work tree alone")
+	cmd.Flags().StringVarP(&f.Message, "message", "m", "", "the message `MSG` of that commit")
+	cmd.Flags().BoolVarP(&f.Sign, "sign", "S", false, "sign that commit with your key")
+	cmd.Flags().BoolVar(&f.refsOnly, "refs-only", false, "only put the box's commits in refs/cordon, and leave everything pending")
+	a.changeFlags(cmd, &f.Ignored)
 	return cmd
+}
+
+// check refuses flags that do not go together.
+func (f *applyFlags) check(paths []string, given func(flag string) bool) error {
+	commit := f.Commit || given("branch")
+	switch {
+	case f.Overwrite && len(paths) == 0:
+		return fault.Usage("--overwrite needs the paths to overwrite")
+	case given("branch") && f.Branch == "":
+		return fault.Usage("--branch needs a name")
+	case given("message") && strings.TrimSpace(f.Message) == "":
+		return fault.Usage("the message is empty")
+	case !commit && (f.Sign || given("message")):
+		return fault.Usage("-m and -S are for the commit that --commit or --branch makes")
+	case f.refsOnly && (commit || f.dryRun || f.digest != "" || len(paths) > 0):
+		return fault.Usage("--refs-only applies nothing, so it takes no paths and none of --commit, --branch, --digest and --dry-run")
+	}
+	f.Commit = f.Commit && f.Branch == ""
+	return nil
 }
 
 func (f *applyFlags) setDigest(s string) error {
@@ -58,28 +87,28 @@ func (f *applyFlags) setDigest(s string) error {
 	return nil
 }
 
-func (a *app) apply(b *box.Box, store *change.Store, paths []string, f applyFlags) error {
-	opts, err := chooseChanges(b, paths, f.ignored)
-	if err != nil {
+func (a *app) apply(b *box.Box, store *change.Store, paths []string, f applyFlags) (err error) {
+	if f.refsOnly {
+		return a.saveRefs(b, b.Commits(store))
+	}
+	if f.Options, err = chooseChanges(b, paths, f.Ignored); err != nil {
 		return err
 	}
-	plan, err := store.Apply(opts)
+	f.LogHead = a.logHead
+	plan, err := b.Commits(store).Apply(store, f.Request)
 	if err != nil {
 		return err
 	}
 	defer plan.Close()
 	if f.digest != "" {
-		if same, err := plan.Matches(f.digest); err != nil {
+		if same, err := plan.Files.Matches(f.digest, plan.Work.Identity()); err != nil {
 			return err
 		} else if !same {
 			return fault.New("the pending changes are not those with digest %s; nothing was applied", f.digest).
 				Hint("review them again with `cordon diff%s`", a.inBox(b))
 		}
 	}
-	if f.overwrite {
-		plan.Overwrite()
-	}
-	if len(plan.Conflicts) == 0 && !f.dryRun {
+	if len(plan.Conflicts()) == 0 && !f.dryRun {
 		if err := plan.Commit(); err != nil {
 			return err
 		}
@@ -87,40 +116,42 @@ func (a *app) apply(b *box.Box, store *change.Store, paths []string, f applyFlag
 	return a.reportApply(b, plan, f.dryRun)
 }
 
-func (a *app) reportApply(b *box.Box, plan *change.Plan, dryRun bool) (err error) {
-	applied := plan.Chosen
-	if len(plan.Conflicts) > 0 {
-		applied = nil
+func (a *app) reportApply(b *box.Box, plan *commits.Plan, dryRun bool) (err error) {
+	applied, held, conflicts, landing := plan.Files.Chosen, plan.Files.Held, plan.Conflicts(), plan
+	if len(conflicts) > 0 {
+		applied, landing = nil, &commits.Plan{}
 	}
 	if a.json {
-		err = a.printJSON(applyJSON{string(b.Name), dryRun, changesJSON(applied), changesJSON(plan.Held), changesJSON(plan.Conflicts)})
-	} else if len(plan.Conflicts) == 0 {
-		err = a.printChanges(applied, plan.Held)
+		err = a.printJSON(applyJSON{string(b.Name), dryRun, changesJSON(applied), changesJSON(held), changesJSON(conflicts), describeLanding(landing)})
+	} else if len(conflicts) == 0 {
+		err = a.printChanges(applied, held)
 	}
 	in := a.inBox(b)
 	switch count := text.Count(len(applied), "change"); {
 	case err != nil:
 		return err
-	case len(plan.Conflicts) > 0:
-		for _, c := range plan.Conflicts {
+	case len(conflicts) > 0:
+		for _, c := range conflicts {
 			a.notef("conflict in %s: %s", c.Path, c.Conflict)
 		}
-		first := plan.Conflicts[0]
+		first := conflicts[0]
 		hint := fmt.Sprintf("keep the host's version: cordon discard%s %s", in, asArgument(b, first.Path))
 		if first.CanOverwrite() {
 			hint += fmt.Sprintf("\ntake the box's version:  cordon apply%s --overwrite %s", in, asArgument(b, first.Path))
 		}
-		return fault.New("%s; nothing was applied", text.Count(len(plan.Conflicts), "conflict")).Hint("%s", hint)
-	case len(applied) == 0:
+		return fault.New("%s; nothing was applied", text.Count(len(conflicts), "conflict")).Hint("%s", hint)
+	case plan.Empty():
 		a.note("nothing to apply")
+	case len(applied) == 0:
 	case dryRun:
 		a.notef("would apply %s", count)
 	default:
 		a.notef("applied %s; to take that back: cordon undo%s", count, in)
 	}
-	for _, c := range plan.Held {
+	a.reportLanding(b, plan, dryRun)
+	for _, c := range held {
 		if !c.Refused {
-			a.notef("%s left pending; to apply one, name it: cordon apply%s %s", text.Count(len(plan.Held), "held path"), in, asArgument(b, c.Path))
+			a.notef("%s left pending; to apply one, name it: cordon apply%s %s", text.Count(len(held), "held path"), in, asArgument(b, c.Path))
 			break
 		}
 	}

@@ -124,6 +124,7 @@ func (a *app) editChanges(edit func(*box.Box, *change.Store) error) (err error) 
 	}
 	record := func(r change.Receipt) error { return logReceipt(log, r) }
 	if err = store.Record(record); err == nil {
+		a.logHead = log.Head().Hash.String()
 		err = edit(b, store)
 		if late := store.Record(record); late != nil {
 			err = fault.New("that was done, but is not in the log yet: %w", late).Hint("the next command on this box will record it")
@@ -136,7 +137,7 @@ func (a *app) editChanges(edit func(*box.Box, *change.Store) error) (err error) 
 }
 
 func logReceipt(log *journal.Log, r change.Receipt) error {
-	changes := journal.Changes{Digest: r.Digest, Count: r.Count, Paths: r.Paths}
+	changes := journal.Changes{Digest: r.Digest, Count: r.Count, Paths: r.Paths, Commit: r.Commit}
 	var event journal.Event = journal.Apply(changes)
 	switch r.Action {
 	case "discard":

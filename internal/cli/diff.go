@@ -10,18 +10,20 @@ import (
 	"cordon/internal/box"
 	"cordon/internal/change"
 	"cordon/internal/change/patch"
+	"cordon/internal/commits"
 	"cordon/internal/fault"
 	"cordon/internal/text"
 )
 
 type diffFlags struct {
-	ignored, stat, nameStatus, nul, noRenames, noPager bool
+	ignored, stat, nameStatus, nul, noRenames, noPager, commits bool
 }
 
 type diffJSON struct {
 	Box     string         `json:"box"`
 	Digest  string         `json:"digest,omitempty"` // absent while a run goes on
 	Changes []diffFileJSON `json:"changes"`
+	workJSON
 }
 
 type diffFileJSON struct {
@@ -50,6 +52,7 @@ that apply --digest checks, go to stderr.`,
 	cmd.Flags().BoolVar(&f.nameStatus, "name-status", false, "list each path after A, M, D or R")
 	cmd.Flags().BoolVarP(&f.nul, "null", "z", false, "with --name-status: end each field with NUL, and quote nothing")
 	cmd.Flags().BoolVar(&f.noRenames, "no-renames", false, "show a rename as a deletion and an addition")
+	cmd.Flags().BoolVar(&f.commits, "commits", false, "show the box's commits and stashes, each with its patch")
 	cmd.Flags().BoolVar(&f.noPager, "no-pager", false, "do not page")
 	a.changeFlags(cmd, &f.ignored)
 	return cmd
@@ -59,6 +62,7 @@ that apply --digest checks, go to stderr.`,
 type differ struct {
 	*app
 	set      *change.Set
+	work     commits.Work
 	files    []patch.File
 	format   patch.Format
 	terminal bool
@@ -69,21 +73,29 @@ func (a *app) diff(paths []string, f diffFlags) error {
 	if f.stat && f.nameStatus || f.nul && !f.nameStatus {
 		return fault.Usage("choose one of --stat and --name-status; -z goes with --name-status")
 	}
-	b, set, _, err := a.readChanges(paths, f.ignored)
+	if f.commits && (f.stat || f.nameStatus || a.json || len(paths) > 0) {
+		return fault.Usage("--commits shows whole commits as text, so it takes no paths and no other format")
+	}
+	b, set, busy, err := a.readChanges(paths, f.ignored)
 	if err != nil {
 		return err
 	}
 	defer set.Close()
 	d := &differ{app: a, set: set, files: patch.Files(set, !f.noRenames), terminal: isTerminal(a.stdout)}
+	if d.work, err = readWork(b, busy); err != nil {
+		return err
+	}
 	d.colour = d.terminal && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"
 	d.format = patch.Format{SHA256: b.Repo != nil && b.Repo.ObjectFormat() == "sha256", Brief: d.terminal || a.json}
 	write := d.writePatch
 	switch {
 	case a.json:
 		return d.writeJSON(b, !f.stat && !f.nameStatus)
-	case len(set.Changes) == 0:
+	case len(set.Changes) == 0 && d.work.Empty():
 		a.note("no changes")
 		return nil
+	case f.commits:
+		write = func(out *bufio.Writer) error { return d.writeCommits(b, out) }
 	case f.stat:
 		write = d.writeStat
 	case f.nameStatus:
@@ -91,6 +103,12 @@ func (a *app) diff(paths []string, f diffFlags) error {
 	}
 	if err := a.page(!f.noPager, write); err != nil {
 		return err
+	}
+	for _, line := range workLines(d.work, set) {
+		a.note(line)
+	}
+	if len(d.work.Commits) > 0 && !f.commits {
+		a.notef("a commit can hold more than the files do now; to read each one: cordon diff%s --commits", a.inBox(b))
 	}
 	digest, err := d.digest()
 	if digest != "" {
@@ -103,7 +121,7 @@ func (a *app) diff(paths []string, f diffFlags) error {
 // a running box could otherwise show one thing and have another digested.
 func (d *differ) digest() (digest string, err error) {
 	if !d.set.Live {
-		digest, err = d.set.Digest()
+		digest, err = d.set.Digest(d.work.Identity())
 	}
 	if !d.set.Stable() {
 		d.note("the box is in use, so its changes may have moved on and have no digest")
@@ -175,7 +193,7 @@ func (d *differ) writePatch(out *bufio.Writer) error {
 }
 
 func (d *differ) writeJSON(b *box.Box, withPatch bool) error {
-	j := diffJSON{Box: string(b.Name), Changes: []diffFileJSON{}}
+	j := diffJSON{Box: string(b.Name), Changes: []diffFileJSON{}, workJSON: describeWork(d.work)}
 	err := d.each(func(diff *patch.Diff) (err error) {
 		file := diffFileJSON{changeJSON: describeChange(diff.Change), Added: diff.Added, Removed: diff.Removed, Binary: diff.Binary, Warnings: diff.Notes}
 		if diff.From != nil {

@@ -5,12 +5,12 @@ import (
 
 	"cordon/internal/box"
 	"cordon/internal/change"
-	"cordon/internal/text"
 )
 
 type discardJSON struct {
 	Box       string       `json:"box"`
 	Discarded []changeJSON `json:"discarded"`
+	workJSON
 }
 
 func (a *app) discardCommand() *cobra.Command {
@@ -32,7 +32,7 @@ func (a *app) discard(b *box.Box, store *change.Store, paths []string, ignored b
 	if err != nil {
 		return err
 	}
-	plan, err := store.Discard(opts)
+	plan, err := b.Commits(store).Discard(store, opts)
 	if err != nil {
 		return err
 	}
@@ -40,13 +40,19 @@ func (a *app) discard(b *box.Box, store *change.Store, paths []string, ignored b
 	if err := plan.Commit(); err != nil {
 		return err
 	}
-	if a.json {
-		return a.printJSON(discardJSON{string(b.Name), changesJSON(plan.Chosen)})
+	dropped := box.Pending{Files: &change.Set{Changes: plan.Files.Chosen}}
+	if plan.Clears {
+		dropped.Git = plan.Work
+	} else if !plan.Work.Empty() {
+		defer a.notef("the box's commits stay; `cordon discard%s` without paths drops them", a.inBox(b))
 	}
-	if len(plan.Chosen) == 0 {
+	if a.json {
+		return a.printJSON(discardJSON{string(b.Name), changesJSON(plan.Files.Chosen), describeWork(dropped.Git)})
+	}
+	if dropped.Empty() {
 		a.note("nothing to discard")
 		return nil
 	}
-	defer a.notef("discarded %s; to take that back: cordon undo%s", text.Count(len(plan.Chosen), "change"), a.inBox(b))
-	return a.printChanges(plan.Chosen, nil)
+	defer a.notef("discarded %s; to take that back: cordon undo%s", describePending(dropped), a.inBox(b))
+	return a.printChanges(plan.Files.Chosen, nil)
 }

@@ -7,6 +7,7 @@ import (
 
 	"cordon/internal/box"
 	"cordon/internal/change"
+	"cordon/internal/commits"
 	"cordon/internal/fault"
 	"cordon/internal/review"
 )
@@ -81,11 +82,11 @@ func (a *app) applyReviewed(b *box.Box, store *change.Store, opts change.Options
 		return moved
 	}
 	if len(plan.Conflicts) == 0 {
-		if err := plan.Commit(); err != nil {
+		if err := b.Commits(store).CommitSelection(plan, accepted); err != nil {
 			return err
 		}
 	}
-	if err := a.reportApply(b, plan.Plan, false); err != nil {
+	if err := a.reportApply(b, &commits.Plan{Files: plan.Plan}, false); err != nil {
 		return err
 	}
 	left, err := b.Pending()

@@ -12,6 +12,7 @@ import (
 
 	"cordon/internal/box"
 	"cordon/internal/change"
+	"cordon/internal/commits"
 	"cordon/internal/journal"
 	"cordon/internal/text"
 )
@@ -23,6 +24,7 @@ type statusJSON struct {
 	Log     string       `json:"log"`
 	Seal    string       `json:"seal"`
 	Changes []changeJSON `json:"changes"`
+	workJSON
 	LastRun *lastRunJSON `json:"last_run"`
 }
 
@@ -56,6 +58,10 @@ func (a *app) status(paths []string, ignored bool) error {
 		return err
 	}
 	defer set.Close()
+	work, err := readWork(b, busy)
+	if err != nil {
+		return err
+	}
 	last, err := journal.LastRun(b.Path)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		a.notef("cannot read the log (%v); see `cordon verify%s`", err, a.inBox(b))
@@ -64,10 +70,10 @@ func (a *app) status(paths []string, ignored bool) error {
 		return a.printJSON(statusJSON{
 			Box: string(b.Name), Project: b.Root, Busy: busy,
 			Log: filepath.Join(b.Path, journal.LogFile), Seal: filepath.Join(b.Path, journal.SealFile),
-			Changes: changesJSON(set.Changes), LastRun: describeLastRun(last),
+			Changes: changesJSON(set.Changes), workJSON: describeWork(work), LastRun: describeLastRun(last),
 		})
 	}
-	return a.printStatus(b, set, last, busy)
+	return a.printStatus(b, set, work, last, busy)
 }
 
 func describeLastRun(r *journal.Run) *lastRunJSON {
@@ -84,15 +90,18 @@ func describeLastRun(r *journal.Run) *lastRunJSON {
 	return j
 }
 
-func (a *app) printStatus(b *box.Box, set *change.Set, last *journal.Run, busy bool) error {
+func (a *app) printStatus(b *box.Box, set *change.Set, work commits.Work, last *journal.Run, busy bool) error {
 	out := bufio.NewWriter(a.stdout)
-	if len(set.Changes) == 0 {
+	if pending := (box.Pending{Files: set, Git: work}); pending.Empty() {
 		fmt.Fprintf(out, "box %s: no changes\n", b.Name)
 	} else {
-		fmt.Fprintf(out, "box %s: %s\n", b.Name, text.Count(len(set.Changes), "change"))
+		fmt.Fprintf(out, "box %s: %s\n", b.Name, describePending(pending))
 	}
 	for _, c := range set.Changes {
 		fmt.Fprintln(out, " ", changeLine(c))
+	}
+	for _, line := range workLines(work, set) {
+		fmt.Fprintln(out, " ", text.Escape(line))
 	}
 	if last != nil {
 		outcome := "interrupted"

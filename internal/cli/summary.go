@@ -82,12 +82,7 @@ func describePending(p box.Pending) string {
 	if n := len(p.Changes()); n > 0 {
 		parts = append(parts, text.Count(n, "change"))
 	}
-	switch {
-	case len(p.Git.Commits) > 0:
-		parts = append(parts, text.Count(len(p.Git.Commits), "commit"))
-	case !p.Git.Empty():
-		parts = append(parts, "git work")
-	case len(parts) == 0:
+	if parts = append(parts, countWork(p.Git)...); len(parts) == 0 {
 		return "nothing"
 	}
 	return strings.Join(parts, ", ")

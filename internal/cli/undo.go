@@ -8,13 +8,14 @@ import (
 	"cordon/internal/box"
 	"cordon/internal/change"
 	"cordon/internal/fault"
-	"cordon/internal/text"
 )
 
 type undoJSON struct {
 	Box     string       `json:"box"`
 	Undone  string       `json:"undone"` // apply or discard
 	Pending []changeJSON `json:"pending"`
+	Branch  string       `json:"branch,omitempty"` // that was moved back or removed
+	workJSON
 }
 
 func (a *app) undoCommand() *cobra.Command {
@@ -32,7 +33,7 @@ func (a *app) undoCommand() *cobra.Command {
 }
 
 func (a *app) undo(b *box.Box, store *change.Store) error {
-	undone, err := store.Undo()
+	undone, err := b.Commits(store).Undo(store)
 	if changed, ok := errors.AsType[*change.ChangedError](err); ok {
 		for _, path := range changed.Paths {
 			a.notef("%s has changed since, on the host or in the box", path)
@@ -43,8 +44,12 @@ func (a *app) undo(b *box.Box, store *change.Store) error {
 		return err
 	}
 	if a.json {
-		return a.printJSON(undoJSON{string(b.Name), undone.Action, changesJSON(undone.Changes)})
+		return a.printJSON(undoJSON{string(b.Name), undone.Action, changesJSON(undone.Changes), undone.Branch, describeWork(undone.Work)})
 	}
-	defer a.notef("took back the last %s: %s pending again", undone.Action, text.Count(len(undone.Changes), "change"))
+	if undone.Branch != "" {
+		defer a.notef("%s is as it was before", undone.Branch)
+	}
+	again := box.Pending{Files: &change.Set{Changes: undone.Changes}, Git: undone.Work}
+	defer a.notef("took back the last %s: %s pending again", undone.Action, describePending(again))
 	return a.printChanges(undone.Changes, nil)
 }

@@ -80,9 +80,9 @@ func (b *testBox) fingerprint() string {
 	return gittest.Sh(b.t, b.root, `find . -printf '%p %s %m\n' -type f -exec cksum {} + | sort`)
 }
 
-func (b *testBox) outside(script string) string {
+func (b *testBox) outside(script string) {
 	b.t.Helper()
-	return gittest.Sh(b.t, b.Repo.Top, script)
+	gittest.Sh(b.t, b.Repo.Top, script)
 }
 
 func (b *testBox) work() Work {

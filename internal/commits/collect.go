@@ -17,7 +17,7 @@ import (
 // or stashes have changed in the layer. After an error the layer stays as it
 // is, and [Store.Pending] reports the problem until a later End succeeds.
 func (s *Store) End(sandbox Sandbox) error {
-	if s.Repo == nil {
+	if s.Repo == nil || !exists(s.Layer) && !exists(s.Dir+recordFile) {
 		return nil
 	}
 	st, err := s.state()
@@ -107,12 +107,12 @@ func (c *collector) run(next *record) (err error) {
 }
 
 func (c *collector) boxHead() git.Head {
-	if git.IsID(c.gitDir.head) {
-		return git.Head{Commit: c.gitDir.head}
+	if git.IsID(c.rawHead) {
+		return git.Head{Commit: c.rawHead}
 	} else if c.module != project {
 		return git.Head{}
 	}
-	ref, ok := branchOf(c.gitDir.head)
+	ref, ok := branchOf(c.rawHead)
 	if !ok {
 		if c.layer.wrecked && c.Head != nil {
 			ref = string(c.Head.Ref)
@@ -120,14 +120,14 @@ func (c *collector) boxHead() git.Head {
 			ref = c.base.Ref
 		}
 		if ref == "" {
-			return c.record.head(c.base)
+			return c.head(c.base)
 		}
 	}
 	inherited := c.hostRefs[ref]
 	if ref == c.base.Ref {
 		inherited = c.base.Commit
 	}
-	if id := c.packed[ref]; id != "" && c.loose[ref] == "" && !c.gitDir.reftable {
+	if id := c.packed[ref]; id != "" && c.loose[ref] == "" && !c.reftable {
 		// A packed ref may be an old copy that the host's loose one overrides.
 		if has, _ := c.host.is("cat-file", "-e", id); has && !slices.Contains(ids(c.Refs), id) {
 			return git.Head{Ref: ref, Commit: inherited}
@@ -160,7 +160,7 @@ func (c *collector) ownRefs(head git.Head) ([]Ref, error) {
 	}
 	refs = slices.DeleteFunc(refs, func(ref Ref) bool {
 		name := string(ref.Name)
-		written := c.loose[name] != "" || c.gitDir.reftable && name == head.Ref
+		written := c.loose[name] != "" || c.reftable && name == head.Ref
 		return onHost[ref.ID] != "" && (!written || c.module != project || ref.Kind() == "detached")
 	})
 	if len(refs) > maxRefs {

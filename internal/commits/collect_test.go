@@ -1,11 +1,14 @@
 package commits
 
 import (
+	"errors"
 	"os"
 	"strings"
 	"testing"
 
 	"cordon/internal/fsx"
+	"cordon/internal/git"
+	"cordon/internal/git/gittest"
 )
 
 const (
@@ -210,4 +213,23 @@ func FuzzRefs(f *testing.F) {
 			}
 		}
 	})
+}
+
+func TestStoredIntent(t *testing.T) {
+	in, err := Open(Config{Dir: "testdata/v1"}).readIntent(doneDir)
+	if err != nil || in.Move.name() != "main" || in.Updates[0].Ref != "refs/cordon/default" || !in.Clears || in.applied[0] != "x\xff" {
+		t.Errorf("got %+v, %v", in, err)
+	}
+}
+
+// BenchmarkQuietRun is what the store adds to a run that leaves git alone.
+func BenchmarkQuietRun(b *testing.B) {
+	root := gittest.Home(b)
+	repo, _ := git.Discover(gittest.Sh(b, root, gittest.Init+"pwd"))
+	s := Open(Config{Dir: root + "/store", Repo: repo, Layer: root + "/.git"})
+	for b.Loop() {
+		if _, err := s.Begin(false); errors.Join(err, s.End(nil)) != nil {
+			b.Fatal(err)
+		}
+	}
 }

@@ -16,4 +16,10 @@
 //	             "commits", with one item for each path that commits touch
 //	objects/ID/  a quarantine: a git object directory that borrows from the
 //	             host's. ID stands for the project or for one submodule.
+//	doing/       an apply or discard under way. Its intent.jsonl, a list named
+//	             "intent", says what to do to the host's refs once the files'
+//	             transaction with the same tag is complete. The layer, base,
+//	             record and quarantines move here when they are cleared.
+//	done/        the same folder afterwards, for undo
+//	undoing/     the same folder during an undo
 package commits

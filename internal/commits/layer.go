@@ -58,6 +58,50 @@ func (l layer) remove() error {
 	})
 }
 
+const shelved = "layer"
+
+// moveTo moves the layer, if there is one, into a folder of the store.
+func (l layer) moveTo(folder string) error {
+	to, err := fsx.Open(folder)
+	if err != nil {
+		return err
+	}
+	defer to.Close()
+	return l.open(func(t *fsx.Tree) error {
+		dir, name, err := t.Parent(l.path)
+		st, _ := dir.Lstat(name)
+		if st.Kind == fsx.Absent {
+			return err
+		}
+		if st.Kind == fsx.Directory && st.Mode&0o700 != 0o700 {
+			_ = dir.Chmod(name, st.Mode|0o700) // a directory must be writable to move
+		}
+		return dir.Rename(name, to, shelved)
+	})
+}
+
+// moveFrom is the reverse of moveTo.
+func (l layer) moveFrom(folder string) error {
+	if !exists(folder + "/" + shelved) {
+		return nil
+	}
+	from, err := fsx.Open(folder)
+	if err != nil {
+		return err
+	}
+	defer from.Close()
+	// This makes the directories above the layer.
+	if err := l.addLine("HEAD", ""); err != nil {
+		return err
+	}
+	if err := l.remove(); err != nil {
+		return err
+	}
+	return l.open(func(t *fsx.Tree) error {
+		return t.At(l.path, func(dir *fsx.Dir, name string) error { return from.Rename(shelved, dir, name) })
+	})
+}
+
 // emptyBut removes all of the layer except the named directories.
 func (l layer) emptyBut(keep ...string) error {
 	return l.open(func(t *fsx.Tree) error {

@@ -1,12 +1,15 @@
 package commits
 
 import (
+	"cmp"
 	"fmt"
+	"io"
 	"slices"
 	"strconv"
 	"strings"
 
 	"cordon/internal/change/stored"
+	"cordon/internal/git"
 )
 
 // list adds refs to the record, with their new commits and what those touch.
@@ -71,24 +74,28 @@ func (g hostGit) commits(module stored.Path, revisions, order string) ([]Commit,
 
 // touches returns the sorted paths that the commits change. For a merge those
 // are the paths where it differs from every parent.
-func (g hostGit) touches(commits []string) ([]string, error) {
+func (g hostGit) touches(commits []Commit) ([]string, error) {
 	if len(commits) == 0 {
 		return nil, nil
 	}
-	out, err := g.feed(lines("", commits), "diff-tree", "--stdin", "-r", "-z", "-c", "--root", "--name-only", "--no-commit-id", "--no-renames", "--ignore-submodules=none")
-	paths := splitNul(out)
-	slices.Sort(paths)
-	return slices.Compact(paths), err
+	var input strings.Builder
+	for _, commit := range commits {
+		input.WriteString(commit.ID + "\n")
+	}
+	out, err := g.feed(input.String(), "diff-tree", "--stdin", "-r", "-z", "-c", "--root", "--name-only", "--no-commit-id", "--no-renames", "--ignore-submodules=none")
+	return sorted(splitNul(out)), err
+}
+
+// sorted sorts list and drops what repeats.
+func sorted[T cmp.Ordered](list []T) []T {
+	slices.Sort(list)
+	return slices.Compact(list)
 }
 
 // touched lists the commits' paths. Where the user has uncommitted edits in a
 // path that is new to the list, the commit has swept them up.
 func (c *collector) touched(commits []Commit) ([]touched, error) {
-	var names []string
-	for _, commit := range commits {
-		names = append(names, commit.ID)
-	}
-	paths, err := c.quarantine.touches(names)
+	paths, err := c.quarantine.touches(commits)
 	if err != nil {
 		return nil, err
 	}
@@ -97,9 +104,19 @@ func (c *collector) touched(commits []Commit) ([]touched, error) {
 		before[string(t.Path)] = t
 	}
 	dirty, err := c.host.dirty(slices.DeleteFunc(slices.Clone(paths), func(p string) bool { return before[p].Path != "" }))
+	if err != nil {
+		return nil, err
+	}
+	// What was applied before a commit changed it again is not that commit's file.
+	old := map[string]bool{}
+	for _, commit := range c.Commits {
+		old[commit.ID] = true
+	}
+	again, err := c.quarantine.touches(slices.DeleteFunc(slices.Clone(commits), func(commit Commit) bool { return old[commit.ID] }))
 	list := make([]touched, len(paths))
 	for i, p := range paths {
-		list[i] = touched{Path: stored.Path(p), Swept: dirty[p] || before[p].Swept, Applied: before[p].Applied}
+		_, changed := slices.BinarySearch(again, p)
+		list[i] = touched{Path: stored.Path(p), Swept: dirty[p] || before[p].Swept, Applied: before[p].Applied && !changed}
 	}
 	return list, err
 }
@@ -120,4 +137,40 @@ func (g hostGit) dirty(paths []string) (map[string]bool, error) {
 		dirty[entry[min(3, len(entry)):]] = true
 	}
 	return dirty, err
+}
+
+// Log writes the box's commits and stashes with their patches, as git shows
+// them. The text is the box's, and unsafe on a terminal.
+func (s *Store) Log(w Work, out io.Writer) error {
+	for _, module := range (&record{Refs: w.Refs}).modules() {
+		var list, stashes []string
+		for _, c := range w.Commits {
+			if c.Module == module {
+				list = append(list, c.ID)
+			}
+		}
+		for _, ref := range w.Refs {
+			if ref.Module == module && ref.Name == stashRef {
+				stashes = append(stashes, ref.ID)
+			}
+		}
+		q := s.quarantine(module)
+		untracked, err := q.lookUp(stashes, "^3") // where a stash keeps untracked files
+		if err != nil {
+			return err
+		}
+		for _, id := range stashes {
+			list = append(list, id, untracked[id])
+		}
+		if len(list) == 0 {
+			continue
+		}
+		cmd := q.command("log", "--no-walk=unsorted", "--stdin", "--patch", "--root", "--no-color", "--no-decorate",
+			"--pretty=medium", "--ignore-submodules=none", "--submodule=short", "--diff-merges=first-parent")
+		cmd.Stdin, cmd.Stdout = strings.NewReader(lines("", list)), out
+		if _, err := git.Output(cmd); err != nil {
+			return err
+		}
+	}
+	return nil
 }

@@ -166,14 +166,11 @@ func (l *limited) Write(p []byte) (int, error) {
 // It hands the bundle's pack to index-pack itself, because before 2.46
 // `git fetch` ignores fetch.fsckObjects for a bundle.
 func (g hostGit) fetch(sandbox Sandbox, want, have []string) error {
-	bundle, err := os.Create(g.objects + "/bundle")
+	bundle, err := g.scratchFile()
 	if err != nil {
 		return err
 	}
 	defer bundle.Close()
-	if err := os.Remove(bundle.Name()); err != nil {
-		return err
-	}
 	input := strings.ReplaceAll(lines("", want), "\n", " want\n") + strings.ReplaceAll(lines("", have), "\n", " have\n")
 	if err := inSandbox(sandbox, bundleScript, input, bundle, maxBundle, g.repo.Common, g.repo.ObjectFormat()); err != nil {
 		return err
@@ -197,6 +194,18 @@ func (g hostGit) fetch(sandbox Sandbox, want, have []string) error {
 	cmd.Stdin = pack
 	_, err = git.Output(cmd)
 	return err
+}
+
+// scratchFile returns a file without a name, next to the quarantine's objects.
+func (g hostGit) scratchFile() (*os.File, error) {
+	if err := os.MkdirAll(g.objects+"/pack", 0o700); err != nil {
+		return nil, err
+	}
+	f, err := os.Create(g.objects + "/scratch")
+	if err == nil {
+		_ = os.Remove(f.Name()) // or else the next one replaces it
+	}
+	return f, err
 }
 
 func (g hostGit) partial() bool {

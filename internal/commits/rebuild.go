@@ -17,7 +17,7 @@ import (
 // layer that must otherwise stay as it is.
 func (s *Store) pin(st *state) error {
 	if st.layer.reftable || st.layer.err != nil {
-		return nil
+		return nil //nolint:nilerr // End reports a layer that cannot be read
 	}
 	l := s.layer()
 	if err := l.addLine(s.worktree()+"/HEAD", headLine(st.base)); err != nil {
@@ -114,7 +114,11 @@ func (s *Store) scratchIndex(copyHosts bool) (q hostGit, index string, err error
 		}
 	}
 	// A split index would have git write its other half next to the real one.
-	return q.with("GIT_INDEX_FILE="+index, "GIT_CONFIG_PARAMETERS='core.splitIndex=false'"), index, err
+	settings := "'core.splitIndex=false'"
+	if !copyHosts {
+		settings += " 'core.sparseCheckout=false' 'index.sparse=false' 'core.safecrlf=false' 'core.ignoreStat=false'"
+	}
+	return q.with("GIT_INDEX_FILE="+index, "GIT_CONFIG_PARAMETERS="+settings), index, err
 }
 
 func copyFile(from, to string) error {
@@ -128,12 +132,8 @@ func copyFile(from, to string) error {
 		return err
 	}
 	defer content.Close()
-	f, err := os.OpenFile(to, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
-	if err != nil {
-		return err
-	}
 	info, err := os.Stat(from)
-	if err = errors.Join(err, content.CopyTo(f), f.Close()); err != nil {
+	if err = cmp.Or(err, writeOut(to, content)); err != nil {
 		return err
 	}
 	// Git tells by an index's age which of its entries it can trust.

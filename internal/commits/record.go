@@ -65,8 +65,7 @@ func (r *record) modules() []stored.Path {
 	for _, ref := range r.Refs {
 		modules = append(modules, ref.Module)
 	}
-	slices.Sort(modules)
-	return slices.Compact(modules)
+	return sorted(modules)
 }
 
 func ids(refs []Ref) []string {

@@ -39,7 +39,7 @@ func (c *collector) readReftable() error {
 	for line := range strings.Lines(out.String()) {
 		switch kind, value, _ := strings.Cut(strings.TrimSpace(line), " "); {
 		case kind == "head":
-			c.gitDir.head = value
+			c.rawHead = value
 		case kind == "stash" && git.IsID(value):
 			c.stashes = slices.Insert(c.stashes, 0, value)
 		case kind == "committed":

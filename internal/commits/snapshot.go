@@ -44,7 +44,7 @@ type snapshot struct {
 // gitDir is the refs that the layer holds for the project or one submodule.
 type gitDir struct {
 	module    stored.Path
-	head      string            // the content of HEAD, if the box wrote it
+	rawHead   string            // the content of HEAD, if the box wrote it
 	loose     map[string]string // what the box itself wrote
 	packed    map[string]string // the box's own, mixed with copies of the host's
 	stashes   []string          // likewise, oldest first
@@ -136,19 +136,16 @@ func (r *layerReader) hides(name string) bool {
 func (r *layerReader) readProject(worktree string) {
 	g := r.readGitDir(project, worktree)
 	r.reftable, r.staleRefs = g.reftable, r.staleRefs || r.kind("packed-refs") != fsx.Absent
-	_, onBranch := branchOf(g.head)
-	if !onBranch && !git.IsID(g.head) {
-		g.head, r.wrecked = "", r.kind(worktree+"/HEAD") != fsx.Absent
+	_, onBranch := branchOf(g.rawHead)
+	if !onBranch && !git.IsID(g.rawHead) {
+		g.rawHead, r.wrecked = "", r.kind(worktree+"/HEAD") != fsx.Absent
 	}
 	if r.wrecked = r.wrecked || slices.ContainsFunc([]string{".", worktree, "objects", "refs"}, r.hides); r.wrecked {
 		r.note("wrecked", "")
 	}
-	for _, op := range [][2]string{
-		{"MERGE_HEAD", "merge"}, {"CHERRY_PICK_HEAD", "cherry-pick"}, {"REVERT_HEAD", "revert"},
-		{"rebase-apply/next", "rebase"}, {"rebase-merge/head-name", "rebase"},
-	} {
-		if r.read(worktree+"/"+op[0]) != "" {
-			r.unfinished = op[1]
+	for _, op := range operations() {
+		if r.read(worktree+"/"+op.file) != "" {
+			r.unfinished = op.name
 		}
 	}
 	for _, name := range []string{"MERGE_AUTOSTASH", "rebase-apply/autostash", "rebase-merge/autostash"} {
@@ -175,7 +172,7 @@ func branchOf(head string) (ref string, ok bool) {
 
 func (r *layerReader) readGitDir(module stored.Path, worktree string) *gitDir {
 	dir := string(module)
-	g := &gitDir{module: module, head: r.read(worktree + "/HEAD"), loose: map[string]string{}}
+	g := &gitDir{module: module, rawHead: r.read(worktree + "/HEAD"), loose: map[string]string{}}
 	r.gitDirs = append(r.gitDirs, g)
 	r.readLoose(g, "refs")
 	g.packed = parseRefs(r.read(dir + "/packed-refs"))

@@ -37,6 +37,7 @@ func Open(c Config) *Store { return &Store{c} }
 type state struct {
 	*record
 	base, host git.Head
+	based      bool // base was stored, and is not just the host's HEAD
 	layer      *snapshot
 }
 
@@ -49,10 +50,10 @@ func (s *Store) state() (*state, error) {
 	if st.base, err = s.base(); err != nil {
 		return nil, err
 	}
-	if st.host, err = s.Repo.Head(); err != nil {
-		return nil, err
-	}
-	st.base = cmp.Or(st.base, st.host)
+	// A repository with a broken HEAD is still a project. It has not moved.
+	host, _ := s.Repo.Head()
+	st.based = st.base != git.Head{}
+	st.base, st.host = cmp.Or(st.base, host), cmp.Or(host, st.base)
 	return st, nil
 }
 
@@ -76,9 +77,11 @@ func (s *Store) Begin(filesPending bool) (note string, err error) {
 	switch {
 	case len(st.Refs) == 0 && !st.unread() && !filesPending:
 		if st.layer.exists || st.Layer != "" || st.Rebuild {
-			err = s.clear()
+			if err := s.clear(); err != nil {
+				return "", err
+			}
 		}
-		return "", cmp.Or(err, s.follow(st.host))
+		return "", s.follow(st)
 	case !st.Rebuild && (st.unread() || st.Unfinished != ""):
 		// The record cannot reproduce this layer.
 		if moved == "" {
@@ -86,7 +89,7 @@ func (s *Store) Begin(filesPending bool) (note string, err error) {
 		}
 		return moved + stays, s.pin(st)
 	case moved == "" && !st.Rebuild && !st.layer.staleRefs:
-		return "", s.follow(st.host)
+		return "", s.follow(st)
 	case moved == "":
 		return "", s.rebuild(st)
 	case st.Head != nil && st.head(st.base) != st.host:
@@ -94,16 +97,19 @@ func (s *Store) Begin(filesPending bool) (note string, err error) {
 		return moved + stays, s.rebuild(st)
 	}
 	st.Head = nil
-	return moved + "; the box follows, with its pending work on top", cmp.Or(s.rebuild(st), s.follow(st.host))
+	if err := s.rebuild(st); err != nil {
+		return "", err
+	}
+	return moved + "; the box follows, with its pending work on top", s.follow(st)
 }
 
 const stays = "; the box keeps its own HEAD, where the host's changes look like uncommitted edits"
 
-func (s *Store) follow(host git.Head) error {
-	if base, err := s.base(); err != nil || base == host {
-		return err
+func (s *Store) follow(st *state) error {
+	if st.based && st.base == st.host {
+		return nil
 	}
-	return s.setBase(host)
+	return s.setBase(st.host)
 }
 
 // clear forgets all work. The record goes last: should this be cut short, a
@@ -127,6 +133,10 @@ func (s *Store) Pending() (Work, error) {
 	if err != nil {
 		return Work{}, err
 	}
+	return st.work(), nil
+}
+
+func (st *state) work() Work {
 	w := Work{
 		Head: st.head(st.base), Refs: st.Refs, Commits: st.Commits,
 		Unfinished: st.Unfinished, Problem: st.Problem, Moved: movement(st.base, st.host),
@@ -134,10 +144,12 @@ func (s *Store) Pending() (Work, error) {
 	if st.unread() && w.Problem == "" {
 		w.Problem = "a run is still going, or ended before its commits were collected; `cordon run -- true` collects them"
 	}
+	w.accounted = map[string]bool{}
 	for _, t := range st.paths {
+		w.accounted[string(t.Path)] = t.Swept || t.Applied
 		if w.Paths = append(w.Paths, string(t.Path)); t.Swept {
 			w.Swept = append(w.Swept, string(t.Path))
 		}
 	}
-	return w, nil
+	return w
 }

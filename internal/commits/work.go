@@ -1,9 +1,14 @@
 package commits
 
 import (
+	"cmp"
 	"fmt"
+	"maps"
+	"slices"
+	"strconv"
 	"strings"
 
+	"cordon/internal/change"
 	"cordon/internal/change/stored"
 	"cordon/internal/git"
 )
@@ -29,6 +34,8 @@ type Work struct {
 	Problem string
 	// Moved says how the host's HEAD has moved since the box last followed it.
 	Moved string
+
+	accounted map[string]bool // swept up, or applied already
 }
 
 // Empty reports whether nothing would be lost with the box's git layer.
@@ -74,6 +81,36 @@ func (r Ref) Kind() string {
 	return "ref"
 }
 
+// Label returns the name by which git's user knows the ref.
+func (r Ref) Label() string {
+	if r.Name == stashRef {
+		return strconv.Quote(r.Subject)
+	}
+	return strings.TrimPrefix(strings.TrimPrefix(string(r.Name), branches), "refs/tags/")
+}
+
+// Where returns a note that names a submodule, or "" for the project.
+func Where(module stored.Path) string {
+	if module == project {
+		return ""
+	}
+	_, name, _ := strings.Cut(string(module), "modules/")
+	return " (in submodule " + name + ")"
+}
+
+// Beyond returns the paths in which the commits hold something of the box's
+// that a review of the changed files would not show.
+func (w Work) Beyond(set *change.Set) []string {
+	if len(w.Paths) == 0 {
+		return nil
+	}
+	shown := maps.Clone(w.accounted)
+	for _, c := range set.All() {
+		shown[c.Path] = true
+	}
+	return slices.DeleteFunc(slices.Clone(w.Paths), func(path string) bool { return shown[path] })
+}
+
 // Short cuts an object name to a length that people read.
 func Short(id string) string { return id[:min(len(id), 10)] }
 
@@ -96,3 +133,28 @@ func movement(from, to git.Head) string {
 	}
 	return fmt.Sprintf("the host's %s has moved from %s to %s", describe(to), Short(from.Commit), Short(to.Commit))
 }
+
+// Identity is what the git work adds to the digest of a change set.
+func (w Work) Identity() []byte {
+	if len(w.Refs) == 0 {
+		return nil
+	}
+	b := fmt.Appendf(nil, "cordon-commits 1 %q %s\n", w.Head.Ref, w.Head.Commit)
+	for _, ref := range w.Refs {
+		b = fmt.Appendf(b, "%q %q %s\n", ref.Module, ref.Name, ref.ID)
+	}
+	return b
+}
+
+type operation struct{ file, name string }
+
+// operations lists the files by which git remembers that it stopped half way.
+func operations() []operation {
+	return []operation{
+		{"MERGE_HEAD", "merge"}, {"CHERRY_PICK_HEAD", "cherry-pick"}, {"REVERT_HEAD", "revert"},
+		{"rebase-apply/next", "rebase"}, {"rebase-merge/head-name", "rebase"},
+	}
+}
+
+// refName returns the ref that a commit on h moves.
+func refName(h git.Head) stored.Path { return stored.Path(cmp.Or(h.Ref, "HEAD")) }

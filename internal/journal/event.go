@@ -57,6 +57,8 @@ type Changes struct {
 	Digest string   `json:"digest,omitempty"`
 	Count  int      `json:"count"`
 	Paths  []string `json:"paths,omitempty"`
+	// Commit is the git commit to which an apply brought a branch.
+	Commit string `json:"commit,omitempty"`
 }
 
 // Apply says that changes were written to the project.
