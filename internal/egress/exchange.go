@@ -7,7 +7,6 @@ import (
 	"net/http/httputil"
 	"net/url"
 	"strings"
-	"sync"
 	"time"
 )
 
@@ -26,12 +25,12 @@ func (s *web) exchange(w http.ResponseWriter, r *http.Request, box *boxConn, to 
 	if err := s.g.judge(r, to, bound); err != nil {
 		return err
 	}
-	defer s.requests.Add(-1)
-	if s.requests.Add(1) > maxRequests {
+	if !s.requests.enter() {
 		reason := fmt.Sprintf("past the limit of %d requests at once", maxRequests)
 		_ = s.g.note(Decision{Reason: reason}, "") // it is refused in either case
 		return &statusError{http.StatusServiceUnavailable, "cordon's gateway is " + reason + "."}
 	}
+	defer s.requests.leave()
 
 	// In HTTP/1, net/http ends a request's context at the client's EOF, which
 	// may be only a half-close. So the exchange has a context of its own.
@@ -128,18 +127,3 @@ func (c *boxConn) awaitSilence(ctx context.Context, period time.Duration) {
 		}
 	}
 }
-
-// bufferPool lends the buffers that response bodies pass through. An open
-// stream holds one, so they are smaller than net/http's own.
-type bufferPool struct{ pool sync.Pool }
-
-type buffer [8 << 10]byte
-
-func (p *bufferPool) Get() []byte {
-	if b, ok := p.pool.Get().(*buffer); ok {
-		return b[:]
-	}
-	return new(buffer)[:]
-}
-
-func (p *bufferPool) Put(b []byte) { p.pool.Put((*buffer)(b)) }

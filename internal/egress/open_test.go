@@ -12,6 +12,8 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"net/url"
+	"runtime/debug"
+	"runtime/metrics"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -221,6 +223,24 @@ func TestOpenedHeadersAreLimited(t *testing.T) {
 	r.opened("example.com").send("GET / HTTP/1.1\r\n%s", strings.Repeat("X: x\r\n", maxHeaderLines+1)).want(400)
 	resp, _ := fetch(t, r.browser(true), "GET https://example.com/", strings.Split(strings.Repeat(",X: x", maxHeaderLines+1)[1:], ",")...)
 	equal(t, "status", resp.StatusCode, 431)
+}
+
+func TestCollectorIsSetBack(t *testing.T) {
+	percent := func() uint64 {
+		sample := []metrics.Sample{{Name: "/gc/gogc:percent"}}
+		metrics.Read(sample)
+		return sample[0].Value.Uint64()
+	}
+	defer debug.SetGCPercent(debug.SetGCPercent(77))
+	var c crowd
+	for range crowded + 1 {
+		c.enter()
+	}
+	equal(t, "in a crowd", percent(), frugalPercent)
+	for range crowded + 1 {
+		c.leave()
+	}
+	equal(t, "after it", percent(), 77)
 }
 
 func TestRequestLimit(t *testing.T) {

@@ -25,7 +25,7 @@ type web struct {
 	roots     func() *x509.CertPool
 	transport func() *http.Transport
 	buffers   bufferPool
-	requests  atomic.Int64 // being forwarded now
+	requests  crowd
 }
 
 type connKey struct{}
@@ -95,9 +95,12 @@ func (s *web) newTransport() *http.Transport {
 			}
 			return s.g.connect(to.route)
 		},
-		TLSClientConfig:        &tls.Config{RootCAs: s.roots()},
-		ForceAttemptHTTP2:      true,
-		HTTP2:                  &http.HTTP2Config{MaxReceiveBufferPerStream: 1 << 20, SendPingTimeout: 30 * time.Second},
+		TLSClientConfig:   &tls.Config{RootCAs: s.roots()},
+		ForceAttemptHTTP2: true,
+		// The windows bound what a box can make the gateway hold by not reading.
+		HTTP2:                  &http.HTTP2Config{MaxReceiveBufferPerStream: 512 << 10, MaxReceiveBufferPerConnection: 16 << 20, SendPingTimeout: 30 * time.Second},
+		ReadBufferSize:         1 << 10, // large reads and writes go round these
+		WriteBufferSize:        2 << 10,
 		DisableCompression:     true,
 		MaxIdleConns:           64,
 		MaxIdleConnsPerHost:    16,
