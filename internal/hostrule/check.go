@@ -83,7 +83,6 @@ func (l *List) CheckAddr(t Target, addr netip.Addr, own []netip.Addr) Verdict {
 	}
 	for _, r := range l.allow {
 		// A narrow rule for an address says nothing of the names that lead to it.
-		// Nor may "*" ride on it to send other requests there: see Narrowed.
 		if r.block.IsValid() && r.matches(at) && (!r.narrow() || t == at) {
 			return Verdict{Allowed: true, Reason: "allowed by " + r.String()}
 		}
