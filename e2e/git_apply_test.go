@@ -281,3 +281,21 @@ func gitRunsIn(dir string) bool {
 	}
 	return false
 }
+
+func TestCommitsLandAfterAReviewOnlyIfAllWasAccepted(t *testing.T) {
+	for want, keys := range map[string][]string{"by 1 commit": {"a"}, "numbers, which is not among": {"y", "n"}} {
+		t.Run(want, func(t *testing.T) {
+			t.Parallel()
+			w := gitWorld(t, "seq 100 > numbers; git add .; git commit -qm numbers")
+			w.box("sed -i 's/^10$/ten/; s/^90$/ninety/' numbers; git commit -qam words").ok()
+			p := w.openPane()
+			p.startReview()
+			p.press(append(keys, "Enter", "y")...)
+			p.sees("applied 1 change", "1 commit", "status 0")
+			if len(keys) > 1 {
+				w.cordon("discard", "numbers").ok()
+			}
+			w.cordon("apply").ok().says(want)
+		})
+	}
+}

@@ -172,7 +172,7 @@ echo 'a filter=f diff=f' > .gitattributes; git add .; git commit -qm tools
 for key in core.fsmonitor filter.f.clean diff.f.textconv; do git config $key tools/run; done; git config core.hooksPath tools`)
 	w.box(`printf '#!/bin/sh\ntouch ~/ran; cat\n' > tools/run; echo 2 > a; git commit -qam trap </dev/null; echo n > n
 git config core.fsmonitor 'touch ~/ran'`).ok()
-	for _, command := range []string{"status", "diff --commits", "apply", "undo", "apply --commit n", "apply"} {
+	for _, command := range []string{"status", "diff --commits", "apply . tools/run", "undo", "apply --commit n tools/run", "apply"} {
 		if w.cordon(strings.Fields(command)...).ok(); w.exists(w.home + "/ran") {
 			t.Fatalf("%s ran the box's script", command)
 		}

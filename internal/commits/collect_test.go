@@ -53,21 +53,21 @@ func TestCommitsComeOutOfEveryLayout(t *testing.T) {
 
 func TestWhatCountsAsWork(t *testing.T) {
 	for name, c := range map[string]struct{ setup, script, want string }{
-		"reading":             {"", "git status; git log; git gc -q", "| |"},
-		"staging":             {"", "echo 2 > a; git add a", "| |"},
-		"a stash taken back":  {"echo 2 > a; git stash -q", "echo 3 > a; git stash -q; git stash pop -q", "| |"},
-		"another checkout":    {"git branch old", "git checkout -q old", "| |"},
-		"an empty branch":     {"", "git branch x", "heads/x | |"},
-		"branch and tags":     {"", "git checkout -qb f/x;" + commit("x") + "git tag -am note v1; git tag blob HEAD:a", "heads/f/x tags/v1 | x | x"},
-		"packed by gc":        {"git branch old", commit("x") + "git gc -q", "heads/main | x | x"},
-		"two stashes":         {"echo 2 > a; git stash -q", "echo 3 > a; git stash -q; echo > n; git stash -qu", "stash stash | |"},
-		"detached":            {"git checkout -q --detach", commit("x"), "HEAD | x | x"},
-		"added, then removed": {"", commit("x") + "git rm -q x; git commit -qm gone", "heads/main | gone x | x"},
-		"a worktree":          {"", "git worktree add -q --detach ../t; cd ../t;" + commit("x"), "worktrees/t/HEAD | x | x"},
-		"in a submodule":      {withSubmodule, "cd lib/s;" + commit("x") + "cd ../..; git commit -qam bump", "heads/main modules/lib/s:heads/main | bump x | lib/s"},
-		"a broken config":     {"", commit("x") + "echo '[' > .git/config", "heads/main | x | x"},
-		"no HEAD":             {"", commit("x") + "rm .git/HEAD", "heads/main | x | x"},
-		"FIFOs and links":     {"", commit("x") + "mkfifo .git/packed-refs .git/refs/heads/f; ln -s / .git/refs/heads/l; ln -s / .git/modules", "heads/main | x | x"},
+		"reading":            {"", "git status; git log; git gc -q", "| |"},
+		"staging":            {"", "echo 2 > a; git add a", "| |"},
+		"a stash taken back": {"echo 2 > a; git stash -q", "echo 3 > a; git stash -q; git stash pop -q", "| |"},
+		"another checkout":   {"git branch old", "git checkout -q old", "| |"},
+		"an empty branch":    {"", "git branch x", "heads/x | |"},
+		"branch and tags":    {"", "git checkout -qb f/x;" + commit("x") + "git tag -am note v1; git tag blob HEAD:a", "heads/f/x tags/v1 | x | x"},
+		"packed by gc":       {"git branch old", commit("x") + "git gc -q", "heads/main | x | x"},
+		"two stashes":        {"echo 2 > a; git stash -q", "echo 3 > a; git stash -q; echo > n; git stash -qu", "stash stash | |"},
+		"detached":           {"git checkout -q --detach", commit("x"), "HEAD | x | x"},
+		"added and removed":  {"", commit("x") + "git rm -q x; git commit -qm gone", "heads/main | gone x | x"},
+		"a worktree":         {"", "git worktree add -q --detach ../t; cd ../t;" + commit("x"), "worktrees/t/HEAD | x | x"},
+		"in a submodule":     {withSubmodule, "cd lib/s;" + commit("x") + "cd ../..; git commit -qam bump", "heads/main modules/lib/s:heads/main | bump x | lib/s"},
+		"a broken config":    {"", commit("x") + "echo '[' > .git/config", "heads/main | x | x"},
+		"no HEAD":            {"", commit("x") + "rm .git/HEAD", "heads/main | x | x"},
+		"FIFOs and links":    {"", commit("x") + "mkfifo .git/packed-refs .git/refs/heads/f; ln -s / .git/refs/heads/l; ln -s / .git/modules", "heads/main | x | x"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			b := newBox(t, c.setup)
