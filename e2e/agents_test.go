@@ -1,9 +1,12 @@
 package e2e
 
 import (
+	"slices"
 	"strings"
 	"testing"
 	"time"
+
+	"cordon/internal/mockmodel"
 )
 
 // agentCLI is how a user of one CLI sets it up and runs it.
@@ -168,6 +171,7 @@ func TestAgentStartsAtItsPrompt(t *testing.T) {
 // to answer first, and waits for the result.
 func (a *agentWorld) converse(cli agentCLI) {
 	a.t.Helper()
+	a.flags = append(a.flags, "--workspace", "direct") // so that the edit shows while it runs
 	a.write(a.home+"/start", "exec cordon "+strings.Join(a.runArgs(cli.yolo(nil)...), " "))
 	p := a.openPane()
 	p.tmux("resize-window", "-x", "120", "-y", "50")
@@ -186,11 +190,14 @@ func (a *agentWorld) converse(cli agentCLI) {
 	p.press("-l", "please-go")
 	sees("please-go")
 	// Codex takes an Enter that follows fast typing for part of a paste.
-	await("the tool's result", func(string) bool {
+	await("a request", func(string) bool {
 		p.press("Enter")
-		return a.toolRan()
+		return slices.ContainsFunc(a.model.Requests(), func(req mockmodel.Request) bool { return req.CalledTool })
 	})
 	sees("done")
+	if a.read("notes") != "first\nedited\n" {
+		a.t.Errorf("no edit: the provider saw %+v, and the screen is:\n%s", a.model.Requests(), p.tmux("capture-pane", "-p"))
+	}
 }
 
 func TestAgentWithNoLogin(t *testing.T) {
