@@ -106,7 +106,7 @@ func (s *Store) transact(t trees, receipt Receipt, edits []*txn.Edit, next ledge
 	if err := os.Mkdir(dir, 0o700); err != nil {
 		return err
 	}
-	err := errors.Join(syncDir(s.cfg.Dir), next.write(dir+"/ledger"), receipt.write(dir+"/receipt"), prepare(dir))
+	err := errors.Join(fsx.SyncDir(s.cfg.Dir), next.write(dir+"/ledger"), receipt.write(dir+"/receipt"), prepare(dir))
 	if err == nil && len(modes) > 0 {
 		var notes []modeNote
 		for path, mode := range modes {
@@ -132,15 +132,6 @@ func (s *Store) transact(t trees, receipt Receipt, edits []*txn.Edit, next ledge
 		return nil
 	}
 	return fault.New("%w", err).Hint("nothing was changed%s", displaced(outcome))
-}
-
-func syncDir(path string) error {
-	dir, err := fsx.Open(path)
-	if err != nil {
-		return err
-	}
-	defer dir.Close()
-	return dir.Sync()
 }
 
 // conclude does what follows a commit. Each step can be repeated.

@@ -50,16 +50,7 @@ func (s *Store) declare(in *intent) error {
 		return err
 	}
 	err := stored.Write(dir+intentFile, "intent", in, len(in.applied), slices.Values(in.applied))
-	return cmp.Or(err, syncDir(dir), syncDir(s.Dir))
-}
-
-func syncDir(path string) error {
-	dir, err := fsx.Open(path)
-	if err != nil {
-		return err
-	}
-	defer dir.Close()
-	return dir.Sync()
+	return cmp.Or(err, fsx.SyncDir(dir), fsx.SyncDir(s.Dir))
 }
 
 // readIntent returns nil if the folder holds none.

@@ -170,15 +170,19 @@ func (l layer) addLine(name, line string) error { return l.add(name, fsx.Bytes([
 
 // addFile copies one of the store's own files into the layer.
 func (l layer) addFile(name, from string) error {
-	dir, err := fsx.Open(filepath.Dir(from))
+	return withContent(from, func(content *fsx.Content) error { return l.add(name, content) })
+}
+
+func withContent(file string, use func(*fsx.Content) error) error {
+	dir, err := fsx.Open(filepath.Dir(file))
 	if err != nil {
 		return err
 	}
 	defer dir.Close()
-	content, err := dir.Open(filepath.Base(from))
+	content, err := dir.Open(filepath.Base(file))
 	if err != nil {
 		return err
 	}
 	defer content.Close()
-	return l.add(name, content)
+	return use(content)
 }

@@ -122,18 +122,11 @@ func (s *Store) scratchIndex(copyHosts bool) (q hostGit, index string, err error
 }
 
 func copyFile(from, to string) error {
-	source, err := fsx.Open(filepath.Dir(from))
-	if err != nil {
-		return err
-	}
-	defer source.Close()
-	content, err := source.Open(filepath.Base(from))
-	if err != nil {
-		return err
-	}
-	defer content.Close()
 	info, err := os.Stat(from)
-	if err = cmp.Or(err, writeOut(to, content)); err != nil {
+	if err == nil {
+		err = withContent(from, func(content *fsx.Content) error { return writeOut(to, content) })
+	}
+	if err != nil {
 		return err
 	}
 	// Git tells by an index's age which of its entries it can trust.

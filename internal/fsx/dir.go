@@ -189,3 +189,13 @@ func (d *Dir) Sync() error {
 func (d *Dir) TryLock() error {
 	return d.at("lock", ".", func(fd int) error { return unix.Flock(fd, unix.LOCK_EX|unix.LOCK_NB) })
 }
+
+// SyncDir makes the entries of the directory at a trusted path durable.
+func SyncDir(path string) error {
+	dir, err := Open(path)
+	if err != nil {
+		return err
+	}
+	defer dir.Close()
+	return dir.Sync()
+}
