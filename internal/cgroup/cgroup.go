@@ -25,6 +25,7 @@ type Group struct {
 	made       []place
 	pids       string // the directories that have these controllers
 	memory     place
+	vacated    string // the caller's own cgroup, while it has stepped down from it
 }
 
 // New returns a group that limits nothing yet, and has made nothing.
@@ -43,7 +44,7 @@ func (g *Group) use(controller string, insist bool) (place, error) {
 		if !insist {
 			return place{}, fmt.Errorf("the %s controller is not delegated", controller)
 		}
-		if err := delegate(own.dir, controller); err != nil {
+		if err := g.delegate(own.dir, controller); err != nil {
 			return place{}, err
 		}
 	}
@@ -54,25 +55,6 @@ func (g *Group) use(controller string, insist bool) (place, error) {
 		return place{}, err
 	}
 	return at, nil
-}
-
-// delegate hands a controller to dir's children. Except at the root, version 2
-// allows that only in a cgroup with no processes, so a caller that is alone
-// there steps down into a child first.
-func delegate(dir, controller string) error {
-	if read(dir+"/cgroup.type") != "" {
-		switch self := strconv.Itoa(os.Getpid()); read(dir + "/cgroup.procs") {
-		case "":
-		case self:
-			leaf := filepath.Join(dir, "supervisor")
-			if err := errors.Join(os.MkdirAll(leaf, 0o755), write(leaf+"/cgroup.procs", self)); err != nil {
-				return err
-			}
-		default:
-			return fmt.Errorf("cordon shares its cgroup, %s, with other processes", dir)
-		}
-	}
-	return write(dir+"/cgroup.subtree_control", "+"+controller)
 }
 
 // LimitMemory limits memory and swap together.
@@ -168,7 +150,8 @@ func (g *Group) OutOfMemory() bool {
 	return found && !strings.HasPrefix(count, "0")
 }
 
-// Remove deletes the cgroups, which fails while a process is in them.
+// Remove deletes the cgroups, which fails while a process is in them, and puts
+// the caller back where it was.
 func (g *Group) Remove() error {
 	for len(g.made) > 0 {
 		dir := g.made[0].dir
@@ -178,6 +161,7 @@ func (g *Group) Remove() error {
 		sweep(filepath.Dir(dir))
 		g.made = g.made[1:]
 	}
+	g.stepUp()
 	return nil
 }
 
