@@ -29,6 +29,7 @@ func TestBadFlagsRunNothing(t *testing.T) {
 		"--read /proc":             "its own /proc",
 		"--write " + w.home:        "cordon's own state",
 		"--write ..":               "holds the project",
+		"--rm --workspace direct":  "write them through",
 		"--hide .":                 "working directory",
 		"--hide **/x":              "pattern",
 		"--policy /no/such/config": "cannot read the configuration",

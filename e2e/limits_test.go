@@ -94,12 +94,12 @@ func TestAFullDiskStopsARunAndLosesNothing(t *testing.T) {
 		w.setenv("XDG_STATE_HOME", disk)
 		mount := "mount -t tmpfs -o size=32m,uid=" + strconv.Itoa(w.uid) + " none " + disk
 		w.rearranged(mount, `set +e
-			cordon run sh -c 'echo work > kept; cat /dev/zero > ~/big; sleep 600'; echo stopped $?
+			cordon run sh -c 'echo work > kept; fallocate -l 20M big; cat /dev/zero > more; sleep 600'; echo stopped $?
 			cordon verify >/dev/null; echo verified $?
 			cordon run echo ran; echo refused $?
-			rm $XDG_STATE_HOME/cordon/boxes/*/default/home/big
-			cordon run -q cat kept`).
-			prints("stopped 125\nverified 0\nrefused 125\nwork\n").says("the run was stopped", "nearly full", "--min-free-disk")
+			cordon discard big more >&2; cordon gc --undo
+			cordon run -q sh -c 'ls; cat kept'`).
+			prints("stopped 125\nverified 0\nrefused 125\nkept\nwork\n").says("the run was stopped", "nearly full", "gc --undo")
 		if entries, _ := os.ReadDir(w.project); len(entries) != 0 {
 			t.Fatal("the project changed")
 		}

@@ -3,6 +3,7 @@ package e2e
 import (
 	"fmt"
 	"os"
+	"os/exec"
 	"strings"
 	"syscall"
 	"testing"
@@ -215,4 +216,32 @@ func TestPlanRunsNothing(t *testing.T) {
 			t.Fatalf("plan %+v; state made: %v", plan, w.exists(w.state))
 		}
 	})
+}
+
+func TestAReaderThatNeverReadsCannotHoldARun(t *testing.T) {
+	t.Parallel()
+	w := asUser(t)
+	stuck := func(args ...string) *exec.Cmd {
+		r, out, err := os.Pipe()
+		must(t, err)
+		t.Cleanup(func() { _ = r.Close() })
+		defer out.Close()
+		cmd := w.command("cordon", append(append([]string{"run"}, args...), "sh", "-c", "touch began; yes")...)
+		cmd.Stdout = out
+		must(t, cmd.Start())
+		return cmd
+	}
+	timed, signalled := stuck("--timeout", "0.5", "-b", "timed"), stuck()
+	eventually(t, "the command's start", func() bool { return strings.Contains(w.cordon("status").stdout, "began") })
+	must(t, signalled.Process.Signal(syscall.SIGTERM))
+	for want, cmd := range map[int]*exec.Cmd{124: timed, 143: signalled} {
+		if _ = cmd.Wait(); cmd.ProcessState.ExitCode() != want {
+			t.Errorf("%q: %v", cmd.Args, cmd.ProcessState)
+		}
+	}
+}
+
+func TestABoxDoesNotPretendToKnowItsOwnRecord(t *testing.T) {
+	t.Parallel()
+	asUser(t).box("touch new; cordon status").exits(1).prints("").says("inside a box")
 }

@@ -3,6 +3,7 @@ package e2e
 import (
 	"fmt"
 	"os"
+	"path/filepath"
 	"strings"
 	"syscall"
 	"testing"
@@ -232,7 +233,7 @@ func TestResolvConfIsTheBoxsOwnEvenIfTheHostsIsALink(t *testing.T) {
 		link := w.scratchEtc() + "; ln -sf " + w.root + "/run/resolv.conf /etc/resolv.conf"
 		for _, setup := range []string{link, link + "; mount --bind /etc/hosts /etc/hosts"} {
 			w.rearranged(setup, "cat /etc/resolv.conf").ok().shows("127.9.9.9")
-			w.rearranged(setup, "cordon run cat /etc/resolv.conf").ok().shows("nameserver 127.0.0.53")
+			w.rearranged(setup, "cordon run --read /etc cat /etc/resolv.conf").ok().shows("nameserver 127.0.0.53")
 		}
 	})
 }
@@ -251,4 +252,51 @@ func TestDirectoriesCanBeRenamed(t *testing.T) {
 		inside.prints(w.host(script).ok().stdout)
 		must(t, os.Chmod(w.path("open/inner"), 0o755))
 	})
+}
+
+func TestAKillDuringADirectoryRenameTearsNothing(t *testing.T) {
+	t.Parallel()
+	w := asUser(t)
+	w.host(`for d in $(seq 30); do mkdir -p big/$d; (cd big/$d; touch $(seq 100)); done`).ok()
+	w.box("rm big/*/7; echo edited > big/9/9").ok()
+	const look = "find . -printf '%p %M\\n' | sort | cksum; cat big/9/9"
+	want, patch := w.box(look).ok().stdout, w.cordon("diff").ok().stdout
+
+	run := w.start("echo ready; probe rename big moved")
+	eventually(t, "a part moved aside", func() bool {
+		moved, _ := filepath.Glob(w.state + "/boxes/*/default/changes/upper/.cordon-aside-*/*")
+		return len(moved) > 3
+	})
+	must(t, run.cmd.Process.Kill())
+	run.wait()
+	w.cordon("diff").ok().prints(patch)
+	w.box(look).ok().prints(want)
+}
+
+func TestWhatABoxCanWriteCannotWidenTheNextRun(t *testing.T) {
+	eachUser(t, func(_ *testing.T, w *world) {
+		shared := w.home + "/shared"
+		w.mkdir(shared + "/a/sub")
+		w.write(w.home+"/decoy/key", "s3cret")
+		flags := []string{"--write", shared, "--read", shared + "/a/sub"}
+		w.box("cd ~/shared; mv a old; mkdir a; ln -s ~/decoy a/sub", flags...).ok()
+		w.host("cat ~/shared/a/sub/key").prints("s3cret")
+		w.box("cat ~/decoy/key", flags...).exits(125).prints("").says("leads out of it")
+
+		w.write(shared+"/policy.toml", "files.write = ['~/shared']\n")
+		w.box("echo ran", "--policy", shared+"/policy.toml").exits(125).prints("").says("where a box may write")
+	})
+}
+
+func TestAVirtualEnvironmentGetsItsInterpreter(t *testing.T) {
+	t.Parallel()
+	w := asUser(t)
+	w.write(w.home+"/.pyenv/versions/3/bin/python3", "#!/bin/sh\necho managed\n")
+	w.write(w.home+"/built/bin/python3", "#!/bin/sh\necho built\n")
+	w.host("mkdir -p ~/built/lib .venv/bin env/bin; ln -s ~/.pyenv/versions/3/bin/python3 .venv/bin/python; ln -s ~/built/bin/python3 env/bin/python").ok()
+	w.cordon("run", ".venv/bin/python").ok().prints("managed\n")
+	w.cordon("run", "env/bin/python").exits(127).says("--read " + w.home + "/built\n")
+	w.onPath(w.path("env/bin"))
+	w.box("true").ok().says("does not see the Python", "--read "+w.home+"/built\n")
+	w.box("python", "--read", w.home+"/built").ok().prints("built\n").omits("does not see")
 }

@@ -3,6 +3,7 @@
 // Beneath the state directory:
 //
 //	seal_key, seal_key.pub   seals every log
+//	reserve                  disk space for when there is no other
 //	hashes/                  the SHA-256 of large executables
 //	removed/                 the logs of removed boxes
 //	boxes/PROJECT/NAME/

@@ -2,9 +2,9 @@ package box
 
 import (
 	"errors"
-	"fmt"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"strings"
 	"syscall"
 	"time"
@@ -13,6 +13,7 @@ import (
 	"cordon/internal/fault"
 	"cordon/internal/policy"
 	"cordon/internal/text"
+	"cordon/internal/view"
 	"cordon/internal/wire"
 )
 
@@ -69,19 +70,21 @@ func (c *command) run(streams console.Streams, found func(path string, executabl
 		spawn.DeadlineMS = (time.Duration(c.limits.Timeout) + grace + time.Second).Milliseconds()
 	}
 	if err := c.Spawn(spawn, con.Pipes); err != nil {
-		_ = errors.Join(c.Close(), con.Close(false))
+		_ = errors.Join(c.Close(), con.Close(false, nil))
 		return c.cannotStart(err, true)
 	}
 	con.Started()
 	s := supervision{command: c, console: con, wantsTerminal: spawn.Foreground}
 	end, err := s.watch()
 	closeErr := c.Close()
-	outputErr := con.Close(end.Reason != "")
+	giveUp, drained := s.patience(end.ByLimit || err != nil)
+	outputErr := con.Close(end.Reason != "", giveUp)
+	drained()
 	if end.Code == 128+int(syscall.SIGINT) {
 		con.ShareInterrupt()
 	}
 	if outputErr != nil && err == nil {
-		return refusal(fmt.Errorf("cannot write the command's output: %w", outputErr))
+		return refusal(fault.New("cannot write the command's output: %w", outputErr).Hint("the command ran, and its status was %d", end.Code))
 	}
 	return end, errors.Join(err, closeErr)
 }
@@ -106,7 +109,11 @@ func (c *command) cannotStart(cause error, wasFound bool) (Ending, error) {
 	}
 	err := fault.New("%s: command not found", name)
 	if onHost, lookErr := exec.LookPath(name); lookErr == nil {
-		err = err.Hint("by policy the box does not see %s; show it with --read %s", onHost, text.Shell(resolve(onHost)))
+		if program, _ := filepath.Abs(onHost); c.view.Shows(resolve(program)) {
+			err = err.Hint("on the host it is %s", resolve(program))
+		} else {
+			err = err.Hint("by policy the box does not see %s; show it with --read %s", onHost, text.Shell(view.InstallOf(resolve(program))))
+		}
 	} else if strings.ContainsAny(name, " \t|;&") {
 		err = err.Hint("to run a line of shell: cordon run -- sh -c %s", text.Shell(name))
 	}

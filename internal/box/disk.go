@@ -1,6 +1,8 @@
 package box
 
 import (
+	"os"
+	"path/filepath"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -41,7 +43,8 @@ func (d diskWatch) headroom() (int64, error) {
 		if floor == 0 {
 			floor = min(defaultFloor, int64(fs.Blocks)*fs.Frsize/20)
 		}
-		const hint = "free some space (`cordon gc` removes old boxes), or lower the floor with --min-free-disk"
+		const hint = "if a box filled it: `cordon discard PATH` and `cordon gc --undo`, or `cordon run --min-free-disk 1 -- rm FILE`\n" +
+			"else free some space, or lower the floor with --min-free-disk"
 		if free < floor {
 			return 0, fault.New("the disk that holds %s is nearly full: %s free, and the floor is %s", path, text.Size(free), text.Size(floor)).Hint(hint)
 		}
@@ -67,6 +70,26 @@ func (d diskWatch) watch(done <-chan struct{}, fail func(error)) {
 		case <-done:
 			return
 		case <-time.After(time.Duration(min(max(room/bytesPerMillisecond, 10), 500)) * time.Millisecond):
+		}
+	}
+}
+
+// tendReserve sets some disk space aside while there is plenty, and gives it up
+// when there is none, so that a box on a full disk can be looked at and emptied.
+func (b *Box) tendReserve() {
+	const size = 2 << 20
+	path := filepath.Join(b.Host.State, "reserve")
+	var fs unix.Statfs_t
+	if unix.Statfs(b.Host.State, &fs) != nil {
+		return
+	}
+	switch free := int64(fs.Bavail) * fs.Frsize; {
+	case free < size:
+		_ = os.Remove(path)
+	case free > 4*size:
+		if f, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600); err == nil {
+			_ = unix.Fallocate(int(f.Fd()), 0, 0, size)
+			_ = f.Close()
 		}
 	}
 }

@@ -11,7 +11,6 @@ import (
 	"cordon/internal/console"
 	"cordon/internal/fsx"
 	"cordon/internal/policy"
-	"cordon/internal/view"
 )
 
 // errandTimeout bounds a command that reads what a box wrote, which may have
@@ -45,33 +44,6 @@ func (w *workspace) errand(argv []string, stdin io.Reader, stdout, stderr io.Wri
 		err = fmt.Errorf("%s ended with status %d", argv[0], end.Code)
 	}
 	return err
-}
-
-// recover finishes what a killed command left half done.
-func (b *Box) recover(interruptedRun bool) error {
-	changes, err := b.Changes()
-	if err != nil {
-		return err
-	}
-	if err := b.harvest(b.layers(changes.Upper())); err != nil {
-		return err
-	}
-	note, err := b.Commits(changes).Recover(changes)
-	if note != "" {
-		b.Notify(note)
-	}
-	if err != nil || !interruptedRun {
-		return err
-	}
-	hidden, _, err := view.Hidden(b.Policy.Hide, b.Root)
-	if err != nil {
-		return err
-	}
-	w, err := b.workspace(policy.Review, changes.Upper(), hidden)
-	if err != nil {
-		return err
-	}
-	return w.collectCommits(changes)
 }
 
 // collectCommits brings out what a run did with git. If that fails, the work

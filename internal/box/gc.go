@@ -74,3 +74,21 @@ func olderThan(dir string, age time.Duration) (paths []string) {
 	}
 	return paths
 }
+
+// ForgetUndo frees, in every idle box, what an undo would need.
+func ForgetUndo(h view.Host, pol *policy.Policy, notify func(string)) error {
+	boxes, err := AllBoxes(h, pol, notify)
+	for _, b := range boxes {
+		unlock, lockErr := b.lock(editing, false)
+		if lockErr != nil {
+			notify(lockErr.Error())
+			continue
+		}
+		changes, openErr := b.Changes()
+		if err = errors.Join(err, openErr); openErr == nil {
+			err = errors.Join(err, changes.ForgetUndo())
+		}
+		unlock()
+	}
+	return err
+}

@@ -124,6 +124,7 @@ func (b *Box) lock(purpose byte, wait bool) (unlock func(), err error) {
 		l.release()
 		_ = shared.Close()
 	}
+	b.tendReserve()
 	if err = b.recover(l.interrupted); err == nil {
 		l.interrupted = false
 		err = l.mark(purpose)

@@ -80,7 +80,7 @@ func (b *Box) hidden() ([]string, error) {
 	defer index.Close()
 	for _, path := range inProject {
 		if _, tracked := index.Lookup(path); tracked || index.HasDir(path) {
-			b.Notify(path + " is hidden, but it is tracked, so git still has it: the box can read it from the history")
+			b.Notify(path + " is hidden, but it is tracked, so git still has it: the box can read it from the history, and git there sees it as changed")
 		}
 	}
 	return paths, nil

@@ -10,7 +10,6 @@ import (
 
 	"cordon/internal/fault"
 	"cordon/internal/fsx"
-	"cordon/internal/git"
 	"cordon/internal/journal"
 	"cordon/internal/policy"
 	"cordon/internal/view"
@@ -52,11 +51,8 @@ func AllBoxes(h view.Host, pol *policy.Policy, notify func(string)) ([]*Box, err
 		err = errors.Join(err, listErr)
 		for _, b := range boxes {
 			if m, err := readManifest(b.Path); err == nil && p.Root == "" {
-				p.Root, p.Dir = m.Project, m.Project
+				*p = *ProjectAt(h, m.Project)
 			}
-		}
-		if repo, err := git.Discover(p.Root); err == nil && repo != nil && repo.Top == p.Root {
-			p.Repo = repo
 		}
 		all = append(all, boxes...)
 	}

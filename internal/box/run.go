@@ -70,7 +70,8 @@ type run struct {
 	streams console.Streams
 	began   time.Time
 	log     func() (*journal.Log, error)
-	logged  bool // its start is in the log
+	signals <-chan os.Signal // once they are caught
+	logged  bool             // its start is in the log
 	result  Result
 }
 
@@ -78,6 +79,9 @@ type run struct {
 func (b *Box) Run(argv []string, streams console.Streams) (Result, error) {
 	r := &run{Box: b, id: strings.ToLower(rand.Text()[:12]), streams: streams, began: time.Now()}
 	err := r.run(argv)
+	if r.signals != nil {
+		releaseSignals(r.signals)
+	}
 	if err != nil && r.result.Code != StatusNotFound && r.result.Code != StatusNotRunnable {
 		r.result.Code = StatusRefused
 	}
@@ -160,6 +164,10 @@ func (r *run) inWorkspace(started *launch) error {
 		return err
 	}
 	runErr := r.inSandbox(w, started)
+	r.tendReserve()
+	if runErr != nil || r.result.ByLimit {
+		runErr = errors.Join(runErr, mendTorn(w.layers))
+	}
 	// If a copy cannot be folded back, the run stays open for the next command.
 	if err := r.harvest(w.layers); err != nil {
 		return errors.Join(runErr, err)
@@ -198,6 +206,9 @@ func (r *run) inSandbox(w *workspace, started *launch) error {
 		return errors.Join(err, s.Close())
 	}
 	r.result.Layers = s.Layers
+	for _, line := range s.view.Warnings {
+		r.Notify(line)
+	}
 	if len(a.argv) == 0 {
 		a.argv = []string{s.view.Shell}
 	}
@@ -217,7 +228,8 @@ func (r *run) inSandbox(w *workspace, started *launch) error {
 	}
 	defer w.survey()()
 
-	c := command{sandbox: s, limits: r.Policy.Limits, argv: a.argv, dir: r.Dir, signals: signals(), failures: failures}
+	r.signals = signals()
+	c := command{sandbox: s, limits: r.Policy.Limits, argv: a.argv, dir: r.Dir, signals: r.signals, failures: failures}
 	r.result.Ending, err = c.run(r.streams, r.logStart)
 	return cmp.Or(err, gateway.close(&r.result))
 }

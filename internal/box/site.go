@@ -80,6 +80,15 @@ func FindProject(h view.Host, dir string) (*Project, error) {
 	return p, nil
 }
 
+// ProjectAt returns the project whose root is exactly dir, which may be gone.
+func ProjectAt(h view.Host, dir string) *Project {
+	p := &Project{Host: h, Root: resolve(dir), Dir: resolve(dir)}
+	if repo, err := git.Discover(p.Root); err == nil && repo != nil && repo.Top == p.Root {
+		p.Repo = repo
+	}
+	return p
+}
+
 // Check refuses a project that would bring more into a box than a project.
 func (p *Project) Check() error {
 	const elsewhere = "change to the directory of one project"

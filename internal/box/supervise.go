@@ -2,8 +2,6 @@ package box
 
 import (
 	"fmt"
-	"os"
-	"os/signal"
 	"syscall"
 	"time"
 
@@ -16,24 +14,6 @@ import (
 // grace is the time between TERM and KILL.
 const grace = 3 * time.Second
 
-// catchSignals keeps the supervisor alive through the signals that are meant
-// for its command, from now until the log is sealed and the process ends. One
-// that the caller ignores, as nohup does, stays ignored.
-func catchSignals() <-chan os.Signal {
-	signals := make(chan os.Signal, 16)
-	var caught []os.Signal
-	for _, sig := range []os.Signal{
-		unix.SIGINT, unix.SIGTERM, unix.SIGHUP, unix.SIGQUIT, unix.SIGUSR1, unix.SIGUSR2,
-		unix.SIGTSTP, unix.SIGCONT, unix.SIGWINCH, unix.SIGPIPE,
-	} {
-		if !signal.Ignored(sig) {
-			caught = append(caught, sig)
-		}
-	}
-	signal.Notify(signals, caught...)
-	return signals
-}
-
 // supervision is the state of a command that is running.
 type supervision struct {
 	*command
@@ -44,6 +24,8 @@ type supervision struct {
 	wantsTerminal bool
 	retry         <-chan time.Time
 	askedToStop   bool
+	askedToEnd    bool
+	timeout       <-chan time.Time
 }
 
 type waited struct {
@@ -58,10 +40,10 @@ func (s *supervision) watch() (Ending, error) {
 		exited, err := s.Wait(func(sig syscall.Signal) { stops <- sig })
 		ended <- waited{exited, err}
 	}()
-	var timeout, kill <-chan time.Time
+	var kill <-chan time.Time
 	limit, start := time.Duration(s.limits.Timeout), time.Now()
 	if limit != 0 {
-		timeout = time.After(limit)
+		s.timeout = time.After(limit)
 	}
 	var failure error
 	for {
@@ -74,7 +56,7 @@ func (s *supervision) watch() (Ending, error) {
 			s.stopped(sig)
 		case <-s.retry:
 			s.giveTerminal()
-		case <-timeout:
+		case <-s.timeout:
 			s.Signal(unix.SIGTERM, wire.Everyone)
 			s.Signal(unix.SIGCONT, wire.Everyone)
 			kill = time.After(grace)
@@ -115,8 +97,29 @@ func (s *supervision) ending(w waited) (Ending, error) {
 	return end, nil
 }
 
+// patience bounds the wait for a reader of the last output. A slow one, such as
+// a pager, gets all the time that it needs unless the run is to end.
+func (s *supervision) patience(mustEnd bool) (giveUp <-chan struct{}, done func()) {
+	over, finished := make(chan struct{}), make(chan struct{})
+	go func() {
+		for mustEnd = mustEnd || s.askedToEnd; !mustEnd; {
+			select {
+			case sig := <-s.signals:
+				mustEnd = isTerminating(sig)
+			case <-s.timeout:
+				mustEnd = true
+			case <-finished:
+				return
+			}
+		}
+		time.AfterFunc(grace, func() { close(over) })
+	}()
+	return over, func() { close(finished) }
+}
+
 // forward passes on a signal that was sent to the supervisor.
 func (s *supervision) forward(sig syscall.Signal) {
+	s.askedToEnd = s.askedToEnd || isTerminating(sig)
 	switch sig {
 	case unix.SIGPIPE: // the relay that met it deals with it
 	case unix.SIGWINCH:

@@ -103,3 +103,6 @@ func (s *Store) LastTag() (string, error) {
 	head, err := stored.Read[summary](s.file("undo/before"), "before", func(*struct{}) {})
 	return head.Tag, ignoreMissing(err)
 }
+
+// ForgetUndo frees what an undo would need.
+func (s *Store) ForgetUndo() error { return s.drop("undo") }

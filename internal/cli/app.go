@@ -54,18 +54,35 @@ func (a *app) load() (*box.Project, *policy.Policy, error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	if resolved, err := filepath.EvalSymlinks(path); err == nil && project.Check() == nil {
-		if !filepath.IsAbs(resolved) {
-			resolved = filepath.Join(project.Dir, resolved)
-		}
-		if view.Within(resolved, project.Root) {
-			return nil, nil, fault.Usage("the operator's configuration, %s, lies inside the project, which is not trusted", resolved).
-				Hint("move it out of %s", project.Root)
-		}
-	}
 	a.flags.Dir = project.Dir
 	p, err := policy.Merge(project.Root, host.Home, file, a.flags)
-	return project, p, err
+	if err != nil {
+		return nil, nil, err
+	}
+	if !filepath.IsAbs(path) {
+		path = project.Dir + "/" + path
+	}
+	switch place := view.Exposed(path, project.Root, p.Write); {
+	case place == "" || project.Check() != nil:
+	case place == project.Root:
+		return nil, nil, fault.Usage("the operator's configuration, %s, lies inside the project, which is not trusted", path).Hint("move it out of %s", place)
+	default:
+		return nil, nil, fault.Usage("the operator's configuration, %s, lies in %s, where a box may write", path, place).Hint("move it, or narrow --write")
+	}
+	return project, p, nil
+}
+
+// refuseInsideBox is for the commands that would otherwise find no state in a
+// box, and answer that nothing is there.
+func refuseInsideBox(cmd *cobra.Command) error {
+	switch cmd.Name() {
+	case "status", "diff", "review", "open", "apply", "discard", "undo", "ls", "rm", "gc", "log":
+		if _, err := os.Stat(view.BinDir); err == nil && os.Getenv("CORDON_BOX") != "" {
+			return fault.New("this is inside a box, which by policy cannot see its own record").
+				Hint("ask the user to run `%s` outside; in here, git shows what has changed", cmd.CommandPath())
+		}
+	}
+	return nil
 }
 
 // openBox returns the box that the flags name, and whether it has been made.

@@ -14,7 +14,6 @@ import (
 	"cordon/internal/change"
 	"cordon/internal/fault"
 	"cordon/internal/fsx"
-	"cordon/internal/journal"
 	"cordon/internal/text"
 )
 
@@ -87,12 +86,6 @@ func (a *app) readChanges(paths []string, ignored bool) (b *box.Box, set *change
 		if busy, err = b.Settle(); err != nil {
 			return nil, nil, false, err
 		}
-		if !busy && store.Unrecorded() {
-			// A log that cannot be written must not keep the user from looking.
-			if err := a.editChanges(func(*box.Box, *change.Store) error { return nil }); err != nil {
-				a.printError(err)
-			}
-		}
 	}
 	set, err = store.Changes(opts)
 	return b, set, busy, err
@@ -122,11 +115,10 @@ func (a *app) editChanges(edit func(*box.Box, *change.Store) error) (err error) 
 	if err != nil {
 		return err
 	}
-	record := func(r change.Receipt) error { return logReceipt(log, r) }
-	if err = store.Record(record); err == nil {
+	if err = box.LogReceipt(store, log); err == nil {
 		a.logHead = log.Head().Hash.String()
 		err = edit(b, store)
-		if late := store.Record(record); late != nil {
+		if late := box.LogReceipt(store, log); late != nil {
 			err = fault.New("that was done, but is not in the log yet: %w", late).Hint("the next command on this box will record it")
 		}
 	}
@@ -134,21 +126,6 @@ func (a *app) editChanges(edit func(*box.Box, *change.Store) error) (err error) 
 		return errors.Join(err, closeErr)
 	}
 	return err
-}
-
-func logReceipt(log *journal.Log, r change.Receipt) error {
-	changes := journal.Changes{Digest: r.Digest, Count: r.Count, Paths: r.Paths, Commit: r.Commit}
-	var event journal.Event = journal.Apply(changes)
-	switch r.Action {
-	case "discard":
-		event = journal.Discard(changes)
-	case "undo":
-		event = journal.Undo(changes)
-	}
-	if err := log.Append("", event); err != nil {
-		return err
-	}
-	return log.Seal()
 }
 
 // changeLine is one change for a person.

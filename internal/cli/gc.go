@@ -15,7 +15,7 @@ type sweptJSON struct {
 }
 
 func (a *app) gcCommand() *cobra.Command {
-	var dryRun bool
+	var dryRun, undo bool
 	cmd := &cobra.Command{
 		Use:   "gc",
 		Short: "Free old boxes and logs, never pending work",
@@ -23,18 +23,26 @@ func (a *app) gcCommand() *cobra.Command {
 no pending work. The log of a removed box is set aside, and goes 30 days later.`,
 		Example: "  cordon gc --keep 7d --dry-run",
 		Args:    cobra.NoArgs,
-		RunE:    func(*cobra.Command, []string) error { return a.gc(dryRun) },
+		RunE:    func(*cobra.Command, []string) error { return a.gc(dryRun, undo) },
 	}
 	cmd.Flags().Var(one(&a.flags.GC.Keep, "TIME"), "keep", "how long to keep what is unused (default 30d)")
 	cmd.Flags().BoolVarP(&dryRun, "dry-run", "n", false, "only say what would go")
+	cmd.Flags().BoolVar(&undo, "undo", false, "also free what undo would need, in every box")
+	cmd.MarkFlagsMutuallyExclusive("undo", "dry-run")
 	a.jsonFlag(cmd)
 	return cmd
 }
 
-func (a *app) gc(dryRun bool) error {
+func (a *app) gc(dryRun, undo bool) error {
 	project, p, err := a.load()
 	if err != nil {
 		return err
+	}
+	if undo {
+		if err := box.ForgetUndo(project.Host, p, a.note); err != nil {
+			return err
+		}
+		a.note("freed what undo would need")
 	}
 	swept, err := box.Collect(project.Host, p, dryRun, a.note)
 	if err != nil {
@@ -61,7 +69,7 @@ func (a *app) gc(dryRun bool) error {
 		return a.printJSON(struct {
 			Old []sweptJSON `json:"old"`
 		}{listed})
-	case len(rows) == 0:
+	case len(rows) == 0 && !undo:
 		a.note("nothing is old enough to go")
 	}
 	return a.printTable(rows)

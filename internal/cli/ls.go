@@ -2,6 +2,7 @@ package cli
 
 import (
 	"fmt"
+	"os"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -13,7 +14,7 @@ import (
 type boxJSON struct {
 	Name     string    `json:"name"`
 	Project  string    `json:"project"`
-	State    string    `json:"state"` // idle, busy or damaged
+	State    string    `json:"state"` // idle, busy, damaged or project gone
 	Problem  string    `json:"problem,omitempty"`
 	Changes  int       `json:"changes"`
 	Commits  int       `json:"commits"`
@@ -74,6 +75,11 @@ func describeBox(b *box.Box) boxJSON {
 	var busy bool
 	var pending box.Pending
 	_, err := b.Exists()
+	if _, gone := os.Stat(b.Root); err == nil && gone != nil {
+		j.State, j.pending = "project gone", "unknown"
+		j.Problem = "its project has moved or gone; put it back to get at the box's work"
+		return j
+	}
 	if err == nil {
 		busy, err = b.Settle()
 	}

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"cmp"
 	"errors"
 	"os"
 	"path/filepath"
@@ -44,8 +43,7 @@ func (a *app) rm(names []string, projectDir string, force bool) error {
 		if err != nil {
 			return err
 		}
-		found, _ := box.FindProject(project.Host, dir)
-		project = cmp.Or(found, &box.Project{Host: project.Host, Root: dir, Dir: dir})
+		project = box.ProjectAt(project.Host, dir)
 	}
 	for _, name := range names {
 		if err := a.removeBox(project, *p, name, force); err != nil {
@@ -70,6 +68,6 @@ func (a *app) removeBox(project *box.Project, p policy.Policy, name string, forc
 	if logDir != "" {
 		logDir = "; its log is in " + logDir
 	}
-	a.notef("removed box %s%s", name, logDir)
+	a.notef("removed box %s of %s%s", name, project.Root, logDir)
 	return nil
 }

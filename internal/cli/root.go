@@ -65,7 +65,13 @@ func Main(args []string) int {
 	root.AddCommand(a.commands()...)
 	// Whatever fails before a command is entered is bad usage.
 	entered := false
-	root.PersistentPreRun = func(*cobra.Command, []string) { entered = true }
+	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error {
+		entered = true
+		return refuseInsideBox(cmd)
+	}
+	if len(args) == 1 && args[0] == "--version" {
+		root.Version = version()
+	}
 	root.SetArgs(args)
 
 	cmd, err := root.ExecuteC()

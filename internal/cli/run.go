@@ -8,6 +8,7 @@ import (
 
 	"cordon/internal/console"
 	"cordon/internal/fault"
+	"cordon/internal/policy"
 )
 
 // runsCommand annotates the commands whose exit status is that of a command
@@ -94,6 +95,9 @@ func (a *app) run(argv []string) error {
 	project, p, err := a.load()
 	if err != nil {
 		return err
+	}
+	if p.Throwaway && p.Workspace == policy.Direct {
+		return fault.Usage("--rm drops a run's changes, and --workspace direct would write them through").Hint("leave one out, or add --workspace review")
 	}
 	b := project.Box(p, a.note)
 	if _, err := os.Lstat(filepath.Join(project.Root, "cordon.toml")); err == nil {

@@ -53,7 +53,7 @@ func Open(s Streams, newTerminal func() (*os.File, error)) (*Console, error) {
 		c.outputs = append(c.outputs, newOutput(master, c.terminal.screen))
 	}
 	if err := c.openPipes(s); err != nil {
-		c.Close(false)
+		_ = c.Close(false, nil)
 		return nil, err
 	}
 	return c, nil
@@ -127,16 +127,16 @@ func (c *Console) Resize() {
 	}
 }
 
-// Close passes on the last output and restores the terminal. Nothing in the
-// box may still run. With cutShort, it also undoes the screen modes that a
+// Close passes on the last output, unless giveUp is closed first, and restores
+// the terminal. Nothing in the box may still run. With cutShort, it also undoes the screen modes that a
 // killed program had no chance to. The error is a failure to write output.
-func (c *Console) Close(cutShort bool) (err error) {
+func (c *Console) Close(cutShort bool, giveUp <-chan struct{}) (err error) {
 	if c.input != nil {
 		c.input.close()
 	}
 	wire.CloseAll(c.Pipes)
 	for _, o := range c.outputs {
-		if failed := o.drain(); failed != nil {
+		if failed := o.drain(giveUp); failed != nil {
 			err = failed
 		}
 	}

@@ -47,10 +47,14 @@ func (o *output) relay() error {
 	}
 }
 
-// drain waits until all that the box wrote has been passed on.
-func (o *output) drain() error {
+// drain waits until all that the box wrote has been passed on, or until giveUp
+// is closed: whoever should read it may never do so.
+func (o *output) drain(giveUp <-chan struct{}) (err error) {
 	_ = o.from.SetReadDeadline(time.Now())
-	err := <-o.done
-	_ = o.from.Close()
+	select {
+	case err = <-o.done:
+		_ = o.from.Close()
+	case <-giveUp:
+	}
 	return err
 }

@@ -96,5 +96,10 @@ func (d *Dir) ClearOpaque() error {
 	return d.at("clear the opaque mark of", ".", func(fd int) error { return unix.Fremovexattr(fd, opaqueAttr) })
 }
 
+// MakeOpaque has d hide the directory beneath it.
+func (d *Dir) MakeOpaque() error {
+	return d.at("set the opaque mark of", ".", func(fd int) error { return unix.Fsetxattr(fd, opaqueAttr, []byte("y"), 0) })
+}
+
 // SyncAll makes everything on the directory's file system durable.
 func (d *Dir) SyncAll() error { return d.at("sync", ".", unix.Syncfs) }

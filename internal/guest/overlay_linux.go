@@ -58,6 +58,10 @@ func (b *builder) overlay(m wire.Mount, attrs uint64) (int, error) {
 		_ = unix.Close(tree)
 		err = errors.New("its upper layer takes no writes")
 	}
+	if err == nil && m.Writable && !takesMarks(m.Upper) {
+		_ = unix.Close(tree)
+		err = errors.New("its upper layer takes no extended attributes")
+	}
 	if err != nil {
 		b.refused.targets = append(b.refused.targets, m.Target)
 		b.refused.cause = step("the kernel refuses an overlay", err)
@@ -70,6 +74,14 @@ func (b *builder) overlay(m wire.Mount, attrs uint64) (int, error) {
 func takesWrites(tree int) bool {
 	var fs unix.Statfs_t
 	return unix.Fstatfs(tree, &fs) == nil && fs.Flags&unix.ST_RDONLY == 0
+}
+
+// takesMarks reports whether an overlay can mark directories in upper. On tmpfs
+// before Linux 6.6 it cannot. The kernel mounts it all the same, and then fails
+// to rename or replace a directory.
+func takesMarks(upper string) bool {
+	_, err := unix.Getxattr(upper, "user.overlay.opaque", nil)
+	return !errors.Is(err, unix.EOPNOTSUPP)
 }
 
 // asNobody wraps the making of an overlay. An overlay reads its layers with

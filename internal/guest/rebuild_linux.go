@@ -6,6 +6,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"cordon/internal/wire"
 )
 
 // maxRebuildDepth bounds the descriptors that one rebuild holds open.
@@ -14,11 +16,16 @@ const maxRebuildDepth = 256
 // makeMovable leaves dir as it is to the eye, but wholly in the upper layer.
 func makeMovable(dir entry) error {
 	// Only a rename tells whether the overlay can rename a directory.
-	aside := entry{dir.parent, ".cordon-" + strconv.FormatInt(time.Now().UnixNano(), 36)}
-	if err := move(dir, aside, 0); err != nil {
+	aside := entry{dir.parent, wire.AsidePrefix + strconv.FormatInt(time.Now().UnixNano(), 36)}
+	note := aside.name + wire.AsideNote
+	if err := unix.Symlinkat(dir.name, dir.parent, note); err != nil {
 		return err
 	}
-	return rename(aside, dir)
+	err := move(dir, aside, 0)
+	if err == nil {
+		err = rename(aside, dir)
+	}
+	return errors.Join(err, unix.Unlinkat(dir.parent, note, 0))
 }
 
 func rename(from, to entry) error {
@@ -39,6 +46,7 @@ func move(from, to entry, depth int) error {
 	if err := unix.Mkdirat(to.parent, to.name, 0o700); err != nil {
 		return err
 	}
+	_ = unix.Fchmodat(to.parent, to.name, st.Mode&0o7777|0o700, 0)
 	// Even its owner needs these rights to empty a directory.
 	if st.Mode&0o700 != 0o700 {
 		_ = unix.Fchmodat(from.parent, from.name, st.Mode&0o7777|0o700, 0)

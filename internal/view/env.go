@@ -66,6 +66,9 @@ func (b *builder) environment(v *View) []string {
 		// Claude Code works unattended as root only where it is told so.
 		"IS_SANDBOX": "1",
 	})
+	if b.Host.UID == 0 {
+		env["TAR_OPTIONS"] = "--no-same-owner" // tar takes it that root may chown
+	}
 	for _, variable := range b.Policy.Env {
 		if name, value, set := strings.Cut(string(variable), "="); set {
 			env[name] = value

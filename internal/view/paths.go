@@ -38,16 +38,58 @@ func (b *builder) share(flag, path string, writable bool) error {
 	case t.real == b.Project, writable && Within(b.Project, t.real):
 		return fault.Usage("%s %s: it holds the project", flag, path).Hint("choose what becomes of the project with --workspace, and name a narrower path")
 	}
-	// A repository may plant a link where a setting expects a directory.
+	// A repository or an earlier run may plant a link where a setting expects a
+	// directory.
 	for _, link := range t.links {
-		if Within(link.Target, b.Project) && !Within(t.real, b.Project) {
-			return fault.Usage("%s %s: the project's link %s leads out of it, to %s", flag, path, link.Target, t.real).
+		if place := holding(link.Target, b.untrusted()); place != "" && !Within(t.real, place) {
+			return fault.Usage("%s %s: the link %s lies in %s, which is not trusted, and leads out of it, to %s", flag, path, link.Target, place, t.real).
 				Hint("name that place itself if you mean it")
 		}
 	}
-	b.bind(flag, t.real, writable)
+	if writable || t.real != "/etc" { // that one is there already, with the box's own files in it
+		b.bind(flag, t.real, writable)
+	}
 	b.retrace(flag, t)
 	return nil
+}
+
+func (b *builder) untrusted() []string { return untrusted(b.Project, b.Policy.Write) }
+
+// untrusted returns the places whose content a repository or a box chooses.
+func untrusted(project string, write []string) []string {
+	places := []string{project}
+	for _, path := range write {
+		if t, ok := follow(path); ok {
+			places = append(places, t.real)
+		}
+	}
+	return places
+}
+
+// holding returns the first of places that path is within, or "".
+func holding(path string, places []string) string {
+	for _, place := range places {
+		if Within(path, place) {
+			return place
+		}
+	}
+	return ""
+}
+
+// Exposed returns the project or the writable path in which a file lies, or a
+// link on the way to it. It returns "" if no box can change what path leads to.
+func Exposed(path, project string, write []string) string {
+	t, ok := follow(path)
+	if !ok {
+		return ""
+	}
+	places := untrusted(project, write)
+	for _, link := range t.links {
+		if place := holding(link.Target, places); place != "" {
+			return place
+		}
+	}
+	return holding(t.real, places)
 }
 
 // Hidden resolves the paths and patterns of --hide to the real paths that they

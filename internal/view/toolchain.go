@@ -27,8 +27,9 @@ var (
 		{"asdf", manager{"", ".tool-versions"}},
 		{"mise", manager{"", ".tool-versions"}},
 		{"mise", manager{"MISE_DATA_DIR", ".local/share/mise"}},
-		{"uv", manager{"UV_PYTHON_INSTALL_DIR", ".local/share/uv/python"}},
+		{"uv", uvPythons},
 	}
+	uvPythons = manager{"UV_PYTHON_INSTALL_DIR", ".local/share/uv/python"}
 	// installMarks show that the directory above a bin is one tool's install:
 	// a virtual environment, conda, Go, a JDK, Maven.
 	installMarks = [...]string{"pyvenv.cfg", "conda-meta", "pkg/tool", "lib/jvm.cfg", "bin/m2.conf"}

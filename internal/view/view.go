@@ -73,7 +73,11 @@ type View struct {
 	Path     string // the value of PATH in Env
 	Shell    string
 	Hostname string
+	Warnings []string
 }
+
+// Shows reports whether the box sees the host's path in its own place.
+func (v *View) Shows(path string) bool { return (&builder{entries: v.Entries}).visible(path) }
 
 // Mounts returns the view as the guest takes it.
 func (v *View) Mounts() []wire.Mount {
@@ -105,6 +109,7 @@ func Build(s Spec) (*View, error) {
 		return nil, err
 	}
 	v.Path = b.toolchains()
+	v.Warnings = b.virtualEnvs(v.Path)
 	b.caches()
 	if err := b.extra(); err != nil {
 		return nil, err

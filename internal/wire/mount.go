@@ -55,3 +55,12 @@ type File struct {
 
 // OwnDir holds what cordon itself puts in a box.
 const OwnDir = "/run/cordon"
+
+// To rename a directory on an overlay, the guest first moves its entries to a
+// new one beside it, whose name begins with AsidePrefix. While it does, a link
+// of that name plus AsideNote holds the directory's own name, so that the
+// supervisor can mend what a kill leaves.
+const (
+	AsidePrefix = ".cordon-aside-"
+	AsideNote   = ".of"
+)

@@ -1,0 +1,77 @@
+package box
+
+import (
+	"errors"
+
+	"cordon/internal/change"
+	"cordon/internal/journal"
+	"cordon/internal/policy"
+	"cordon/internal/view"
+)
+
+// recover finishes what a killed command left half done.
+func (b *Box) recover(interruptedRun bool) error {
+	changes, err := b.Changes()
+	if err != nil {
+		return err
+	}
+	layers := b.layers(changes.Upper())
+	if interruptedRun {
+		err = mendTorn(layers)
+	}
+	if err := errors.Join(err, b.harvest(layers)); err != nil {
+		return err
+	}
+	note, err := b.Commits(changes).Recover(changes)
+	if note != "" {
+		b.Notify(note)
+	}
+	if err == nil && changes.Unrecorded() {
+		// A log that cannot be written must not keep the user from looking.
+		// Whoever means to change the box opens the log, and fails there.
+		if err := b.logLateReceipt(changes); err != nil {
+			b.Notify(err.Error())
+		}
+	}
+	if err != nil || !interruptedRun {
+		return err
+	}
+	hidden, _, err := view.Hidden(b.Policy.Hide, b.Root)
+	if err != nil {
+		return err
+	}
+	w, err := b.workspace(policy.Review, changes.Upper(), hidden)
+	if err != nil {
+		return err
+	}
+	return w.collectCommits(changes)
+}
+
+// logLateReceipt records an apply, discard or undo that was killed between
+// being done and being logged.
+func (b *Box) logLateReceipt(changes *change.Store) error {
+	log, err := b.OpenLog()
+	if err != nil {
+		return err
+	}
+	return errors.Join(LogReceipt(changes, log), log.Close())
+}
+
+// LogReceipt records and seals the last apply, discard or undo, if the log does
+// not have it yet.
+func LogReceipt(changes *change.Store, log *journal.Log) error {
+	return changes.Record(func(r change.Receipt) error {
+		set := journal.Changes{Digest: r.Digest, Count: r.Count, Paths: r.Paths, Commit: r.Commit}
+		var event journal.Event = journal.Apply(set)
+		switch r.Action {
+		case "discard":
+			event = journal.Discard(set)
+		case "undo":
+			event = journal.Undo(set)
+		}
+		if err := log.Append("", event); err != nil {
+			return err
+		}
+		return log.Seal()
+	})
+}
