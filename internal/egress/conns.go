@@ -99,6 +99,7 @@ func (c *boxConn) Close() error {
 // past the limit in the backlog would make clients hang with no word of why.
 func (g *Gateway) take(c net.Conn) *boxConn {
 	if box := g.conns.add(c); box != nil {
+		unpace(c)
 		return box
 	}
 	reason := fmt.Sprintf("past the limit of %d connections at once", maxConns)

@@ -53,3 +53,21 @@ func awaitBytes(raw syscall.RawConn) (n int, err error) {
 	}
 	return n, err
 }
+
+// unpace takes BBR, which many hosts use by default, off a connection within
+// this machine. There is no link to congest, and its pacing timers cost a
+// tunnel nearly half of its throughput. Any user may choose Reno.
+func unpace(c net.Conn) {
+	tcp, ok := c.(*net.TCPConn)
+	if !ok {
+		return
+	}
+	near, _ := tcp.LocalAddr().(*net.TCPAddr)
+	far, _ := tcp.RemoteAddr().(*net.TCPAddr)
+	if near == nil || far == nil || !far.IP.IsLoopback() && !far.IP.Equal(near.IP) {
+		return
+	}
+	if raw, err := tcp.SyscallConn(); err == nil {
+		_ = raw.Control(func(fd uintptr) { _ = unix.SetsockoptString(int(fd), unix.IPPROTO_TCP, unix.TCP_CONGESTION, "reno") })
+	}
+}
