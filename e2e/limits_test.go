@@ -96,7 +96,7 @@ func TestAFullDiskStopsARunAndLosesNothing(t *testing.T) {
 		w.rearranged(mount, `set +e
 			cordon run sh -c 'echo work > kept; fallocate -l 20M big; cat /dev/zero > more; sleep 600'; echo stopped $?
 			cordon verify >/dev/null; echo verified $?
-			cordon run echo ran; echo refused $?
+			cordon run --min-free-disk 4M echo ran; echo refused $?
 			cordon discard big more >&2; cordon gc --undo
 			cordon run -q sh -c 'ls; cat kept'`).
 			prints("stopped 125\nverified 0\nrefused 125\nkept\nwork\n").says("the run was stopped", "nearly full", "gc --undo")

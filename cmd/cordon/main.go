@@ -1,7 +1,3 @@
-// The runtime's look at the CPU quota would cost both of a run's starts time.
-//go:debug containermaxprocs=0
-//go:debug updatemaxprocs=0
-
 // Command cordon runs a coding agent in a box, and holds its changes for review.
 package main
 

@@ -193,10 +193,11 @@ func (r *run) inSandbox(w *workspace, started *launch) error {
 		}
 	}
 	// Until the view is worked out, which may mean a long copy, Ctrl-C simply
-	// ends cordon. Catching signals takes a while, so it overlaps the set-up.
+	// ends cordon. What takes a while and needs no box overlaps the set-up.
 	signals := sync.OnceValue(catchSignals)
+	record := sync.OnceValue(r.startRecord)
 	s, err := w.enter(entry{
-		policy: r.Policy, dir: r.Dir, extra: a.extra, listen: a.listenAddresses(), viewed: func() { go signals() },
+		policy: r.Policy, dir: r.Dir, extra: a.extra, listen: a.listenAddresses(), viewed: func() { go func() { signals(); record() }() },
 	}, started)
 	if err != nil {
 		return err
@@ -209,8 +210,9 @@ func (r *run) inSandbox(w *workspace, started *launch) error {
 	for _, line := range s.view.Warnings {
 		r.Notify(line)
 	}
-	if len(a.argv) == 0 {
-		a.argv = []string{s.view.Shell}
+	start := record()
+	if start.Layers = s.Layers; len(a.argv) == 0 {
+		a.argv, start.Argv = []string{s.view.Shell}, []string{s.view.Shell}
 	}
 
 	failures, done := make(chan error, 1), make(chan struct{})
@@ -230,7 +232,12 @@ func (r *run) inSandbox(w *workspace, started *launch) error {
 
 	r.signals = signals()
 	c := command{sandbox: s, limits: r.Policy.Limits, argv: a.argv, dir: r.Dir, signals: r.signals, failures: failures}
-	r.result.Ending, err = c.run(r.streams, r.logStart)
+	r.result.Ending, err = c.run(r.streams, func(path string, executable *os.File) error {
+		start.Executable, start.ExecutableSHA256 = a.vault.Redact(path), r.hashExecutable(executable)
+		err := r.record(start)
+		r.logged = err == nil
+		return err
+	})
 	return cmp.Or(err, gateway.close(&r.result))
 }
 
@@ -248,21 +255,19 @@ func (r *run) recordUse(u secret.Use) error {
 	})
 }
 
-func (r *run) logStart(path string, executable *os.File) error {
+// startRecord is as much of the start record as is known before the box is.
+func (r *run) startRecord() journal.Start {
 	a := r.access
 	start := journal.Start{
-		Argv: a.redactedArgv(), Dir: r.Dir, Executable: a.vault.Redact(path), ExecutableSHA256: r.hashExecutable(executable),
+		Argv: a.redactedArgv(), Dir: r.Dir,
 		PolicyDigest: r.Policy.Digest(), Backend: string(r.Policy.Backend), Workspace: string(r.Policy.Workspace),
 		Throwaway: r.Policy.Throwaway, Harness: a.harness, Secrets: a.bound, Exposed: policy.Spell(r.Policy.Exposed),
-		Layers: r.result.Layers,
 	}
 	if r.Repo != nil {
 		head, _ := r.Repo.Head() // a broken repository is still a project
 		start.GitHead = head.Commit
 	}
-	err := r.record(start)
-	r.logged = err == nil
-	return err
+	return start
 }
 
 // seal records the exit of a run that started, and closes the log.

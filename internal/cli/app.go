@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"cordon/internal/backend/native"
 	"cordon/internal/box"
 	"cordon/internal/fault"
 	"cordon/internal/policy"
@@ -16,6 +17,8 @@ import (
 // app is one invocation: its streams, and what its flags have said.
 type app struct {
 	stdin, stdout, stderr *os.File
+
+	spare *native.Spare
 
 	flags      policy.Layer
 	policyFile string

@@ -5,6 +5,7 @@ import (
 	"path"
 	"strconv"
 	"strings"
+	"sync"
 
 	"golang.org/x/sys/unix"
 
@@ -23,19 +24,45 @@ func (e *overlaysRefused) Error() string { return e.cause.Error() }
 // nobody is the user and the group that own nothing.
 const nobody = 65534
 
-func (b *builder) overlay(m wire.Mount, attrs uint64) (int, error) {
+// startOverlay begins to make an overlay, and returns the function that
+// finishes. The kernel spends about a millisecond on the work directory of a
+// writable one, so those are made in the background, side by side.
+func (b *builder) startOverlay(m wire.Mount) func() (int, error) {
 	var layers layerPaths
-	defer layers.close()
+	options := b.overlayOptions(m, &layers)
+	mount := func() (int, error) { return mountOverlay(m, options) }
+	switch {
+	case layers.err != nil:
+	case m.Writable:
+		once := sync.OnceValues(mount)
+		go once() //nolint:errcheck // the call below has the result
+		mount = once
+	case m.Kind == wire.Public && unix.Getuid() == 0:
+		mount = asNobody(mount)
+	}
+	return func() (int, error) {
+		defer layers.close()
+		if layers.err != nil {
+			return -1, layers.err
+		}
+		tree, err := mount()
+		if err != nil {
+			b.refused.targets = append(b.refused.targets, m.Target)
+			b.refused.cause = step("the kernel refuses an overlay", err)
+		}
+		return tree, err
+	}
+}
+
+func (b *builder) overlayOptions(m wire.Mount, layers *layerPaths) []string {
 	var lower []string
 	if m.Upper != "" && !m.Writable {
 		lower = append(lower, layers.open(unix.AT_FDCWD, m.Upper))
 	}
 	if len(m.Replace) > 0 {
 		dir, err := b.stageAll(m.Replace)
-		if err != nil {
-			return -1, err
-		}
-		lower = append(lower, layers.open(b.root, dir[1:]))
+		layers.err = errors.Join(layers.err, err)
+		lower = append(lower, layers.open(b.root, "."+dir))
 	}
 	lower = append(lower, layers.open(unix.AT_FDCWD, m.Source))
 	options := []string{"userxattr", "index=off"}
@@ -44,27 +71,20 @@ func (b *builder) overlay(m wire.Mount, attrs uint64) (int, error) {
 	} else if len(lower) == 1 {
 		lower = append(lower, layers.open(b.root, emptyDir[1:])) // the kernel wants two
 	}
-	if layers.err != nil {
-		return -1, layers.err
-	}
-	options = append(options, "lowerdir="+strings.Join(lower, ":"))
+	return append(options, "lowerdir="+strings.Join(lower, ":"))
+}
 
-	mount := func() (int, error) { return newMount("overlay", attrs, options...) }
-	if m.Kind == wire.Public && unix.Getuid() == 0 {
-		mount = asNobody(mount)
+func mountOverlay(m wire.Mount, options []string) (int, error) {
+	if !m.Writable {
+		return newMount("overlay", readOnly, options...)
 	}
-	tree, err := mount()
-	if err == nil && m.Writable && !takesWrites(tree) {
+	if !takesMarks(m.Upper) {
+		return -1, errors.New("its upper layer takes no extended attributes")
+	}
+	tree, err := newMount("overlay", readWrite, options...)
+	if err == nil && !takesWrites(tree) {
 		_ = unix.Close(tree)
-		err = errors.New("its upper layer takes no writes")
-	}
-	if err == nil && m.Writable && !takesMarks(m.Upper) {
-		_ = unix.Close(tree)
-		err = errors.New("its upper layer takes no extended attributes")
-	}
-	if err != nil {
-		b.refused.targets = append(b.refused.targets, m.Target)
-		b.refused.cause = step("the kernel refuses an overlay", err)
+		return -1, errors.New("its upper layer takes no writes")
 	}
 	return tree, err
 }

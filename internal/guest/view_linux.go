@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"path"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -42,8 +43,14 @@ func buildView(mounts []wire.Mount, rules *ruleset) error {
 		return step("making the box's root", err)
 	}
 	defer unix.Close(b.root)
-	for _, m := range mounts {
-		err := b.add(m)
+	overlays := make([]func() (int, error), len(mounts))
+	for i, m := range slices.Backward(mounts) { // the writable ones come last, and take longest
+		if m.Kind == wire.Overlay || m.Kind == wire.Public {
+			overlays[i] = b.startOverlay(m)
+		}
+	}
+	for i, m := range mounts {
+		err := b.add(m, overlays[i])
 		// A refused overlay may be why a later mount has no target. Going on
 		// lets the supervisor hear of all refusals at once.
 		if err != nil && b.refused.cause == nil {
@@ -91,7 +98,7 @@ func (b *builder) enter() error {
 	return unix.Unmount(".", unix.MNT_DETACH)
 }
 
-func (b *builder) add(m wire.Mount) error {
+func (b *builder) add(m wire.Mount, overlay func() (int, error)) error {
 	attrs, rights := uint64(readOnly), uint64(mayRead)
 	if m.Writable {
 		attrs, rights = readWrite, mayWrite
@@ -102,7 +109,7 @@ func (b *builder) add(m wire.Mount) error {
 	case wire.Bind:
 		tree, err = cloneMount(unix.AT_FDCWD, m.Source, attrs)
 	case wire.Overlay, wire.Public:
-		tree, err = b.overlay(m, attrs)
+		tree, err = overlay()
 	case wire.Scratch:
 		tree, err = newMount("tmpfs", attrs, "mode=1777", "size="+strconv.FormatInt(m.Size, 10))
 	case wire.Text:

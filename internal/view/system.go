@@ -67,7 +67,7 @@ func (b *builder) system() {
 	}
 	for _, path := range systemSecrets {
 		// Root's box reads no more than anyone may; see guarded.
-		if info, err := os.Stat(path); err == nil && (info.Mode()&0o004 != 0 || b.Host.UID != 0 && unix.Access(path, unix.R_OK) == nil) {
+		if info, err := os.Stat(path); err == nil && info.Size() > 0 && (info.Mode()&0o004 != 0 || b.Host.UID != 0 && unix.Access(path, unix.R_OK) == nil) {
 			b.secrets = append(b.secrets, path)
 		}
 	}
@@ -102,7 +102,7 @@ func privateFiles(dir string) (private []string) {
 		if err != nil || d.Type() == fs.ModeSymlink {
 			return nil //nolint:nilerr // what the supervisor cannot read, the box cannot either
 		}
-		if info, err := d.Info(); err == nil && (info.Mode()&0o004 == 0 || d.IsDir() && info.Mode()&0o001 == 0) {
+		if info, err := d.Info(); err == nil && info.Size() > 0 && (info.Mode()&0o004 == 0 || d.IsDir() && info.Mode()&0o001 == 0) {
 			private = append(private, path)
 			if d.IsDir() {
 				return fs.SkipDir

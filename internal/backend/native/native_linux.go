@@ -4,9 +4,7 @@ package native
 
 import (
 	"errors"
-	"math"
 	"os"
-	"syscall"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -22,6 +20,7 @@ import (
 // Backend implements backend.Backend.
 type Backend struct {
 	Mounts mountinfo.Table
+	Spare  *Spare // may be nil
 }
 
 // process is a guest that is the supervisor's child. It is reaped only in
@@ -42,70 +41,22 @@ func (b Backend) Start(p *policy.Policy) (backend.Guest, error) {
 		return nil, fault.New("this kernel offers Landlock ABI %d, and cordon needs %d or later", abi, guest.MinLandlockABI).
 			Hint("use Linux 5.19 or later with landlock in its lsm= list, or give up that second wall with --without-landlock")
 	}
+	// A spare guest in cordon's own cgroup would keep it from being delegated.
+	if l := p.Limits; l.Memory != 0 || l.CPUs != 0 || l.Pids != 0 {
+		b.Spare.take(false)
+	}
 	limits, err := newLimits(p.Limits, b.Mounts)
 	if err != nil {
 		return nil, err
 	}
-	g := &process{landlock: !p.WithoutLandlock, limits: limits, mounts: b.Mounts}
-	if err := g.start(); err != nil {
-		return nil, errors.Join(err, limits.release())
-	}
-	return g, nil
-}
-
-func (g *process) start() error {
-	// Whatever the caller's shell left open must not reach the guest.
-	if err := unix.CloseRange(3, math.MaxUint32, unix.CLOSE_RANGE_CLOEXEC); err != nil {
-		return fault.New("cannot close inherited descriptors: %w", err).Hint("cordon needs Linux 5.12 or later")
-	}
-	pair, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
-	if err != nil {
-		return err
-	}
-	defer unix.Close(pair[1])
-	null, err := unix.Open(os.DevNull, unix.O_RDWR|unix.O_CLOEXEC, 0)
-	if err != nil {
-		return err
-	}
-	defer unix.Close(null)
-
-	attr := &syscall.SysProcAttr{
-		// Go borrows the parent's memory until exec for every child but one in
-		// a new user namespace, which waits for the parent to map its ids. A
-		// real fork costs milliseconds, so the ids are mapped after exec: the
-		// guest does nothing before it is asked to.
-		Cloneflags: unix.CLONE_VM | unix.CLONE_VFORK | unix.CLONE_NEWUSER | unix.CLONE_NEWNS | unix.CLONE_NEWPID |
-			unix.CLONE_NEWIPC | unix.CLONE_NEWUTS | unix.CLONE_NEWCGROUP | unix.CLONE_NEWNET,
-		Setsid:    true,
-		Pdeathsig: unix.SIGKILL,
-		// What set-up needs must be ambient to outlast exec. An overlay keeps
-		// the capabilities of its maker, and uses them to copy files up.
-		AmbientCaps: []uintptr{
-			unix.CAP_SYS_ADMIN, unix.CAP_NET_ADMIN, unix.CAP_SETPCAP, unix.CAP_SETUID, unix.CAP_SETGID,
-			unix.CAP_DAC_OVERRIDE, unix.CAP_FOWNER, unix.CAP_FSETID, unix.CAP_CHOWN, unix.CAP_SETFCAP,
-		},
-	}
-	if dir := g.limits.unified; dir != nil {
-		attr.UseCgroupFD, attr.CgroupFD = true, int(dir.Fd())
-	}
-	g.pid, err = syscall.ForkExec("/proc/self/exe", []string{guest.Name}, &syscall.ProcAttr{
-		// A fixed GOMAXPROCS keeps the guest's threads few on any machine.
-		Env:   []string{"GOMAXPROCS=4"},
-		Files: []uintptr{uintptr(null), uintptr(null), uintptr(null), uintptr(pair[1])},
-		Sys:   attr,
-	})
-	if err == nil {
-		if err = mapIDs(g.pid); err != nil {
-			g.Kill()
-			g.reap()
+	g := b.Spare.take(limits.unified == nil)
+	if g == nil {
+		if g, err = start(limits.unified); err != nil {
+			return nil, errors.Join(err, limits.release())
 		}
 	}
-	if err != nil {
-		_ = unix.Close(pair[0])
-		return diagnoseStart(err, readSetting)
-	}
-	g.socket, g.conn = pair[0], wire.NewConn(wire.NewUnix(pair[0]))
-	return nil
+	g.landlock, g.limits, g.mounts = !p.WithoutLandlock, limits, b.Mounts
+	return g, nil
 }
 
 func (g *process) Conn() *wire.Conn { return g.conn }
