@@ -19,9 +19,7 @@ func (set *Set) flag() {
 	if len(set.Changes) == 0 {
 		return
 	}
-	set.holder = newHolder(set.store.cfg.Hold)
-	set.findAliases()
-	set.hooks = set.store.hookPaths()
+	set.learnHeld()
 	gitDirs := set.store.gitDirs()
 	for _, c := range set.Changes {
 		c.Reason = c.node.refused
@@ -64,11 +62,15 @@ func (s *Store) gitDirs() (dirs []string) {
 
 // HeldPath reports whether a file at p would be held, changed or not.
 func (set *Set) HeldPath(p string) bool {
-	if set.holder == nil {
-		set.holder = newHolder(set.store.cfg.Hold)
-		set.findAliases()
-	}
+	set.learnHeld()
 	return set.heldPath(p, false) != ""
+}
+
+func (set *Set) learnHeld() {
+	if set.holder == nil {
+		set.holder, set.potent = newHolder(set.store.cfg.Hold), set.store.potentPaths()
+		set.findAliases(".", 1)
+	}
 }
 
 // heldPath returns why p is held whatever it holds, or "".
@@ -76,8 +78,8 @@ func (set *Set) heldPath(p string, isDir bool) string {
 	if reason := set.holder.reason(p, isDir); reason != "" {
 		return reason
 	}
-	if slices.ContainsFunc(set.hooks, func(hook string) bool { return within(p, hook) }) {
-		return "a git hook"
+	if i := slices.IndexFunc(set.potent, func(at potent) bool { return within(p, at.path) }); i >= 0 {
+		return set.potent[i].reason
 	}
 	for _, a := range set.aliases {
 		if within(p, a.target) {
@@ -97,8 +99,8 @@ func (set *Set) heldReason(c *Change) string {
 		if reason := set.holder.match(c.Path, true); reason != "" {
 			return reason
 		}
-		if slices.ContainsFunc(set.hooks, func(hook string) bool { return within(hook, c.Path) }) {
-			return "a git hook"
+		if i := slices.IndexFunc(set.potent, func(at potent) bool { return within(at.path, c.Path) }); i >= 0 {
+			return set.potent[i].reason
 		}
 		return set.linkReason(c.Path)
 	}
@@ -118,18 +120,25 @@ func (set *Set) exists(p string) bool {
 	return host.Kind != fsx.Absent || upper.Kind != fsx.Absent && upper.Kind != fsx.Whiteout
 }
 
-// alias is a link at the top of the host's tree, with a held name, that makes
+// alias is a link near the top of the host's tree, with a held name, that makes
 // another path of the project as potent as that name.
 type alias struct{ link, target string }
 
-func (set *Set) findAliases() {
-	entries, _ := set.host.Root().List()
+// aliasDepth reaches .claude/hooks/NAME, and stays out of the checkouts and
+// caches that some held directories have further down.
+const aliasDepth = 3
+
+func (set *Set) findAliases(dir string, depth int) {
+	entries, _ := set.host.List(dir)
 	for _, e := range entries {
-		if e.IsDir || e.Regular || set.holder.match(e.Name, true) == "" {
+		p := join(dir, e.Name)
+		if e.Regular || e.IsDir && (depth == aliasDepth || p == ".git") || set.holder.match(p, true) == "" {
 			continue
 		}
-		if target, ok := set.resolve(e.Name, set.host, set.host); ok && target != e.Name && target != "." {
-			set.aliases = append(set.aliases, alias{e.Name, target})
+		if e.IsDir {
+			set.findAliases(p, depth+1)
+		} else if target, ok := set.resolve(p, set.host, set.host); ok && target != p && target != "." {
+			set.aliases = append(set.aliases, alias{p, target})
 		}
 	}
 }

@@ -3,34 +3,36 @@ package change
 import (
 	"os"
 	"path/filepath"
-	"strings"
-
-	"cordon/internal/fsx"
-	"cordon/internal/git"
 )
 
-// hookPaths returns the paths of the project from which the host's git runs
-// hooks, whatever their names: core.hooksPath, and the targets of linked hooks.
-func (s *Store) hookPaths() (paths []string) {
+// potent is a path of the project that the host's git runs or obeys because
+// its configuration says so, whatever the name.
+type potent struct{ path, reason string }
+
+// potentPaths finds hooks, included settings, and the targets of links to either.
+func (s *Store) potentPaths() (paths []potent) {
 	if s.cfg.Repo == nil {
 		return nil
 	}
-	add := func(path string) {
+	add := func(path, reason string) {
 		resolved, _ := filepath.EvalSymlinks(path)
 		for _, p := range []string{path, resolved} {
 			if rel, err := filepath.Rel(s.cfg.Project, p); err == nil && rel != "." && filepath.IsLocal(rel) {
-				paths = append(paths, rel)
+				paths = append(paths, potent{rel, reason})
 			}
 		}
 	}
-	for _, dir := range append(configuredHooks(s.cfg.Repo), s.cfg.Repo.Common+"/hooks") {
-		dir = from(s.cfg.Project, dir)
-		add(dir)
+	configs, hookDirs := s.cfg.Repo.Potent()
+	for _, file := range configs {
+		add(file, "settings that the host's git reads")
+	}
+	for _, dir := range hookDirs {
+		add(dir, "a git hook")
 		hooks, _ := os.ReadDir(dir)
 		for _, hook := range hooks {
 			if hook.Type()&os.ModeSymlink != 0 {
 				target, _ := os.Readlink(filepath.Join(dir, hook.Name()))
-				add(from(dir, target))
+				add(from(dir, target), "a git hook")
 			}
 		}
 	}
@@ -42,21 +44,4 @@ func from(dir, path string) string {
 		return path
 	}
 	return filepath.Join(dir, path)
-}
-
-// configuredHooks finds hooksPath in any section of the repository's own
-// configuration. Finding too much would only hold a path too many.
-func configuredHooks(repo *git.Repo) (dirs []string) {
-	common, err := fsx.Open(repo.Common)
-	if err != nil {
-		return nil
-	}
-	defer common.Close()
-	config, _ := common.ReadFile("config", 1<<20)
-	for line := range strings.Lines(string(config)) {
-		if key, value, _ := strings.Cut(line, "="); strings.EqualFold(strings.TrimSpace(key), "hooksPath") {
-			dirs = append(dirs, strings.Trim(strings.TrimSpace(value), `"`))
-		}
-	}
-	return dirs
 }

@@ -69,7 +69,7 @@ type Set struct {
 	nodes    []*node // parents before children
 	all      []*Change
 	holder   *holder
-	hooks    []string
+	potent   []potent
 	aliases  []alias
 	untidy   bool
 	overflow bool

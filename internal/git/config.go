@@ -19,13 +19,15 @@ type loader struct {
 	home         string
 	everyInclude bool // take every includeIf as true
 	settings     config
-	files, bytes int
+	tried        []string // every file, also those that are missing
+	bytes        int
 }
 
 func (l *loader) load(path string, depth int) {
-	if l.files++; depth > maxIncludeDepth || l.files > maxConfigFiles {
+	if depth > maxIncludeDepth || len(l.tried) >= maxConfigFiles {
 		return
 	}
+	l.tried = append(l.tried, path)
 	data, err := readFile(path, int64(maxConfig-l.bytes))
 	if err != nil {
 		return
