@@ -2,6 +2,7 @@ package change_test
 
 import (
 	"errors"
+	"path/filepath"
 	"strings"
 	"sync"
 	"testing"
@@ -52,8 +53,8 @@ func TestTheHostChangesAPathAfterTheRun(t *testing.T) {
 			b.run(c.box)
 			b.host(c.host)
 			b.expect(c.want)
-			b.run("true") // a later run must not move the base
-			b.expect(c.want)
+			b.run("true") // a later run takes in what merges, and moves no other base
+			b.expect(strings.TrimSuffix(c.want, "~"))
 			before := b.tree()
 			if err := commit(b.Apply(change.Options{})); strings.Contains(c.want, "!") {
 				if !errors.Is(err, change.ErrConflict) {
@@ -67,6 +68,19 @@ func TestTheHostChangesAPathAfterTheRun(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestACrashWhileTakingInTheHostsEditLosesNothing(t *testing.T) {
+	b := newBox(t, tenLines)
+	b.run(editTop)
+	store := filepath.Dir(b.Upper())
+	b.host(editEnd + "; cd " + store + "; mkdir ../kept; cp -a ledger bases ../kept")
+	b.run("true")
+	b.host("cd " + store + "; cp -a ../kept/. .") // the file is replaced, and its base not yet
+	b.run("true")
+	b.expect("M f")
+	b.must(commit(b.Apply(change.Options{})))
+	b.equal(b.host("xargs <f"), bothEnds)
 }
 
 func TestTheHostChangesAPathDuringTheRun(t *testing.T) {

@@ -30,6 +30,9 @@ func (s *Store) Begin(hidden []string) (*Run, error) {
 	if err := s.prepareUpper(); err != nil {
 		return nil, err
 	}
+	if err := s.follow(hidden); err != nil {
+		return nil, err
+	}
 	r := &Run{store: s, start: time.Now().UnixNano(), hidden: hidden}
 	if err := r.mark(); err != nil {
 		return nil, err

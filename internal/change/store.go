@@ -9,7 +9,8 @@
 //
 // A store's folder holds:
 //
-//	upper/   the upper directory; its top-level .git is left alone
+//	upper/   the upper directory; its .git is left alone if the host has one
+//	merged   a file on its way into upper/, with the host's edits merged in
 //	ledger   a list (see package stored) of the bases, by path
 //	bases/   files of concatenated base contents, which the ledger points into
 //	running  present from Begin to End: "cordon-run 1 START\n", START in

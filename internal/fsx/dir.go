@@ -153,6 +153,13 @@ func (d *Dir) Symlink(target, name string) error {
 	return d.at("symlink", name, func(fd int) error { return unix.Symlinkat(target, fd, name) })
 }
 
+// Replace moves a file over another, in one step.
+func (d *Dir) Replace(name string, to *Dir, toName string) error {
+	return to.at("replace", toName, func(toFD int) error {
+		return d.at("move", name, func(fd int) error { return unix.Renameat(fd, name, toFD, toName) })
+	})
+}
+
 // Unlink removes anything but a directory.
 func (d *Dir) Unlink(name string) error {
 	return d.at("remove", name, func(fd int) error { return unix.Unlinkat(fd, name, 0) })
