@@ -60,7 +60,7 @@ func (s *Store) scan(run *Run, write bool, opts Options) (_ *Set, err error) {
 		return nil, err
 	}
 	entries, err := set.upper.Root().List()
-	entries = slices.DeleteFunc(entries, func(e fsx.Entry) bool { return e.Name == ".git" })
+	entries = slices.DeleteFunc(entries, func(e fsx.Entry) bool { return e.Name == ".git" && set.hostHasGit() })
 	if err != nil || len(entries) == 0 {
 		return set, err
 	}
@@ -84,6 +84,13 @@ func (s *Store) scan(run *Run, write bool, opts Options) (_ *Set, err error) {
 	set.flag()
 	slices.SortFunc(set.Changes, byPath)
 	return set, nil
+}
+
+// hostHasGit reports whether the box's .git is a layer over the host's, and so
+// not this package's business.
+func (set *Set) hostHasGit() bool {
+	st, err := set.host.Lstat(".git")
+	return err != nil || st.Kind != fsx.Absent
 }
 
 // walk visits the union of two sorted listings.
@@ -177,7 +184,9 @@ func (sc *scanner) visit(dir *node, in place, e fsx.Entry, inUpper bool) error {
 	}
 	sc.findBase(n, in)
 	sc.compare(n, in)
-	if err := sc.descend(n, in, e.Name); err != nil {
+	if p == ".git" && n.kind() != fsx.Absent {
+		n.refused = "a repository made in the box; bring its commits out with `git bundle`"
+	} else if err := sc.descend(n, in, e.Name); err != nil {
 		return err
 	}
 	sc.set.list(n)
