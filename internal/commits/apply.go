@@ -96,7 +96,7 @@ func (s *Store) plan(files *change.Store, planFiles func() (*change.Plan, error)
 		return nil, err
 	}
 	if s.Repo != nil {
-		if p.state, err = s.state(); err != nil {
+		if p.state, err = s.current(); err != nil {
 			return nil, err
 		}
 		p.Work = p.state.work()

@@ -179,7 +179,9 @@ func (s *Store) markApplied(paths []stored.Path, applied bool) error {
 	}
 	for i, t := range rec.paths {
 		if _, found := slices.BinarySearch(paths, t.Path); found {
-			rec.paths[i].Applied = applied
+			if rec.paths[i].Applied = applied; applied {
+				rec.paths[i].Left = s.host(project).stamp(string(t.Path))
+			}
 		}
 	}
 	return s.save(rec)

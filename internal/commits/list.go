@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"cordon/internal/change/stored"
+	"cordon/internal/fsx"
 	"cordon/internal/git"
 )
 
@@ -93,7 +94,7 @@ func sorted[T cmp.Ordered](list []T) []T {
 }
 
 // touched lists the commits' paths. Where the user has uncommitted edits in a
-// path that is new to the list, the commit has swept them up.
+// path that a new commit touches, the commit has swept them up.
 func (c *collector) touched(commits []Commit) ([]touched, error) {
 	paths, err := c.quarantine.touches(commits)
 	if err != nil {
@@ -103,22 +104,32 @@ func (c *collector) touched(commits []Commit) ([]touched, error) {
 	for _, t := range c.paths {
 		before[string(t.Path)] = t
 	}
-	dirty, err := c.host.dirty(slices.DeleteFunc(slices.Clone(paths), func(p string) bool { return before[p].Path != "" }))
-	if err != nil {
-		return nil, err
-	}
-	// What was applied before a commit changed it again is not that commit's file.
 	old := map[string]bool{}
 	for _, commit := range c.Commits {
 		old[commit.ID] = true
 	}
-	again, err := c.quarantine.touches(slices.DeleteFunc(slices.Clone(commits), func(commit Commit) bool { return old[commit.ID] }))
+	anew, err := c.quarantine.touches(slices.DeleteFunc(slices.Clone(commits), func(commit Commit) bool { return old[commit.ID] }))
+	if err != nil {
+		return nil, err
+	}
+	dirty, err := c.host.dirty(anew)
 	list := make([]touched, len(paths))
 	for i, p := range paths {
-		_, changed := slices.BinarySearch(again, p)
-		list[i] = touched{Path: stored.Path(p), Swept: dirty[p] || before[p].Swept, Applied: before[p].Applied && !changed}
+		t := before[p]
+		if _, changed := slices.BinarySearch(anew, p); changed {
+			t.Applied = false // what was applied is not this commit's file
+			t.Swept = t.Swept || dirty[p] && t.Left != c.host.stamp(p)
+		}
+		t.Path = stored.Path(p)
+		list[i] = t
 	}
 	return list, err
+}
+
+// stamp returns a number, never 0, that changes when a file of the work tree does.
+func (g hostGit) stamp(path string) int64 {
+	st, _ := fsx.Lstat(g.repo.Top + "/" + path)
+	return cmp.Or(st.Ctime, -1)
 }
 
 // dirty reports which paths differ, in the host's work tree or index, from its

@@ -47,6 +47,9 @@ type touched struct {
 	Swept bool `json:"swept,omitempty"`
 	// Applied says that an earlier apply has put the box's file on the host.
 	Applied bool `json:"applied,omitempty"`
+	// Left is the stamp of the host's file after the last such apply. While it
+	// holds, what is uncommitted there is not the user's.
+	Left int64 `json:"left,omitempty"`
 }
 
 func (r *record) head(base git.Head) git.Head {

@@ -69,7 +69,7 @@ func (s *Store) Begin(filesPending bool) (note string, err error) {
 	if s.Repo == nil {
 		return "", nil
 	}
-	st, err := s.state()
+	st, err := s.current()
 	if err != nil {
 		return "", err
 	}
@@ -124,12 +124,12 @@ func (s *Store) clear() error {
 	return fsx.RemoveAll(s.Dir + objectsDir)
 }
 
-// Pending returns the box's work. It only reads, and starts no process.
+// Pending returns the box's work. It only reads.
 func (s *Store) Pending() (Work, error) {
 	if s.Repo == nil {
 		return Work{}, nil
 	}
-	st, err := s.state()
+	st, err := s.current()
 	if err != nil {
 		return Work{}, err
 	}

@@ -56,7 +56,7 @@ func (s *Store) Undo(files *change.Store) (*Undone, error) {
 }
 
 func (s *Store) checkUndo(in *intent) error {
-	st, err := s.state()
+	st, err := s.current()
 	if err != nil {
 		return err
 	}
