@@ -109,6 +109,26 @@ func some(paths []string) string {
 	return strings.Join(paths, ", ")
 }
 
+// noFiles is for a command that shows only files, when there are none.
+func (a *app) noFiles(b *box.Box) error {
+	work, err := readWork(b, false)
+	switch {
+	case err != nil:
+	case work.Empty():
+		a.note("no changes")
+	default:
+		a.notef("no changed files, but %s pending", strings.Join(countWork(work), ", "))
+		a.pointToCommits(b, work)
+	}
+	return err
+}
+
+func (a *app) pointToCommits(b *box.Box, w commits.Work) {
+	if in := a.inBox(b); len(w.Refs) > 0 {
+		a.notef("to read the box's commits: cordon diff%s --commits; to take them: cordon apply%s", in, in)
+	}
+}
+
 // writeCommits is diff --commits.
 func (d *differ) writeCommits(b *box.Box, out *bufio.Writer) error {
 	store, err := b.Changes()

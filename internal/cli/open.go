@@ -54,8 +54,7 @@ func (a *app) open(paths []string, f openFlags) error {
 	}
 	defer set.Close()
 	if len(set.Changes) == 0 {
-		a.note("no changes")
-		return nil
+		return a.noFiles(b)
 	}
 	// They outlive this command, since a graphical editor returns at once.
 	copies, err := review.Copy(set, filepath.Join(b.Path, "open"))

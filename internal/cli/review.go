@@ -43,8 +43,7 @@ func (a *app) review(paths []string, ignored bool) error {
 	case busy || shown.Live:
 		return fault.New("box %s %w", b.Name, box.ErrBusy).Hint("wait for its run to end; `cordon diff%s` shows its changes so far", a.inBox(b))
 	case len(shown.Changes) == 0:
-		a.note("no changes")
-		return nil
+		return a.noFiles(b)
 	}
 	// The box is not locked meanwhile: a forgotten screen must not block runs.
 	screen := review.Terminal{In: a.stdin, Out: a.stdout, Colour: os.Getenv("NO_COLOR") == ""}
@@ -92,6 +91,7 @@ func (a *app) applyReviewed(b *box.Box, store *change.Store, opts change.Options
 	left, err := b.Pending()
 	if err == nil && !left.Empty() {
 		a.notef("still pending: %s; to drop that: cordon discard%s", describePending(left), a.inBox(b))
+		a.pointToCommits(b, left.Git)
 	}
 	return err
 }
