@@ -14,8 +14,9 @@ import (
 )
 
 const (
-	maxDatagram = 1232 // the size that EDNS settles on
-	standInTTL  = 300  // seconds; a stand-in keeps its meaning for the whole run
+	maxDatagram  = 1232 // the size that EDNS settles on
+	standInRange = "198.18.0.0/15"
+	standInTTL   = 300 // seconds; a stand-in keeps its meaning for the whole run
 )
 
 // ServeDNS is the box's resolver. An allowed name gets a stand-in address,

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"io"
 	"net"
+	"net/netip"
 	"syscall"
 
 	"golang.org/x/sys/unix"
@@ -64,7 +65,10 @@ func unpace(c net.Conn) {
 	}
 	near, _ := tcp.LocalAddr().(*net.TCPAddr)
 	far, _ := tcp.RemoteAddr().(*net.TCPAddr)
-	if near == nil || far == nil || !far.IP.IsLoopback() && !far.IP.Equal(near.IP) {
+	if near == nil || far == nil {
+		return
+	}
+	if !far.IP.IsLoopback() && !netip.MustParsePrefix(standInRange).Contains(near.AddrPort().Addr().Unmap()) {
 		return
 	}
 	if raw, err := tcp.SyscallConn(); err == nil {
