@@ -29,7 +29,8 @@ type Guest interface {
 	// Measure reads back the layers that are in force once the guest is
 	// ready. It fails if one that should be is not.
 	Measure(*wire.Ready) (Layers, error)
-	// Kill ends every process in the box, with no help from the guest.
+	// Kill ends every process in the box, with no help from the guest, and
+	// returns when they have ended.
 	Kill()
 	// OutOfMemory reports whether the memory limit has killed a process.
 	OutOfMemory() bool

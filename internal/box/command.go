@@ -46,23 +46,22 @@ type command struct {
 	failures <-chan error
 }
 
-// run takes the command from look-up to its end, and closes the sandbox. It
-// calls found before anything starts, with a nil file if the executable is
+// run takes the command from look-up to its end, after which nothing runs in
+// the sandbox. It calls found before anything starts, with a nil file if the executable is
 // missing or unreadable.
 func (c *command) run(streams console.Streams, found func(path string, executable *os.File) error) (Ending, error) {
 	path, executable, findErr := c.Find(wire.Find{Name: c.argv[0], Path: c.view.Path, Dir: c.dir})
 	err := found(path, executable)
 	_ = executable.Close()
 	if err != nil {
-		return refusal(errors.Join(err, c.Close()))
+		return refusal(err)
 	}
 	if findErr != nil {
-		_ = c.Close()
 		return c.cannotStart(findErr, false)
 	}
 	con, err := console.Open(streams, c.OpenTerminal)
 	if err != nil {
-		return refusal(errors.Join(err, c.Close()))
+		return refusal(err)
 	}
 	spawn := wire.Spawn{Path: path, Argv: c.argv, Env: c.view.Env, Dir: c.dir, OnTerminal: con.OnTerminal}
 	spawn.Foreground = con.Interactive() && con.Take()
@@ -70,13 +69,13 @@ func (c *command) run(streams console.Streams, found func(path string, executabl
 		spawn.DeadlineMS = (time.Duration(c.limits.Timeout) + grace + time.Second).Milliseconds()
 	}
 	if err := c.Spawn(spawn, con.Pipes); err != nil {
-		_ = errors.Join(c.Close(), con.Close(false, nil))
+		c.Kill()
+		_ = con.Close(false, nil)
 		return c.cannotStart(err, true)
 	}
 	con.Started()
 	s := supervision{command: c, console: con, wantsTerminal: spawn.Foreground}
 	end, err := s.watch()
-	closeErr := c.Close()
 	giveUp, drained := s.patience(end.ByLimit || err != nil)
 	outputErr := con.Close(end.Reason != "", giveUp)
 	drained()
@@ -86,7 +85,7 @@ func (c *command) run(streams console.Streams, found func(path string, executabl
 	if outputErr != nil && err == nil {
 		return refusal(fault.New("cannot write the command's output: %w", outputErr).Hint("the command ran, and its status was %d", end.Code))
 	}
-	return end, errors.Join(err, closeErr)
+	return end, err
 }
 
 func refusal(err error) (Ending, error) { return Ending{Code: StatusRefused, Reason: err.Error()}, err }

@@ -37,6 +37,7 @@ func (w *workspace) errand(argv []string, stdin io.Reader, stdout, stderr io.Wri
 	if err != nil {
 		return err
 	}
+	defer s.Close()
 	s.Sockets.Close()
 	c := command{sandbox: s, limits: p.Limits, argv: argv, dir: w.Root}
 	end, err := c.run(console.Streams{In: stdin, Out: stdout, Err: stderr}, func(string, *os.File) error { return nil })

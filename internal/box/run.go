@@ -71,6 +71,7 @@ type run struct {
 	began   time.Time
 	log     func() (*journal.Log, error)
 	signals <-chan os.Signal // once they are caught
+	sandbox *sandbox         // once it is built
 	logged  bool             // its start is in the log
 	result  Result
 }
@@ -119,7 +120,13 @@ func (r *run) run(argv []string) (err error) {
 	// Checking the seal takes about as long as building the box.
 	r.log = sync.OnceValues(r.OpenLog)
 	go r.log() //nolint:errcheck // the calls below have the result
-	defer func() { err = errors.Join(err, r.seal()) }()
+	defer func() {
+		// In this order: taking an overlay down syncs its whole file system, and
+		// the log's own sync would have to wait for that.
+		if err = errors.Join(err, r.seal()); r.sandbox != nil {
+			err = errors.Join(err, r.sandbox.Close())
+		}
+	}()
 	return r.inWorkspace(started)
 }
 
@@ -202,9 +209,10 @@ func (r *run) inSandbox(w *workspace, started *launch) error {
 	if err != nil {
 		return err
 	}
+	r.sandbox = s
 	defer s.Sockets.Close()
 	if _, err := r.log(); err != nil {
-		return errors.Join(err, s.Close())
+		return err
 	}
 	r.result.Layers = s.Layers
 	for _, line := range s.view.Warnings {
@@ -226,7 +234,7 @@ func (r *run) inSandbox(w *workspace, started *launch) error {
 	go r.diskWatch().watch(done, func(err error) { fail(fmt.Errorf("the run was stopped: %w", err)) })
 	gateway, err := a.openGateway(s, r.record, fail)
 	if err != nil {
-		return errors.Join(err, gateway.close(&r.result), s.Close())
+		return errors.Join(err, gateway.close(&r.result))
 	}
 	defer w.survey()()
 

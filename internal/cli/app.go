@@ -65,8 +65,9 @@ func (a *app) load() (*box.Project, *policy.Policy, error) {
 	if !filepath.IsAbs(path) {
 		path = project.Dir + "/" + path
 	}
+	unfit := project.Check() != nil // a run says so in better words
 	switch place := view.Exposed(path, project.Root, p.Write); {
-	case place == "" || project.Check() != nil:
+	case place == "" || unfit:
 	case place == project.Root:
 		return nil, nil, fault.Usage("the operator's configuration, %s, lies inside the project, which is not trusted", path).Hint("move it out of %s", place)
 	default:

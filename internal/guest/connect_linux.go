@@ -87,14 +87,14 @@ func (m *mender) admit(a *wire.Admit) {
 	if !ok {
 		return
 	}
-	m.slow <- func() {
+	m.later(func() {
 		var result error = unix.EACCES
 		if a.Allowed {
 			result = m.lead(k)
 		}
 		_ = unix.Close(k.socket)
 		m.answer(uint64(a.ID), result)
-	}
+	})
 }
 
 // lead connects the caller's socket to a listener made for it alone, and gives
@@ -137,7 +137,7 @@ func (m *mender) lead(k knock) error {
 
 // dial connects to a server on the box's loopback for the supervisor.
 func (m *mender) dial(d *wire.Dial) {
-	m.slow <- func() {
+	m.later(func() {
 		answer := wire.Message{Dialed: &wire.Dialed{ID: d.ID}}
 		for _, addr := range []netip.Addr{netip.AddrFrom4([4]byte{127, 0, 0, 1}), netip.IPv6Loopback()} {
 			family, address := sockaddr(netip.AddrPortFrom(addr, uint16(d.Port)))
@@ -156,5 +156,5 @@ func (m *mender) dial(d *wire.Dial) {
 			_ = file.Close()
 		}
 		_ = m.conn.Send(answer)
-	}
+	})
 }

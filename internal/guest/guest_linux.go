@@ -13,7 +13,6 @@ import (
 	"fmt"
 	"os"
 	"runtime"
-	"sync"
 
 	"golang.org/x/sys/unix"
 
@@ -41,8 +40,8 @@ func init() {
 type guest struct {
 	conn     *wire.Conn
 	cgroups  []*os.File // see wire.Setup
-	threads  func() (*mender, error)
-	mender   *mender // set once the box is ready
+	mender   *mender
+	ready    bool
 	terminal *os.File
 	command  int
 }
@@ -50,9 +49,8 @@ type guest struct {
 func serve() {
 	unix.CloseOnExec(controlFD)
 	g := guest{conn: wire.NewConn(wire.NewUnix(controlFD))}
+	g.mender = newMender(g.conn)
 	defer g.leaveCgroups()
-	g.threads = sync.OnceValues(func() (*mender, error) { return startThreads(g.conn) })
-	go g.threads() //nolint:errcheck // setUp has the result
 	for {
 		m, files, err := g.conn.Receive()
 		if err != nil {
@@ -69,7 +67,7 @@ func (g *guest) handle(m wire.Message, files []*os.File) error {
 	case m.Setup != nil:
 		g.cgroups = files
 		return g.setUp(m.Setup)
-	case g.mender == nil:
+	case !g.ready:
 		return errors.New("the box is not set up")
 	case m.Find != nil:
 		return g.find(m.Find)

@@ -5,17 +5,16 @@ import (
 	"sync"
 
 	"golang.org/x/sys/unix"
-
-	"cordon/internal/wire"
 )
 
 // spareThreads covers the reaper, the deadline and the garbage collector. The
 // runtime dies when it cannot start a thread, and keeps idle ones.
 const spareThreads = 3
 
-// startThreads starts every thread that the guest will need.
-func startThreads(conn *wire.Conn) (*mender, error) {
-	m, err := newMender(conn)
+// reserveThreads starts every thread that the guest may yet need, since the
+// command may use up the limit on processes.
+func (g *guest) reserveThreads() {
+	g.mender.worker()
 	var running sync.WaitGroup
 	release := make(chan struct{})
 	running.Add(spareThreads)
@@ -29,7 +28,6 @@ func startThreads(conn *wire.Conn) (*mender, error) {
 	}
 	running.Wait()
 	close(release)
-	return m, err
 }
 
 // limitProcesses sets RLIMIT_NPROC, which the kernel counts per user

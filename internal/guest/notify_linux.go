@@ -24,6 +24,7 @@ type mender struct {
 	conn     *wire.Conn
 	listener int
 	started  chan struct{}
+	worker   func() // starts that thread, once
 	slow     chan func()
 	// rebuilding is held while a directory is in pieces.
 	rebuilding sync.Mutex
@@ -47,17 +48,32 @@ type response struct {
 	flags uint32
 }
 
-func newMender(conn *wire.Conn) (*mender, error) {
+func newMender(conn *wire.Conn) *mender {
 	m := &mender{conn: conn, started: make(chan struct{}), slow: make(chan func(), 256)}
-	dropped := make(chan error)
-	for _, loop := range []func(){m.listen, m.work} {
-		go func() {
-			runtime.LockOSThread()
-			dropped <- dropCapabilities()
-			loop()
-		}()
-	}
-	return m, errors.Join(<-dropped, <-dropped)
+	m.worker = sync.OnceFunc(func() { <-onOwnThread(m.work) })
+	onOwnThread(m.listen)
+	return m
+}
+
+// onOwnThread runs loop on a new thread that has no capabilities, and closes
+// the channel once that thread is there.
+func onOwnThread(loop func()) <-chan struct{} {
+	there := make(chan struct{})
+	go func() {
+		runtime.LockOSThread()
+		if dropCapabilities() != nil {
+			unix.Exit(1) // which ends the box
+		}
+		close(there)
+		loop()
+	}()
+	return there
+}
+
+// later gives the other thread a job.
+func (m *mender) later(job func()) {
+	m.worker()
+	m.slow <- job
 }
 
 // start serves the notifications on listener.

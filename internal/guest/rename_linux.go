@@ -27,7 +27,7 @@ func (m *mender) rename(n *notification) {
 		m.proceed(n.id)
 		return
 	}
-	m.slow <- func() {
+	m.later(func() {
 		m.rebuilding.Lock()
 		for _, dir := range dirs {
 			if m.stillWaiting(n.id) {
@@ -37,7 +37,7 @@ func (m *mender) rename(n *notification) {
 		}
 		m.rebuilding.Unlock()
 		m.proceed(n.id)
-	}
+	})
 }
 
 // directories returns the directories on an overlay that the call would move.

@@ -2,6 +2,7 @@ package guest
 
 import (
 	"fmt"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -31,11 +32,12 @@ func (g *guest) setUp(s *wire.Setup) error {
 		return step("starting the box's loopback", err)
 	}
 
-	// Every thread that the guest will need must exist before a limit on
-	// processes does: the command may use that limit up.
-	mender, err := g.threads()
-	if err != nil {
-		return step("starting the guest's threads", err)
+	// A short command is better off without the cost of these threads, and no
+	// command can reach a high limit so soon.
+	if s.FewProcesses {
+		g.reserveThreads()
+	} else {
+		time.AfterFunc(20*time.Millisecond, g.reserveThreads)
 	}
 	if err := limitProcesses(s.Processes); err != nil {
 		return step("limiting processes", err)
@@ -69,9 +71,9 @@ func (g *guest) setUp(s *wire.Setup) error {
 		return step("shielding the guest", err)
 	}
 	if notifications >= 0 {
-		mender.start(notifications)
+		g.mender.start(notifications)
 	}
-	g.mender = mender
+	g.ready = true
 	return g.conn.Send(wire.Message{Ready: &wire.Ready{LandlockABI: abi, Knocks: notifications >= 0}}, sockets...)
 }
 

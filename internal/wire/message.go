@@ -62,6 +62,8 @@ type Setup struct {
 	// Processes, if not zero, is set as the limit on the user's processes
 	// in the box, on top of the guest's own threads.
 	Processes int
+	// FewProcesses says that the limit, by whatever means, may be soon reached.
+	FewProcesses bool
 	// Landlock is false only when the operator has waived it.
 	Landlock bool
 }

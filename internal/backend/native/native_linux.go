@@ -23,8 +23,8 @@ type Backend struct {
 	Spare  *Spare // may be nil
 }
 
-// process is a guest that is the supervisor's child. It is reaped only in
-// Close, so until then its pid cannot come to mean another process.
+// process is a guest that is the supervisor's child. Until it is reaped, its
+// pid cannot come to mean another process.
 type process struct {
 	pid      int
 	socket   int
@@ -32,7 +32,7 @@ type process struct {
 	landlock bool
 	limits   *limits
 	mounts   mountinfo.Table
-	killed   bool
+	reaped   bool
 }
 
 // Start implements backend.Backend.
@@ -63,6 +63,7 @@ func (g *process) Conn() *wire.Conn { return g.conn }
 
 func (g *process) Prepare(s *wire.Setup) []*os.File {
 	s.Landlock, s.Processes = g.landlock, g.limits.byRlimit
+	s.FewProcesses = g.limits.asked.Pids != 0
 	return g.limits.tasks
 }
 
@@ -70,32 +71,38 @@ func (g *process) Explain(f *wire.Failed) error { return diagnoseSetup(f, g.moun
 
 func (g *process) OutOfMemory() bool { return g.limits.group.OutOfMemory() }
 
-// Kill works because the kernel ends a PID namespace with its first process.
+// Kill works because the kernel ends a PID namespace with its first process,
+// and reports that one's end only after all the others'.
 func (g *process) Kill() {
-	g.killed = true
-	_ = unix.Kill(g.pid, unix.SIGKILL)
+	if !g.reaped {
+		_ = unix.Kill(g.pid, unix.SIGKILL)
+		reap(g.pid)
+		g.reaped = true
+	}
 }
 
 // Close does not wait for the kernel to take down the mounts of a box that has
 // ended in order: unmounting an overlay writes out everything that is dirty on
-// its file system. After a Kill, only that wait shows that all has ended.
+// its file system.
 func (g *process) Close() error {
-	inOrder := !g.killed
-	if inOrder && len(g.limits.tasks) > 0 {
+	defer unix.Close(g.socket)
+	if !g.reaped {
 		g.awaitGoodbye()
+		if g.limits.release() == nil {
+			_ = unix.Kill(g.pid, unix.SIGKILL)
+			go reap(g.pid)
+			return nil
+		}
+		g.Kill()
 	}
-	g.Kill()
-	_ = unix.Close(g.socket)
-	if inOrder && g.limits.release() == nil {
-		go g.reap()
-		return nil
-	}
-	g.reap()
 	return g.limits.release()
 }
 
 // awaitGoodbye gives the guest a moment to leave its cgroups.
 func (g *process) awaitGoodbye() {
+	if len(g.limits.tasks) == 0 {
+		return
+	}
 	_ = unix.Shutdown(g.socket, unix.SHUT_WR)
 	for deadline := time.Now().Add(time.Second); time.Now().Before(deadline); {
 		if n, _ := unix.Poll([]unix.PollFd{{Fd: int32(g.socket), Events: unix.POLLRDHUP}}, 100); n > 0 {
@@ -104,9 +111,9 @@ func (g *process) awaitGoodbye() {
 	}
 }
 
-func (g *process) reap() {
+func reap(pid int) {
 	for {
-		if _, err := unix.Wait4(g.pid, nil, 0, nil); !errors.Is(err, unix.EINTR) {
+		if _, err := unix.Wait4(pid, nil, 0, nil); !errors.Is(err, unix.EINTR) {
 			return
 		}
 	}

@@ -39,7 +39,6 @@ func (s *Spare) take(fits bool) *process {
 	}
 	g.Kill()
 	_ = unix.Close(g.socket)
-	g.reap()
 	return nil
 }
 
@@ -89,7 +88,6 @@ func start(cgroup *os.File) (*process, error) {
 	if err == nil {
 		if err = mapIDs(g.pid); err != nil {
 			g.Kill()
-			g.reap()
 		}
 	}
 	if err != nil {
