@@ -47,9 +47,9 @@ linters:
             - { pkg: cordon/internal/backend, desc: a view says what and not how }
             - { pkg: cordon/internal/guest, desc: a view says what and not how }
         guest-stays-small:
-          files: ["**/internal/{guest,wire}/**", "!$test"]
+          files: ["**/internal/{guest,wire,backend/native/clone}/**", "!$test"]
           list-mode: strict
-          allow: [$gostd, golang.org/x/sys/unix, cordon/internal/wire]
+          allow: [$gostd, golang.org/x/sys/unix, cordon/internal/wire, cordon/internal/backend/native/clone]
   exclusions:
     presets: [std-error-handling]
 

@@ -28,7 +28,6 @@ import (
 	"path/filepath"
 	"syscall"
 
-	"cordon/internal/backend/native"
 	"cordon/internal/change"
 	"cordon/internal/commits"
 	"cordon/internal/fault"
@@ -49,8 +48,6 @@ type Box struct {
 	Notify func(line string)
 	// Progress, if set, hears how a slow copy is going, and (0, 0) at its end.
 	Progress func(files int, bytes int64)
-	// Spare, if set, saves the next run time.
-	Spare *native.Spare
 
 	// data holds all but the log. It is Path, except in a throwaway run.
 	data string

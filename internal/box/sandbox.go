@@ -29,7 +29,7 @@ type launch struct {
 }
 
 func (b *Box) launch(p *policy.Policy) *launch {
-	var walls backend.Backend = native.Backend{Mounts: b.Host.Mounts, Spare: b.Spare}
+	var walls backend.Backend = native.Backend{Mounts: b.Host.Mounts}
 	l := &launch{wait: sync.OnceValues(func() (backend.Guest, error) { return walls.Start(p) })}
 	go l.wait() //nolint:errcheck // take or abandon has the result
 	return l

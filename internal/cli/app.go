@@ -7,7 +7,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"cordon/internal/backend/native"
 	"cordon/internal/box"
 	"cordon/internal/fault"
 	"cordon/internal/policy"
@@ -17,8 +16,6 @@ import (
 // app is one invocation: its streams, and what its flags have said.
 type app struct {
 	stdin, stdout, stderr *os.File
-
-	spare *native.Spare
 
 	flags      policy.Layer
 	policyFile string

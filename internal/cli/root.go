@@ -9,7 +9,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"cordon/internal/backend/native"
 	"cordon/internal/box"
 	"cordon/internal/fault"
 )
@@ -52,9 +51,6 @@ func (s exitStatus) Error() string { return "exit status" }
 // Main runs one command line and returns the exit status.
 func Main(args []string) int {
 	a := &app{stdin: os.Stdin, stdout: os.Stdout, stderr: os.Stderr}
-	if len(args) > 0 && args[0] == "run" {
-		a.spare = native.StartSpare()
-	}
 	cobra.EnableCommandSorting = false
 	root := &cobra.Command{
 		Use:   "cordon",

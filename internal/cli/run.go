@@ -109,7 +109,7 @@ func (a *app) run(argv []string) error {
 	if a.json {
 		return fault.Usage("--json goes with --plan").Hint("`cordon status --json` reports on the last run")
 	}
-	if b.Spare = a.spare; !p.Quiet {
+	if !p.Quiet {
 		b.Progress = a.progress()
 	}
 	result, err := b.Run(argv, console.Streams{In: a.stdin, Out: a.stdout, Err: a.stderr})

@@ -16,17 +16,15 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"cordon/internal/backend/native/clone"
 	"cordon/internal/wire"
 )
-
-// Name is the only argument of a process that is to become a guest.
-const Name = "cordon-guest"
 
 // controlFD is where the guest finds its stream to the supervisor.
 const controlFD = 3
 
 func init() {
-	if len(os.Args) == 1 && os.Args[0] == Name && os.Getpid() == 1 {
+	if len(os.Args) == 1 && os.Args[0] == clone.GuestName && os.Getpid() == 1 {
 		// This also makes the runtime start new threads from an unconfined
 		// one, never from this.
 		runtime.LockOSThread()

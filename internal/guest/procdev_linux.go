@@ -19,6 +19,7 @@ func (b *builder) proc(target string) error {
 	if err := writeSetting(tree, "sys/net/ipv4/ip_unprivileged_port_start", "0"); err != nil {
 		return err
 	}
+	defer unix.Close(tree)
 	shared := []string{"sys", "sysrq-trigger", "irq", "bus", "keys"}
 	if unix.Getuid() == 0 {
 		// Root owns every entry. With no capability at all it could write
@@ -27,22 +28,26 @@ func (b *builder) proc(target string) error {
 			return err
 		}
 	}
-	if err := b.attach(tree, target, mayUpdate); err != nil {
+	// A bind of a read-only mount is read-only, so each entry takes one call.
+	readOnlyNow := unix.MountAttr{Attr_set: unix.MOUNT_ATTR_RDONLY}
+	if err := errors.Join(b.place(tree, target, mayUpdate), unix.MountSetattr(tree, "", unix.AT_EMPTY_PATH, &readOnlyNow), unix.Fchdir(tree)); err != nil {
 		return err
 	}
 	for _, name := range shared {
-		err := b.cover(path.Join(target, name), func(at int) (int, error) {
-			var st unix.Stat_t
-			if err := unix.Fstat(at, &st); err != nil || st.Mode&unix.S_IROTH == 0 || name == "keys" {
-				return b.blank(at)
-			}
-			return cloneMount(at, "", readOnly)
-		})
+		var st unix.Stat_t
+		switch err = unix.Lstat(name, &st); {
+		case errors.Is(err, unix.ENOENT):
+			continue
+		case st.Mode&unix.S_IROTH == 0 || name == "keys":
+			err = b.cover(path.Join(target, name), b.blank)
+		default:
+			err = unix.Mount(name, name, "", unix.MS_BIND, "")
+		}
 		if err != nil {
 			return step(name, err)
 		}
 	}
-	return nil
+	return unix.MountSetattr(tree, "", unix.AT_EMPTY_PATH, &unix.MountAttr{Attr_clr: unix.MOUNT_ATTR_RDONLY})
 }
 
 // sharedEntries lists what is at the top of a new /proc, less the guest's own

@@ -144,9 +144,14 @@ func (b *builder) add(m wire.Mount, overlay func() (int, error)) error {
 	return nil
 }
 
-// attach mounts tree at target, grants rights on it, and closes it.
+// attach is place for a tree that is not needed afterwards.
 func (b *builder) attach(tree int, target string, rights uint64) error {
 	defer unix.Close(tree)
+	return b.place(tree, target, rights)
+}
+
+// place mounts tree at target, and grants rights on it.
+func (b *builder) place(tree int, target string, rights uint64) error {
 	at, err := b.mountPoint(target, isDir(tree))
 	if err != nil {
 		return err

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 
+	"cordon/internal/backend/native/clone"
 	"cordon/internal/cgroup"
 	"cordon/internal/fault"
 	"cordon/internal/mountinfo"
@@ -65,7 +66,7 @@ func (l *limits) arrange() error {
 // whatever id root may have in a namespace. /proc belongs to that real root.
 func rlimitCountsPerBox() bool {
 	var major, minor int
-	_, _ = fmt.Sscanf(readSetting("sys/kernel/osrelease"), "%d.%d", &major, &minor)
+	_, _ = fmt.Sscanf(clone.ReadProc("sys/kernel/osrelease"), "%d.%d", &major, &minor)
 	return (major > 5 || major == 5 && minor >= 14) && os.Getuid() != 0 && ownerOf("/proc") != os.Getuid()
 }
 

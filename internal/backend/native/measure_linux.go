@@ -9,6 +9,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"cordon/internal/backend"
+	"cordon/internal/backend/native/clone"
 	"cordon/internal/fault"
 	"cordon/internal/wire"
 )
@@ -17,8 +18,8 @@ import (
 // command will be forked. Only Landlock, which the kernel does not report, is
 // the guest's own finding, made before anything untrusted has run.
 func (g *process) Measure(ready *wire.Ready) (backend.Layers, error) {
-	proc := strconv.Itoa(g.pid)
-	status, own := readSetting(proc+"/status"), readSetting("thread-self/status")
+	proc := strconv.Itoa(g.child.PID)
+	status, own := clone.ReadProc(proc+"/status"), clone.ReadProc("thread-self/status")
 	found := map[string]bool{
 		"no_new_privs":    field(status, "NoNewPrivs") == "1",
 		"seccomp":         field(status, "Seccomp") == "2" && count(status, "Seccomp_filters") > count(own, "Seccomp_filters"),
@@ -41,7 +42,7 @@ func (g *process) Measure(ready *wire.Ready) (backend.Layers, error) {
 	if g.landlock {
 		found["landlock"] = ready.LandlockABI > 0
 	}
-	g.limits.measure(g.pid, found)
+	g.limits.measure(g.child.PID, found)
 	for layer, holds := range found {
 		if !holds {
 			return nil, fault.New("the box was built, but the kernel does not show its %s in force", strings.ReplaceAll(layer, "_", " ")).

@@ -10,6 +10,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"cordon/internal/backend"
+	"cordon/internal/backend/native/clone"
 	"cordon/internal/fault"
 	"cordon/internal/guest"
 	"cordon/internal/mountinfo"
@@ -20,14 +21,11 @@ import (
 // Backend implements backend.Backend.
 type Backend struct {
 	Mounts mountinfo.Table
-	Spare  *Spare // may be nil
 }
 
-// process is a guest that is the supervisor's child. Until it is reaped, its
-// pid cannot come to mean another process.
+// process is a guest that is the supervisor's child.
 type process struct {
-	pid      int
-	socket   int
+	child    *clone.Child
 	conn     *wire.Conn
 	landlock bool
 	limits   *limits
@@ -41,22 +39,33 @@ func (b Backend) Start(p *policy.Policy) (backend.Guest, error) {
 		return nil, fault.New("this kernel offers Landlock ABI %d, and cordon needs %d or later", abi, guest.MinLandlockABI).
 			Hint("use Linux 5.19 or later with landlock in its lsm= list, or give up that second wall with --without-landlock")
 	}
-	// A spare guest in cordon's own cgroup would keep it from being delegated.
+	// A guest that has started can no longer be put in a version 2 cgroup, and
+	// would keep cordon's own from being delegated.
+	child := clone.Early()
+	dismiss := func() {
+		if child != nil {
+			child.Kill()
+			child.Reap()
+			_ = unix.Close(child.Socket)
+			child = nil
+		}
+	}
 	if l := p.Limits; l.Memory != 0 || l.CPUs != 0 || l.Pids != 0 {
-		b.Spare.take(false)
+		dismiss()
 	}
 	limits, err := newLimits(p.Limits, b.Mounts)
 	if err != nil {
 		return nil, err
 	}
-	g := b.Spare.take(limits.unified == nil)
-	if g == nil {
-		if g, err = start(limits.unified); err != nil {
-			return nil, errors.Join(err, limits.release())
+	if limits.unified != nil {
+		dismiss()
+	}
+	if child == nil {
+		if child, err = clone.Start(limits.unified); err != nil {
+			return nil, errors.Join(diagnoseStart(err, clone.ReadProc), limits.release())
 		}
 	}
-	g.landlock, g.limits, g.mounts = !p.WithoutLandlock, limits, b.Mounts
-	return g, nil
+	return &process{child: child, conn: wire.NewConn(wire.NewUnix(child.Socket)), landlock: !p.WithoutLandlock, limits: limits, mounts: b.Mounts}, nil
 }
 
 func (g *process) Conn() *wire.Conn { return g.conn }
@@ -67,16 +76,14 @@ func (g *process) Prepare(s *wire.Setup) []*os.File {
 	return g.limits.tasks
 }
 
-func (g *process) Explain(f *wire.Failed) error { return diagnoseSetup(f, g.mounts, readSetting) }
+func (g *process) Explain(f *wire.Failed) error { return diagnoseSetup(f, g.mounts, clone.ReadProc) }
 
 func (g *process) OutOfMemory() bool { return g.limits.group.OutOfMemory() }
 
-// Kill works because the kernel ends a PID namespace with its first process,
-// and reports that one's end only after all the others'.
 func (g *process) Kill() {
 	if !g.reaped {
-		_ = unix.Kill(g.pid, unix.SIGKILL)
-		reap(g.pid)
+		g.child.Kill()
+		g.child.Reap()
 		g.reaped = true
 	}
 }
@@ -85,12 +92,12 @@ func (g *process) Kill() {
 // ended in order: unmounting an overlay writes out everything that is dirty on
 // its file system.
 func (g *process) Close() error {
-	defer unix.Close(g.socket)
+	defer unix.Close(g.child.Socket)
 	if !g.reaped {
 		g.awaitGoodbye()
 		if g.limits.release() == nil {
-			_ = unix.Kill(g.pid, unix.SIGKILL)
-			go reap(g.pid)
+			g.child.Kill()
+			go g.child.Reap()
 			return nil
 		}
 		g.Kill()
@@ -103,17 +110,9 @@ func (g *process) awaitGoodbye() {
 	if len(g.limits.tasks) == 0 {
 		return
 	}
-	_ = unix.Shutdown(g.socket, unix.SHUT_WR)
+	_ = unix.Shutdown(g.child.Socket, unix.SHUT_WR)
 	for deadline := time.Now().Add(time.Second); time.Now().Before(deadline); {
-		if n, _ := unix.Poll([]unix.PollFd{{Fd: int32(g.socket), Events: unix.POLLRDHUP}}, 100); n > 0 {
-			return
-		}
-	}
-}
-
-func reap(pid int) {
-	for {
-		if _, err := unix.Wait4(pid, nil, 0, nil); !errors.Is(err, unix.EINTR) {
+		if n, _ := unix.Poll([]unix.PollFd{{Fd: int32(g.child.Socket), Events: unix.POLLRDHUP}}, 100); n > 0 {
 			return
 		}
 	}

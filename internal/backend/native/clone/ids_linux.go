@@ -1,4 +1,4 @@
-package native
+package clone
 
 import (
 	"fmt"
@@ -16,8 +16,8 @@ func mapIDs(pid int) error {
 		{"setgroups", "deny"}, // without privilege, the kernel maps a group only after this
 		{"gid_map", fmt.Sprintf("%d %d 1", gid, gid)},
 	}
-	if uid == 0 && readSetting("self/setgroups") == "allow" {
-		files = [][2]string{{"uid_map", identity(readSetting("self/uid_map"))}, {"gid_map", identity(readSetting("self/gid_map"))}}
+	if uid == 0 && ReadProc("self/setgroups") == "allow" {
+		files = [][2]string{{"uid_map", identity(ReadProc("self/uid_map"))}, {"gid_map", identity(ReadProc("self/gid_map"))}}
 	}
 	for _, f := range files {
 		if err := os.WriteFile("/proc/"+strconv.Itoa(pid)+"/"+f[0], []byte(f[1]), 0); err != nil {
@@ -38,8 +38,8 @@ func identity(idMap string) string {
 	return b.String()
 }
 
-// readSetting returns a small file beneath /proc, or "" if it cannot be read.
-func readSetting(name string) string {
+// ReadProc returns a small file beneath /proc, or "" if it cannot be read.
+func ReadProc(name string) string {
 	data, _ := os.ReadFile("/proc/" + name)
 	return strings.TrimSpace(string(data))
 }

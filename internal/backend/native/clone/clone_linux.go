@@ -1,0 +1,113 @@
+// Package clone starts a guest in new namespaces.
+//
+// That, and the start of Go in the guest, take longer than all that the
+// supervisor does before it needs one. So for `cordon run` this package begins
+// as it is initialised, and imports little in order to be among the first.
+package clone
+
+import (
+	"errors"
+	"math"
+	"os"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+)
+
+// GuestName is the only argument of a process that is to become a guest.
+const GuestName = "cordon-guest"
+
+// Child is a guest that waits for its first message. Until it is reaped, its
+// pid cannot come to mean another process.
+type Child struct {
+	PID    int
+	Socket int
+}
+
+// early yields the guest that init started, if any. One that nobody takes ends
+// with the supervisor.
+var early = make(chan *Child, 1)
+
+func init() {
+	if len(os.Args) < 2 || os.Args[1] != "run" {
+		close(early)
+		return
+	}
+	go func() {
+		child, _ := Start(nil) // a failure comes again, where it can be reported
+		early <- child
+		close(early)
+	}()
+}
+
+// Early returns, once, the guest that was started with the process, or nil.
+func Early() *Child { return <-early }
+
+// Kill ends the guest, and with it its PID namespace. The kernel reports the
+// guest's end only after that of every other process there.
+func (c *Child) Kill() { _ = unix.Kill(c.PID, unix.SIGKILL) }
+
+// Reap waits for the guest to end.
+func (c *Child) Reap() {
+	for {
+		if _, err := unix.Wait4(c.PID, nil, 0, nil); !errors.Is(err, unix.EINTR) {
+			return
+		}
+	}
+}
+
+// Start starts a guest, in a version 2 cgroup if that is not nil.
+func Start(cgroup *os.File) (*Child, error) {
+	// Whatever the caller's shell left open must not reach the guest.
+	if err := unix.CloseRange(3, math.MaxUint32, unix.CLOSE_RANGE_CLOEXEC); err != nil {
+		return nil, os.NewSyscallError("close_range", err)
+	}
+	pair, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
+	if err != nil {
+		return nil, err
+	}
+	defer unix.Close(pair[1])
+	null, err := unix.Open(os.DevNull, unix.O_RDWR|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return nil, err
+	}
+	defer unix.Close(null)
+
+	attr := &syscall.SysProcAttr{
+		// Go borrows the parent's memory until exec for every child but one in
+		// a new user namespace, which waits for the parent to map its ids. A
+		// real fork costs milliseconds, so the ids are mapped after exec: the
+		// guest does nothing before it is asked to.
+		Cloneflags: unix.CLONE_VM | unix.CLONE_VFORK | unix.CLONE_NEWUSER | unix.CLONE_NEWNS | unix.CLONE_NEWPID |
+			unix.CLONE_NEWIPC | unix.CLONE_NEWUTS | unix.CLONE_NEWCGROUP | unix.CLONE_NEWNET,
+		Setsid:    true,
+		Pdeathsig: unix.SIGKILL,
+		// What set-up needs must be ambient to outlast exec. An overlay keeps
+		// the capabilities of its maker, and uses them to copy files up.
+		AmbientCaps: []uintptr{
+			unix.CAP_SYS_ADMIN, unix.CAP_NET_ADMIN, unix.CAP_SETPCAP, unix.CAP_SETUID, unix.CAP_SETGID,
+			unix.CAP_DAC_OVERRIDE, unix.CAP_FOWNER, unix.CAP_FSETID, unix.CAP_CHOWN, unix.CAP_SETFCAP,
+		},
+	}
+	if cgroup != nil {
+		attr.UseCgroupFD, attr.CgroupFD = true, int(cgroup.Fd())
+	}
+	child := &Child{Socket: pair[0]}
+	child.PID, err = syscall.ForkExec("/proc/self/exe", []string{GuestName}, &syscall.ProcAttr{
+		// A fixed GOMAXPROCS keeps the guest's threads few on any machine.
+		Env:   []string{"GOMAXPROCS=4"},
+		Files: []uintptr{uintptr(null), uintptr(null), uintptr(null), uintptr(pair[1])},
+		Sys:   attr,
+	})
+	if err == nil {
+		if err = mapIDs(child.PID); err != nil {
+			child.Kill()
+			child.Reap()
+		}
+	}
+	if err != nil {
+		_ = unix.Close(pair[0])
+		return nil, err
+	}
+	return child, nil
+}
