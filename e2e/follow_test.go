@@ -15,7 +15,7 @@ func TestACommitInTheBoxDoesNotUndoTheHosts(t *testing.T) {
 }
 
 func TestAnEditMergedIntoTheBoxStaysTheUsers(t *testing.T) {
-	eachUser(t, func(t *testing.T, w *world) {
+	eachUser(t, func(_ *testing.T, w *world) {
 		w.write("a", "1\n2\n3\n4\n5\n")
 		w.box("echo box >> a").ok()
 		w.host("sed -i s/1/mine/ a").ok()

@@ -66,7 +66,7 @@ func TestCPULimitIsSetAndRemoved(t *testing.T) {
 }
 
 func TestALimitThatCannotBeEnforcedIsRefused(t *testing.T) {
-	eachUser(t, func(t *testing.T, w *world) {
+	eachUser(t, func(_ *testing.T, w *world) {
 		const noCgroups = "mount -t tmpfs none /sys/fs/cgroup"
 		flags := []string{"--memory 1G", "--cpus 1"}
 		if w.uid == 0 {

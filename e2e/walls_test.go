@@ -50,7 +50,7 @@ func TestNamespacesAndPrivileges(t *testing.T) {
 }
 
 func TestNoDescriptorOfTheHostGetsIn(t *testing.T) {
-	eachUser(t, func(t *testing.T, w *world) {
+	eachUser(t, func(_ *testing.T, w *world) {
 		w.write("../secret", "s3cret\n")
 		w.host("sh -c 'cat <&7' 7< ../secret").ok().prints("s3cret\n")
 		w.host("cordon run sh -c 'cat <&7 || ls /proc/$$/fd' 7< ../secret").ok().prints("0\n1\n2\n")

@@ -59,18 +59,21 @@ func (a *app) load() (*box.Project, *policy.Policy, error) {
 	if err != nil {
 		return nil, nil, err
 	}
+	return project, p, refuseExposed(path, project, p)
+}
+
+// refuseExposed refuses an operator's file that a repository or a box could change.
+func refuseExposed(path string, project *box.Project, p *policy.Policy) error {
 	if !filepath.IsAbs(path) {
 		path = project.Dir + "/" + path
 	}
-	unfit := project.Check() != nil // a run says so in better words
 	switch place := view.Exposed(path, project.Root, p.Write); {
-	case place == "" || unfit:
-	case place == project.Root:
-		return nil, nil, fault.Usage("the operator's configuration, %s, lies inside the project, which is not trusted", path).Hint("move it out of %s", place)
-	default:
-		return nil, nil, fault.Usage("the operator's configuration, %s, lies in %s, where a box may write", path, place).Hint("move it, or narrow --write")
+	case place == project.Root && project.Check() == nil: // else a run has a better reason
+		return fault.Usage("the operator's configuration, %s, lies inside the project, which is not trusted", path).Hint("move it out of %s", place)
+	case place != project.Root && place != "":
+		return fault.Usage("the operator's configuration, %s, lies in %s, where a box may write", path, place).Hint("move it, or narrow --write")
 	}
-	return project, p, nil
+	return nil
 }
 
 // refuseInsideBox is for the commands that would otherwise find no state in a
