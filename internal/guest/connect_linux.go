@@ -34,7 +34,9 @@ func (m *mender) connect(n *notification) {
 		m.proceed(n.id)
 		return
 	}
-	if kind, _ := unix.GetsockoptInt(socket, unix.SOL_SOCKET, unix.SO_TYPE); kind != unix.SOCK_STREAM {
+	// Some clients call connect again to learn how the first call went. The
+	// kernel then ignores the address, and has the answer.
+	if info, err := unix.GetsockoptTCPInfo(socket, unix.IPPROTO_TCP, unix.TCP_INFO); err != nil || info.State != unix.BPF_TCP_CLOSE {
 		_ = unix.Close(socket)
 		m.proceed(n.id)
 		return
