@@ -3,12 +3,15 @@ package box
 import (
 	"errors"
 	"maps"
+	"slices"
+	"strconv"
 	"strings"
 
 	"cordon/internal/egress"
 	"cordon/internal/fault"
 	"cordon/internal/harness"
 	"cordon/internal/hostrule"
+	"cordon/internal/policy"
 	"cordon/internal/secret"
 	"cordon/internal/sshagent"
 	"cordon/internal/truststore"
@@ -47,7 +50,31 @@ func (b *Box) newAccess(argv []string, lookup func(string) (string, error), reco
 			return nil, err
 		}
 	}
+	a.warnOfLoopback()
 	return a, nil
+}
+
+// warnOfLoopback tells a user who has named loopback, as if it were the host's,
+// which flag leads there.
+func (a *access) warnOfLoopback() {
+	places, _, _ := a.Policy.Network.Describe()
+	for _, b := range a.Policy.Secrets {
+		places = append(places, b.Place())
+	}
+	for _, place := range slices.Compact(slices.Sorted(slices.Values(places))) {
+		place = strings.TrimSuffix(place, ":*")
+		t, err := hostrule.ParseTarget(place, 1)
+		if addr, _ := t.Host.Addr(); err != nil || !addr.IsLoopback() && t.Host.String() != "localhost" {
+			continue
+		}
+		port, forwarded := "PORT", len(a.Policy.HostPorts) > 0
+		if _, err := hostrule.ParseTarget(place, 0); err == nil {
+			port, forwarded = strconv.Itoa(int(t.Port)), slices.Contains(a.Policy.HostPorts, policy.Port(t.Port))
+		}
+		if !forwarded {
+			a.Notify("in the box, " + place + " is the box's own loopback; for a service on the host's, add --host-port " + port)
+		}
+	}
 }
 
 // remembering asks for each name once, since asking may run a password manager.
@@ -89,6 +116,9 @@ func (a *access) exposeSecrets() error {
 		switch _, bound := a.extra.Env[e.Name]; {
 		case e.Path != "":
 			a.extra.Files[string(e.Path)] = []byte(value)
+		case bound && a.extra.Env[e.Name] != value && a.setup != nil && slices.Contains(a.setup.Env, e.Name+"="+a.extra.Env[e.Name]):
+			return fault.Usage("%s cannot be exposed: the profile of %s gives the box a placeholder for it", e.Name, a.harness).
+				Hint("leave --expose out, or run without the profile: --harness none")
 		case bound && a.extra.Env[e.Name] != value:
 			return fault.Usage("%s is both bound to a host and exposed", e.Name).Hint("choose --secret or --expose")
 		case strings.Contains(value, "\x00"):

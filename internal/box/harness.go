@@ -5,16 +5,19 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"fmt"
+	"maps"
 	"net"
 	"net/http"
 	"net/netip"
 	"net/url"
+	"slices"
 	"strings"
 
 	"cordon/internal/fault"
 	"cordon/internal/harness"
 	"cordon/internal/hostrule"
 	"cordon/internal/policy"
+	"cordon/internal/secret"
 )
 
 // profile returns the harness that the run is of, or nil.
@@ -89,11 +92,43 @@ func (a *access) useHarness() error {
 			a.Notify(line)
 		}
 	}
-	widened, err := a.Policy.Over(policy.HarnessLayer(a.setup))
-	if err == nil {
-		a.Policy = widened
+	layer := policy.HarnessLayer(a.setup)
+	for _, path := range a.setup.Hide {
+		layer.Files.Hide = append(layer.Files.Hide, policy.Path(path))
 	}
-	return err
+	widened, err := a.Policy.Over(layer)
+	if err != nil {
+		return err
+	}
+	a.Policy = widened
+	a.warnOfKeys(profile)
+	return nil
+}
+
+// warnOfKeys says where the user's own settings undo what a profile does for a key.
+func (a *access) warnOfKeys(profile *harness.Profile) {
+	for _, name := range a.setup.Plain {
+		host, _ := hostrule.ParseHost(name) // the profile has checked it
+		if addr, _ := a.Policy.Network.Pinned(host); !addr.IsLoopback() {
+			a.Notify(fmt.Sprintf("%s gets a placeholder and not your key, which goes over plain HTTP only to loopback; use https://, or --resolve %[1]s=127.0.0.1 if it is on this machine", name))
+		}
+	}
+	bound := map[string]bool{}
+	for _, b := range a.Policy.Secrets {
+		bound[b.Name] = true
+		if slices.ContainsFunc(a.setup.Grants, func(g secret.Grant) bool { return g.Name == b.Name && g.Host == b.Host }) {
+			a.Notify(fmt.Sprintf("--secret %s puts that key in on every path of that host; the profile of %s alone keeps it to the paths that are needed", b, profile.Name))
+		}
+	}
+	for _, key := range slices.Sorted(maps.Keys(profile.Keys)) {
+		for _, name := range profile.Keys[key].Variables {
+			if value, _ := a.Policy.Passes(name, a.Host.Getenv); value != "" && a.extra.Env[name] == "" && !bound[name] {
+				bound[name] = true
+				a.vault.Know(value)
+				a.Notify(fmt.Sprintf("--env gives the box the real %s, since %s does not log in with it in this run", name, profile.Name))
+			}
+		}
+	}
 }
 
 // loginClient is how the supervisor reaches a provider to refresh a login. It

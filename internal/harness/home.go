@@ -1,6 +1,7 @@
 package harness
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -127,6 +128,33 @@ func readRegular(path string) ([]byte, error) {
 func projectDecides(path, setting string) error {
 	return fault.New("%s is a file of this project, so it cannot decide where a key goes (%s)", path, setting).
 		Hint("keep that setting outside the project, or use --harness none with --secret")
+}
+
+// hideLogins finds the real keys that the box would see as part of the project,
+// as in a dotfiles repository or with CODEX_HOME=$PWD/.codex.
+func (r *preparation) hideLogins() {
+	var logins, others []string
+	for _, name := range r.stale {
+		logins = append(logins, r.home.path(name))
+	}
+	for _, name := range r.profile.EnvFiles {
+		others = append(others, r.home.path(name))
+	}
+	for _, f := range r.settings {
+		others = slices.AppendSeq(others, maps.Keys(f.fromProject))
+	}
+	keys := slices.Collect(maps.Keys(r.values))
+	for _, path := range slices.Concat(logins, others) {
+		target, err := r.home.resolve(path)
+		if err != nil || !r.home.inProject(target) || slices.Contains(r.Hide, target) {
+			continue
+		}
+		data, _ := readRegular(target)
+		if slices.Contains(logins, path) || slices.ContainsFunc(keys, func(key string) bool { return bytes.Contains(data, []byte(key)) }) {
+			r.Hide = append(r.Hide, target)
+			r.note("%s is in the project and holds a login, so it is hidden from the box", target)
+		}
+	}
 }
 
 // readEnvFiles takes each variable from the first file that sets it.

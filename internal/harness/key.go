@@ -40,6 +40,7 @@ type base struct {
 	port   int
 	prefix string // the path, without a final slash
 	pin    string // for --resolve, if the user's URL was on loopback
+	plain  bool   // it is http://
 	custom bool   // it is not the one that the CLI would use by itself
 }
 
@@ -55,7 +56,7 @@ func parseBase(raw, origin string) (base, error) {
 			Hint("take it out, and give the credential as a key or a header")
 	}
 	b := base{url: raw, host: strings.ToLower(strings.TrimSuffix(u.Hostname(), ".")), port: 443, prefix: strings.TrimRight(u.EscapedPath(), "/")}
-	if u.Scheme == "http" {
+	if b.plain = u.Scheme == "http"; b.plain {
 		b.port = 80
 	}
 	if u.Port() != "" {
@@ -144,9 +145,12 @@ func (r *preparation) open(k Key, configured, setting string) (route, error) {
 	return to, nil
 }
 
-func (r *preparation) grant(name string, to route, placeholder string, value func(context.Context) (string, error)) {
+func (r *preparation) grant(name string, to route, placeholder string, value func(context.Context) (string, error), known ...string) {
+	if to.plain && !slices.Contains(r.Plain, to.host) {
+		r.Plain = append(r.Plain, to.host)
+	}
 	r.Grants = append(r.Grants, secret.Grant{
-		Binding: secret.Binding{Name: name, Host: to.host, Port: to.port}, Placeholder: placeholder, Paths: to.paths, Value: value,
+		Binding: secret.Binding{Name: name, Host: to.host, Port: to.port}, Placeholder: placeholder, Paths: to.paths, Value: value, Known: known,
 	})
 }
 
@@ -161,7 +165,7 @@ func (c credential) found() bool { return c.value != "" }
 // bind grants a key, and returns its placeholder.
 func (r *preparation) bind(c credential, to route) string {
 	placeholder := newPlaceholder("")
-	r.grant(c.name, to, placeholder, func(context.Context) (string, error) { return c.value, nil })
+	r.grant(c.name, to, placeholder, func(context.Context) (string, error) { return c.value, nil }, c.value)
 	if len(c.value) >= minKnown {
 		r.values[c.value] = placeholder
 	}

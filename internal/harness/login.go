@@ -86,8 +86,8 @@ type login struct {
 // subscribe grants a login, whose file now holds doc.
 func (r *preparation) subscribe(name string, to route, placeholder string, doc document, l *login) {
 	l.home, l.client, r.login = r.home, r.host.HTTP, l
-	r.grant(name, to, placeholder, l.token)
 	t := l.format.read(doc)
+	r.grant(name, to, placeholder, l.token, t.access, t.refresh)
 	for _, value := range []string{t.access, t.refresh} {
 		if len(value) >= minKnown {
 			r.values[value] = masked

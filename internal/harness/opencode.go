@@ -35,6 +35,7 @@ func (r *preparation) opencode() error {
 	if err := f.steers("provider"); err != nil {
 		return err
 	}
+	r.stale = []string{opencodeLogins}
 	logins, _, err := r.home.document(r.home.path(opencodeLogins))
 	if err != nil {
 		return err

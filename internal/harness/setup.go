@@ -31,12 +31,14 @@ type Setup struct {
 	Grants []secret.Grant
 	Env    []string // NAME=VALUE
 	Read   []string // absolute
+	Hide   []string // absolute: the project's files that hold a login or a key
+	Plain  []string // the hosts that are to get a key over plain HTTP
 	Notes  []string
 
 	home     userHome
 	settings map[string]*settingsFile
 	copies   []string
-	stale    []string          // logins that an earlier run may have left
+	stale    []string          // the login files, which an earlier run may have left in the box
 	values   map[string]string // the placeholder of each real key
 	login    *login
 }
@@ -86,6 +88,7 @@ func (p *Profile) Prepare(h Host, argv []string, project string, yolo bool) (*Se
 		return nil, err
 	}
 	r.install()
+	r.hideLogins()
 	r.finishSettings()
 	if len(r.Grants) == 0 && !r.keyless && len(p.Keys) > 0 {
 		r.note("%s. %s", cmp.Or(r.missing, "no login was found"), cmp.Or(r.next, p.Login, r.nextStep()))

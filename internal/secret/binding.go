@@ -152,7 +152,10 @@ func (b Binding) covers(t hostrule.Target) bool {
 // secret for every project, and a live run may yet be allowed the host.
 func (b Binding) Warnings(value string, rules *hostrule.List) (lines []string) {
 	// The host's loopback is reached by --host-port, which is no rule.
-	if addr, _ := netip.ParseAddr(b.Host); !addr.IsLoopback() && !b.reachable(rules) {
+	if addr, _ := netip.ParseAddr(b.Host); b.Host == "localhost" {
+		b.Host = "127.0.0.1"
+		lines = append(lines, fmt.Sprintf("%s is bound to localhost, which is the box's own; for a --host-port, write --secret %s", b.Name, b))
+	} else if !addr.IsLoopback() && !b.reachable(rules) {
 		lines = append(lines, fmt.Sprintf("%s is bound to %s, which the box may not reach; add --allow %s", b.Name, b.Place(), text.Shell(b.Place())))
 	}
 	if len(value) < minKnown {

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"encoding/base64"
 	"errors"
-	"flag"
 	"io"
 	"net/url"
 	"os"
@@ -12,11 +11,12 @@ import (
 	"testing"
 
 	"pgregory.net/rapid"
+
+	"cordon/internal/testenv"
 )
 
 func TestMain(m *testing.M) {
-	_ = flag.Set("rapid.seed", "1")
-	_ = flag.Set("rapid.nofailfile", "true")
+	testenv.Seed(100)
 	os.Exit(m.Run())
 }
 

@@ -32,6 +32,9 @@ type Grant struct {
 	// Value is called at each use, so that a login can be refreshed. Its error
 	// is shown to the box, redacted.
 	Value func(context.Context) (string, error)
+	// Known are scrubbed and redacted from the start. Any other value is only
+	// once it has been used.
+	Known []string
 }
 
 // Use is a request that a secret was put into, or was first refused to.
@@ -82,11 +85,7 @@ func (v *Vault) Bind(b Binding, value string) (placeholder string, err error) {
 		return "", fault.Usage("%s cannot go into a request header: %w", b.Name, err).
 			Hint("store it again with `cordon secret set %s`, or give the box the value itself with --expose %[1]s", b.Name)
 	}
-	placeholder, err = v.Add(Grant{Binding: b, Value: func(context.Context) (string, error) { return value, nil }})
-	if err == nil {
-		v.learn(value, placeholder)
-	}
-	return placeholder, err
+	return v.Add(Grant{Binding: b, Value: func(context.Context) (string, error) { return value, nil }, Known: []string{value}})
 }
 
 // Add makes a grant, and returns its placeholder. Where several grants of a
@@ -105,6 +104,9 @@ func (v *Vault) Add(g Grant) (placeholder string, err error) {
 	defer v.mu.Unlock()
 	if g.Placeholder, err = v.placeholderFor(g); err != nil {
 		return "", fault.Usage("cannot bind %s: %w", g.Name, err)
+	}
+	for _, value := range g.Known {
+		v.learn(value, g.Placeholder)
 	}
 	v.grants = append(v.grants, &grant{Grant: g, paths: paths, added: v.now()})
 	return g.Placeholder, nil
