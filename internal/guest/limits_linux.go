@@ -5,15 +5,19 @@ import (
 	"sync"
 
 	"golang.org/x/sys/unix"
+
+	"cordon/internal/backend/native/clone"
 )
 
-// spareThreads covers the reaper, the deadline and the garbage collector. The
-// runtime dies when it cannot start a thread, and keeps idle ones.
-const spareThreads = 3
+// spareThreads is the most that the runtime can want beside the locked ones: one
+// for each of its processors, one for the reaper and one to wait for timers. It
+// dies when it cannot start a thread, and keeps idle ones.
+const spareThreads = clone.GuestProcessors + 2
 
 // reserveThreads starts every thread that the guest may yet need, since the
 // command may use up the limit on processes.
 func (g *guest) reserveThreads() {
+	<-g.mender.listening
 	g.mender.worker()
 	var running sync.WaitGroup
 	release := make(chan struct{})

@@ -21,11 +21,12 @@ import (
 // do itself. One thread listens and answers what it can at once; the other does
 // all that may take a while, so that no other process is held up.
 type mender struct {
-	conn     *wire.Conn
-	listener int
-	started  chan struct{}
-	worker   func() // starts that thread, once
-	slow     chan func()
+	conn      *wire.Conn
+	listener  int
+	listening <-chan struct{} // closed once the first thread is there
+	started   chan struct{}
+	worker    func() // starts the other, once
+	slow      chan func()
 	// rebuilding is held while a directory is in pieces.
 	rebuilding sync.Mutex
 	// knocking maps each call that waits for the supervisor to its knock.
@@ -51,7 +52,7 @@ type response struct {
 func newMender(conn *wire.Conn) *mender {
 	m := &mender{conn: conn, started: make(chan struct{}), slow: make(chan func(), 256)}
 	m.worker = sync.OnceFunc(func() { <-onOwnThread(m.work) })
-	onOwnThread(m.listen)
+	m.listening = onOwnThread(m.listen)
 	return m
 }
 

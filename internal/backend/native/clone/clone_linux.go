@@ -9,6 +9,7 @@ import (
 	"errors"
 	"math"
 	"os"
+	"strconv"
 	"syscall"
 
 	"golang.org/x/sys/unix"
@@ -16,6 +17,10 @@ import (
 
 // GuestName is the only argument of a process that is to become a guest.
 const GuestName = "cordon-guest"
+
+// GuestProcessors is the guest's GOMAXPROCS, which bounds its threads on any
+// machine.
+const GuestProcessors = 4
 
 // Child is a guest that waits for its first message. Until it is reaped, its
 // pid cannot come to mean another process.
@@ -94,8 +99,7 @@ func Start(cgroup *os.File) (*Child, error) {
 	}
 	child := &Child{Socket: pair[0]}
 	child.PID, err = syscall.ForkExec("/proc/self/exe", []string{GuestName}, &syscall.ProcAttr{
-		// A fixed GOMAXPROCS keeps the guest's threads few on any machine.
-		Env:   []string{"GOMAXPROCS=4"},
+		Env:   []string{"GOMAXPROCS=" + strconv.Itoa(GuestProcessors)},
 		Files: []uintptr{uintptr(null), uintptr(null), uintptr(null), uintptr(pair[1])},
 		Sys:   attr,
 	})
