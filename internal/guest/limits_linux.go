@@ -19,19 +19,32 @@ const spareThreads = clone.GuestProcessors + 2
 func (g *guest) reserveThreads() {
 	<-g.mender.listening
 	g.mender.worker()
-	var running sync.WaitGroup
-	release := make(chan struct{})
-	running.Add(spareThreads)
+	var locked, ended sync.WaitGroup
+	locked.Add(spareThreads)
 	for range spareThreads {
-		go func() {
+		ended.Go(func() {
 			runtime.LockOSThread()
 			defer runtime.UnlockOSThread()
-			running.Done()
-			<-release
-		}()
+			locked.Done()
+			locked.Wait()
+		})
 	}
-	running.Wait()
-	close(release)
+	// Until they are free again, the runtime may start yet more.
+	ended.Wait()
+	// It starts them from another thread, which may not have got to it yet.
+	for range 1000 {
+		if wanted, _ := runtime.ThreadCreateProfile(nil); threadCount() >= wanted {
+			return
+		}
+		_ = unix.Nanosleep(&unix.Timespec{Nsec: 100_000}, nil)
+	}
+}
+
+// threadCount asks the kernel how many threads the guest has.
+func threadCount() int {
+	var tasks unix.Stat_t
+	_ = unix.Stat("/proc/self/task", &tasks)
+	return max(int(tasks.Nlink)-2, 0)
 }
 
 // limitProcesses sets RLIMIT_NPROC, which the kernel counts per user
@@ -40,16 +53,11 @@ func limitProcesses(n int) error {
 	if n == 0 {
 		return nil
 	}
-	var tasks unix.Stat_t
-	if err := unix.Stat("/proc/self/task", &tasks); err != nil {
-		return err
-	}
 	var limit unix.Rlimit
 	if err := unix.Getrlimit(unix.RLIMIT_NPROC, &limit); err != nil {
 		return err
 	}
-	threads := uint64(tasks.Nlink) - 2 //nolint:unconvert // 32 bits on arm64
-	limit.Max = min(limit.Max, uint64(n)+threads)
+	limit.Max = min(limit.Max, uint64(n+threadCount()))
 	limit.Cur = limit.Max
 	return unix.Setrlimit(unix.RLIMIT_NPROC, &limit)
 }
