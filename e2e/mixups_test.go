@@ -38,7 +38,7 @@ func TestAProfilesKeyIsRedactedBeforeItIsUsed(t *testing.T) {
 }
 
 func TestALoginInTheProjectIsHidden(t *testing.T) {
-	eachUser(t, func(t *testing.T, w *world) {
+	eachUser(t, func(_ *testing.T, w *world) {
 		w.write("own/auth.json", `{"OPENAI_API_KEY": "`+realValue+`"}`)
 		w.write("own/.gemini/.env", "GEMINI_API_KEY="+realValue)
 		w.write("look", "#!/bin/sh\ngrep -rs Real-Value own")

@@ -1,6 +1,8 @@
 package egress
 
 import (
+	"encoding/binary"
+	"net"
 	"runtime/debug"
 	"sync"
 	"sync/atomic"
@@ -68,4 +70,27 @@ func (p *bufferPool) Put(b []byte) {
 		p.lent.Add(-1)
 		p.large.Put((*largeBuffer)(b))
 	}
+}
+
+// recordConn ends each Read at the end of a TLS record or of its header.
+// crypto/tls reads ahead into a buffer that it never shrinks, and that grows to
+// several records whenever a part of one is left in it.
+type recordConn struct {
+	net.Conn
+	header [recordHeader]byte
+	got    int // of the next header
+	left   int // of the present record's body
+}
+
+func (c *recordConn) Read(p []byte) (int, error) {
+	if c.left > 0 {
+		n, err := c.Conn.Read(p[:min(len(p), c.left)])
+		c.left -= n
+		return n, err
+	}
+	n, err := c.Conn.Read(p[:min(len(p), recordHeader-c.got)])
+	if c.got += copy(c.header[c.got:], p[:n]); c.got == recordHeader {
+		c.got, c.left = 0, int(binary.BigEndian.Uint16(c.header[3:]))
+	}
+	return n, err
 }

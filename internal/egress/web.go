@@ -93,14 +93,18 @@ func (s *web) newTransport() *http.Transport {
 			case to.viaProxy():
 				return s.g.dialProxy(s.g.ctx, to.proxy)
 			}
-			return s.g.connect(to.route)
+			conn, err := s.g.connect(to.route)
+			if err == nil && to.scheme == "https" {
+				conn = &recordConn{Conn: conn}
+			}
+			return conn, err
 		},
 		TLSClientConfig:   &tls.Config{RootCAs: s.roots()},
 		ForceAttemptHTTP2: true,
 		// The windows bound what a box can make the gateway hold by not reading.
 		HTTP2:                  &http.HTTP2Config{MaxReceiveBufferPerStream: 512 << 10, MaxReceiveBufferPerConnection: 16 << 20, SendPingTimeout: 30 * time.Second},
 		ReadBufferSize:         1 << 10, // large reads and writes go round these
-		WriteBufferSize:        2 << 10,
+		WriteBufferSize:        1 << 10,
 		DisableCompression:     true,
 		MaxIdleConns:           64,
 		MaxIdleConnsPerHost:    16,
