@@ -73,3 +73,11 @@ func TestNoBoxReachesAControlSocket(t *testing.T) {
 		}
 	})
 }
+
+func TestAllowingTheLoopbackNamesTheFlagThatIsMeant(t *testing.T) {
+	t.Parallel()
+	w := asUser(t)
+	run := w.start("echo ready; read x")
+	w.cordon("allow", "localhost:3000").ok().says("--host-port 3000")
+	run.finish().ok()
+}

@@ -62,19 +62,28 @@ func (a *access) warnOfLoopback() {
 		places = append(places, b.Place())
 	}
 	for _, place := range slices.Compact(slices.Sorted(slices.Values(places))) {
-		place = strings.TrimSuffix(place, ":*")
-		t, err := hostrule.ParseTarget(place, 1)
-		if addr, _ := t.Host.Addr(); err != nil || !addr.IsLoopback() && t.Host.String() != "localhost" {
-			continue
-		}
-		port, forwarded := "PORT", len(a.Policy.HostPorts) > 0
-		if _, err := hostrule.ParseTarget(place, 0); err == nil {
-			port, forwarded = strconv.Itoa(int(t.Port)), slices.Contains(a.Policy.HostPorts, policy.Port(t.Port))
-		}
-		if !forwarded {
-			a.Notify("in the box, " + place + " is the box's own loopback; for a service on the host's, add --host-port " + port)
+		if line := LoopbackAdvice(place, a.Policy.HostPorts); line != "" {
+			a.Notify(line)
 		}
 	}
+}
+
+// LoopbackAdvice returns what to tell a user whose rule names the loopback, or
+// "" if it does not, or if that port of the host's is among those forwarded.
+func LoopbackAdvice(place string, hostPorts []policy.Port) string {
+	place = strings.TrimSuffix(place, ":*")
+	t, err := hostrule.ParseTarget(place, 1)
+	if addr, _ := t.Host.Addr(); err != nil || !addr.IsLoopback() && t.Host.String() != "localhost" {
+		return ""
+	}
+	port, forwarded := "PORT", len(hostPorts) > 0
+	if _, err := hostrule.ParseTarget(place, 0); err == nil {
+		port, forwarded = strconv.Itoa(int(t.Port)), slices.Contains(hostPorts, policy.Port(t.Port))
+	}
+	if forwarded {
+		return ""
+	}
+	return "in the box, " + place + " is the box's own loopback; for a service on the host's, add --host-port " + port
 }
 
 // remembering asks for each name once, since asking may run a password manager.

@@ -74,9 +74,9 @@ func TestACrashWhileTakingInTheHostsEditLosesNothing(t *testing.T) {
 	b := newBox(t, tenLines)
 	b.run(editTop)
 	store := filepath.Dir(b.Upper())
-	b.host(editEnd + "; cd " + store + "; mkdir ../kept; cp -a ledger bases ../kept")
+	b.host(editEnd + "; cd " + store + "; mkdir kept; cp -a ledger bases kept")
 	b.run("true")
-	b.host("cd " + store + "; cp -a ../kept/. .") // the file is replaced, and its base not yet
+	b.host("cd " + store + "; cp -a kept/. .; rm -r kept") // the file is replaced, and its base not yet
 	b.run("true")
 	b.expect("M f")
 	b.must(commit(b.Apply(change.Options{})))

@@ -52,6 +52,9 @@ func (a *app) allow(rules []string) error {
 			return noLiveRun(b, "start the next run with "+text.Shell(flags...)+", or add to allow under [network] in config.toml")
 		}
 		failures = append(failures, a.reportAnswers("allowed "+rule, b, answers)...)
+		if line := box.LoopbackAdvice(rule, nil); line != "" {
+			a.note(line + " to the next run")
+		}
 	}
 	return errors.Join(failures...)
 }
