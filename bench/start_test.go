@@ -52,7 +52,7 @@ func BenchmarkStart(b *testing.B) {
 
 // race returns the median milliseconds of each command, from spawn to exit.
 func (p *scaleProject) race(user *syscall.Credential, commands [][]string) []float64 {
-	const warmUp, rounds = 5, 101
+	const warmUp, rounds = 5, 201
 	times := make([][]float64, len(commands))
 	for p.b.Loop() {
 		for round := range warmUp + rounds {

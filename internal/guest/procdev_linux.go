@@ -1,12 +1,36 @@
 package guest
 
 import (
+	"cmp"
 	"errors"
 	"os"
 	"path"
 
 	"golang.org/x/sys/unix"
+
+	"cordon/internal/wire"
 )
+
+// startKernelMounts builds /proc and /dev in the background. They take many
+// calls, and nothing else depends on what is in them.
+func (b *builder) startKernelMounts() <-chan error {
+	var jobs []func() error
+	for _, m := range b.mounts {
+		if build := map[wire.Kind]func(string) error{wire.Proc: b.proc, wire.Dev: b.dev}[m.Kind]; build != nil {
+			made := b.mkdirAll(m.Target) // now, so that no other mount races for it
+			jobs = append(jobs, func() error { return step("mounting "+m.Target, cmp.Or(made, build(m.Target))) })
+		}
+	}
+	done := make(chan error, 1)
+	go func() {
+		var first error
+		for _, job := range jobs {
+			first = cmp.Or(first, job())
+		}
+		done <- first
+	}()
+	return done
+}
 
 // proc mounts the box's own /proc, with the parts that belong to the whole
 // machine read-only.

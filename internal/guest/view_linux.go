@@ -1,6 +1,7 @@
 package guest
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"path"
@@ -19,7 +20,7 @@ import (
 type builder struct {
 	root    int
 	rules   *ruleset
-	made    []wire.Mount
+	mounts  []wire.Mount
 	staged  int // counts the entries in stageDir
 	refused overlaysRefused
 }
@@ -38,11 +39,12 @@ const (
 
 func buildView(mounts []wire.Mount, rules *ruleset) error {
 	defer unix.Umask(unix.Umask(0))
-	b := builder{rules: rules}
+	b := builder{rules: rules, mounts: mounts}
 	if err := b.newRoot(); err != nil {
 		return step("making the box's root", err)
 	}
 	defer unix.Close(b.root)
+	kernel := b.startKernelMounts()
 	overlays := make([]func() (int, error), len(mounts))
 	for i, m := range slices.Backward(mounts) { // the writable ones come last, and take longest
 		if m.Kind == wire.Overlay || m.Kind == wire.Public {
@@ -54,9 +56,11 @@ func buildView(mounts []wire.Mount, rules *ruleset) error {
 		// A refused overlay may be why a later mount has no target. Going on
 		// lets the supervisor hear of all refusals at once.
 		if err != nil && b.refused.cause == nil {
-			return step("mounting "+m.Target, err)
+			return cmp.Or(<-kernel, step("mounting "+m.Target, err))
 		}
-		b.made = append(b.made, m)
+	}
+	if err := <-kernel; err != nil {
+		return err
 	}
 	if b.refused.cause != nil {
 		return &b.refused
@@ -123,10 +127,8 @@ func (b *builder) add(m wire.Mount, overlay func() (int, error)) error {
 		return b.cover(m.Target, b.blank)
 	case wire.Pin:
 		return b.cover(m.Target, func(at int) (int, error) { return cloneMount(at, "", readWrite) })
-	case wire.Proc:
-		return b.proc(m.Target)
-	case wire.Dev:
-		return b.dev(m.Target)
+	case wire.Proc, wire.Dev:
+		return nil // see startKernelMounts
 	default:
 		err = fmt.Errorf("unknown kind %q", m.Kind)
 	}
@@ -251,8 +253,8 @@ func (b *builder) writeFile(name, data string) error {
 // holder returns the mount that target lies in. For the root that is the
 // zero Mount.
 func (b *builder) holder(target string) wire.Mount {
-	for i := len(b.made) - 1; i >= 0; i-- {
-		if m := b.made[i]; m.Kind != wire.Pin && strings.HasPrefix(target, m.Target+"/") {
+	for _, m := range slices.Backward(b.mounts) {
+		if m.Kind != wire.Pin && strings.HasPrefix(target, m.Target+"/") {
 			return m
 		}
 	}

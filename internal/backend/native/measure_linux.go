@@ -2,6 +2,7 @@ package native
 
 import (
 	"fmt"
+	"maps"
 	"os"
 	"strconv"
 	"strings"
@@ -30,13 +31,7 @@ func (g *process) Measure(ready *wire.Ready) (backend.Layers, error) {
 			found["no_capabilities"] = false
 		}
 	}
-	for layer, name := range map[string]string{
-		"user": "user", "mount": "mnt", "pid": "pid", "ipc": "ipc", "uts": "uts", "cgroup": "cgroup", "network": "net",
-	} {
-		inside, err := os.Readlink("/proc/" + proc + "/ns/" + name)
-		outside, ownErr := os.Readlink("/proc/self/ns/" + name)
-		found[layer+"_namespace"] = err == nil && ownErr == nil && inside != outside
-	}
+	maps.Copy(found, g.namespaces())
 
 	layers := backend.Layers{"landlock": backend.Waived, "pids_limit": backend.Unavailable}
 	if g.landlock {
@@ -51,6 +46,20 @@ func (g *process) Measure(ready *wire.Ready) (backend.Layers, error) {
 		layers[layer] = backend.Enforced
 	}
 	return layers, nil
+}
+
+// measureNamespaces reports, for each kind, whether a process has another than
+// the supervisor's. They are fixed as it starts, so this need not wait for it.
+func measureNamespaces(pid int) map[string]bool {
+	found := map[string]bool{}
+	for layer, name := range map[string]string{
+		"user": "user", "mount": "mnt", "pid": "pid", "ipc": "ipc", "uts": "uts", "cgroup": "cgroup", "network": "net",
+	} {
+		inside, err := os.Readlink("/proc/" + strconv.Itoa(pid) + "/ns/" + name)
+		outside, ownErr := os.Readlink("/proc/self/ns/" + name)
+		found[layer+"_namespace"] = err == nil && ownErr == nil && inside != outside
+	}
+	return found
 }
 
 func (l *limits) measure(pid int, found map[string]bool) {

@@ -5,6 +5,7 @@ package native
 import (
 	"errors"
 	"os"
+	"sync"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -25,12 +26,13 @@ type Backend struct {
 
 // process is a guest that is the supervisor's child.
 type process struct {
-	child    *clone.Child
-	conn     *wire.Conn
-	landlock bool
-	limits   *limits
-	mounts   mountinfo.Table
-	reaped   bool
+	child      *clone.Child
+	conn       *wire.Conn
+	landlock   bool
+	limits     *limits
+	mounts     mountinfo.Table
+	namespaces func() map[string]bool
+	reaped     bool
 }
 
 // Start implements backend.Backend.
@@ -65,7 +67,10 @@ func (b Backend) Start(p *policy.Policy) (backend.Guest, error) {
 			return nil, errors.Join(diagnoseStart(err, clone.ReadProc), limits.release())
 		}
 	}
-	return &process{child: child, conn: wire.NewConn(wire.NewUnix(child.Socket)), landlock: !p.WithoutLandlock, limits: limits, mounts: b.Mounts}, nil
+	g := &process{child: child, conn: wire.NewConn(wire.NewUnix(child.Socket)), landlock: !p.WithoutLandlock, limits: limits, mounts: b.Mounts}
+	g.namespaces = sync.OnceValue(func() map[string]bool { return measureNamespaces(child.PID) })
+	go g.namespaces()
+	return g, nil
 }
 
 func (g *process) Conn() *wire.Conn { return g.conn }
