@@ -47,8 +47,8 @@ type command struct {
 }
 
 // run takes the command from look-up to its end, after which nothing runs in
-// the sandbox. It calls found before anything starts, with a nil file if the executable is
-// missing or unreadable.
+// the sandbox. It calls found before anything starts, with a nil file if the
+// executable is missing or unreadable.
 func (c *command) run(streams console.Streams, found func(path string, executable *os.File) error) (Ending, error) {
 	path, executable, findErr := c.Find(wire.Find{Name: c.argv[0], Path: c.view.Path, Dir: c.dir})
 	err := found(path, executable)
@@ -108,10 +108,11 @@ func (c *command) cannotStart(cause error, wasFound bool) (Ending, error) {
 	}
 	err := fault.New("%s: command not found", name)
 	if onHost, lookErr := exec.LookPath(name); lookErr == nil {
-		if program, _ := filepath.Abs(onHost); c.view.Shows(resolve(program)) {
-			err = err.Hint("on the host it is %s", resolve(program))
+		program, _ := filepath.Abs(onHost)
+		if program = resolve(program); c.view.Shows(program) {
+			err = err.Hint("on the host it is %s", program)
 		} else {
-			err = err.Hint("by policy the box does not see %s; show it with --read %s", onHost, text.Shell(view.InstallOf(resolve(program))))
+			err = err.Hint("by policy the box does not see %s; show it with --read %s", onHost, text.Shell(view.InstallOf(program)))
 		}
 	} else if strings.ContainsAny(name, " \t|;&") {
 		err = err.Hint("to run a line of shell: cordon run -- sh -c %s", text.Shell(name))

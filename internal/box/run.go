@@ -11,8 +11,6 @@ import (
 	"time"
 
 	"cordon/internal/backend"
-	"cordon/internal/change"
-	"cordon/internal/commits"
 	"cordon/internal/console"
 	"cordon/internal/egress"
 	"cordon/internal/fault"
@@ -29,37 +27,6 @@ type Result struct {
 	// Unsigned says why the ssh-agent was not asked for a signature.
 	Unsigned []string
 	Pending  Pending
-}
-
-// Pending is the work that a box holds.
-type Pending struct {
-	Files *change.Set // nil where a run cannot have changed it
-	Git   commits.Work
-}
-
-// Changes lists the changed paths.
-func (p Pending) Changes() []*change.Change {
-	if p.Files == nil {
-		return nil
-	}
-	return p.Files.Changes
-}
-
-// Empty reports whether nothing waits for review.
-func (p Pending) Empty() bool { return len(p.Changes()) == 0 && p.Git.Empty() }
-
-// Pending returns the work that the box holds. It only reads.
-func (b *Box) Pending() (p Pending, err error) {
-	changes, err := b.Changes()
-	if err != nil {
-		return p, err
-	}
-	if p.Files, err = changes.Changes(change.Options{}); err != nil {
-		return p, err
-	}
-	p.Files.Close() // the list stays; nobody reads contents through it
-	p.Git, err = b.Commits(changes).Pending()
-	return p, err
 }
 
 // run is one command in a box, from start to seal.

@@ -9,3 +9,7 @@ func (r *Run) StopSnapshot() {
 	<-r.snapshot.walked
 	r.snapshot.listings = nil
 }
+
+// Held returns why a path, relative to the project, is applied only when
+// named, or "". extra holds more patterns, in gitignore syntax.
+func Held(path string, extra []string) (reason string) { return newHolder(extra).reason(path, false) }

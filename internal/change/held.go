@@ -30,10 +30,6 @@ var heldPaths = [...]struct{ reason, paths string }{
 	{"cordon's own policy", "cordon.toml"},
 }
 
-// Held returns why a path, relative to the project, is applied only when
-// named, or "". extra holds more patterns, in gitignore syntax.
-func Held(path string, extra []string) (reason string) { return newHolder(extra).reason(path, false) }
-
 type heldRule struct {
 	names  []string
 	reason string

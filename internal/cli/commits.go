@@ -61,9 +61,7 @@ func countWork(w commits.Work) (parts []string) {
 		}
 	}
 	for _, noun := range []string{"commit", "branch", "tag", "stash", "ref"} {
-		if n := counts[noun]; n > 1 && strings.HasSuffix(noun, "h") {
-			parts = append(parts, fmt.Sprint(n, " ", noun, "es"))
-		} else if n > 0 {
+		if n := counts[noun]; n > 0 {
 			parts = append(parts, text.Count(n, noun))
 		}
 	}

@@ -6,11 +6,11 @@ import (
 	"strings"
 )
 
-// Count spells "1 file" or "2 files". A noun that ends in x takes "es".
+// Count spells "1 file" or "2 files". A noun that ends in x, ch or sh takes "es".
 func Count(n int, noun string) string {
 	switch {
 	case n == 1:
-	case strings.HasSuffix(noun, "x"):
+	case strings.HasSuffix(noun, "x"), strings.HasSuffix(noun, "ch"), strings.HasSuffix(noun, "sh"):
 		noun += "es"
 	default:
 		noun += "s"

@@ -46,3 +46,9 @@ func TestNumbers(t *testing.T) {
 		t.Fatal(got)
 	}
 }
+
+func TestCountSpellsGitsNouns(t *testing.T) {
+	if got := Count(2, "branch") + ", " + Count(3, "stash") + ", " + Count(2, "path"); got != "2 branches, 3 stashes, 2 paths" {
+		t.Fatal(got)
+	}
+}
