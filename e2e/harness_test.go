@@ -18,7 +18,6 @@ import (
 	"testing"
 	"time"
 
-	"cordon/internal/fsx"
 	"cordon/internal/testenv"
 )
 
@@ -97,7 +96,7 @@ func newWorld(t *testing.T, uid, gid int) *world {
 	must(t, err)
 	root, err = filepath.EvalSymlinks(root)
 	must(t, err)
-	t.Cleanup(func() { must(t, fsx.RemoveAll(root)) })
+	t.Cleanup(func() { removeWorld(t, root) })
 	must(t, os.Chmod(root, 0o755))
 	must(t, os.Chown(root, uid, gid))
 	w := &world{t: t, uid: uid, gid: gid, root: root, home: root + "/home"}
