@@ -10,6 +10,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"cordon/internal/approve"
 	"cordon/internal/control"
 	"cordon/internal/egress"
 	"cordon/internal/fault"
@@ -26,6 +27,7 @@ type gateway struct {
 	*access
 	record func(journal.Event) error
 	fail   func(error)
+	desk   *approve.Desk
 	rules  atomic.Pointer[hostrule.List] // as widened so far
 
 	// ownListeners are closed, and others awaited, before the log is.
@@ -57,6 +59,7 @@ func loopback(port policy.Port) netip.AddrPort {
 // openGateway starts serving a sandbox. fail ends the run.
 func (a *access) openGateway(s *sandbox, record func(journal.Event) error, fail func(error)) (*gateway, error) {
 	g := &gateway{access: a, record: record, fail: fail}
+	g.desk = a.NewDesk(func(_ string, e journal.Event) error { return record(e) }, a.vault.Redact)
 	g.rules.Store(a.Policy.Rules())
 	g.Gateway = egress.New(egress.Config{
 		Rules: a.Policy.Rules(), Secrets: a.vault, Authority: a.authority, Roots: a.roots, Proxy: egress.ProxyFrom(a.Host.Getenv),
@@ -210,6 +213,7 @@ func (g *gateway) close(result *Result) error {
 	for _, l := range g.ownListeners {
 		_ = l.Close()
 	}
+	g.desk.Close()
 	err := g.Close()
 	g.serving.Wait()
 	result.Unsigned = g.unsigned

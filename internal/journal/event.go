@@ -139,6 +139,12 @@ func decoderFor(name string) func(line []byte) (Event, error) {
 		return decodeAs[Revoke]
 	case Signature{}.Type():
 		return decodeAs[Signature]
+	case Question{}.Type():
+		return decodeAs[Question]
+	case Answer{}.Type():
+		return decodeAs[Answer]
+	case Drop{}.Type():
+		return decodeAs[Drop]
 	}
 	return nil
 }
