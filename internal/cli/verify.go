@@ -8,40 +8,43 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"cordon/internal/box"
 	"cordon/internal/journal"
+	"cordon/internal/signing"
 	"cordon/internal/text"
 )
 
 func (a *app) verifyCommand() *cobra.Command {
+	var given trustFlags
 	cmd := &cobra.Command{
 		Use:   "verify [DIR]",
 		Short: "Check a box's log against its seal",
 		Long: `Check every record of a box's log, or of the log in DIR, against its seal and
-your own key. Exits 1 and names the first bad record if anything was changed.`,
-		Example: "  cordon verify",
-		Args:    cobra.MaximumNArgs(1),
-		RunE:    func(_ *cobra.Command, args []string) error { return a.verify(args) },
+your own keys, or those of --signers. The key inside a seal is never trusted.
+Exits 1 and names the first bad record if anything was changed.`,
+		Example: `  cordon verify
+  cordon verify --signers allowed_signers ./evidence
+  cordon verify --signers token.pub --roots piv-ca.pem --level hardware`,
+		Args: cobra.MaximumNArgs(1),
+		RunE: func(_ *cobra.Command, args []string) error {
+			trust, err := given.trust()
+			if err != nil {
+				return err
+			}
+			return a.verify(args, trust)
+		},
 	}
+	given.add(cmd)
 	a.boxFlag(cmd)
 	a.jsonFlag(cmd)
 	return cmd
 }
 
-func (a *app) verify(args []string) error {
+func (a *app) verify(args []string, trust signing.Trust) error {
 	dir, err := a.logDir(args)
 	if err != nil {
 		return err
 	}
-	host, err := box.ThisHost()
-	if err != nil {
-		return err
-	}
-	trusted, err := journal.OwnKeys(box.KeyPath(host))
-	if err != nil {
-		return err
-	}
-	report, err := journal.Verify(dir, trusted...)
+	report, err := journal.VerifyDir(dir, trust)
 	if errors.Is(err, fs.ErrNotExist) {
 		report.Problem = &journal.Problem{Record: 1, Reason: "there is no log in " + dir}
 	} else if err != nil {
@@ -67,6 +70,17 @@ func describeVerdict(r journal.Report) string {
 	}
 	out := fmt.Sprintf("ok: %s, sealed %s\nhead: %s\nkey: %s (%s)\n",
 		text.Count(int(r.Records), "record"), text.Escape(r.Sealed), r.Head, r.Key, text.Escape(r.Level))
+	if r.Signer != "" {
+		out += "signer: " + text.Escape(r.Signer) + "\n"
+	}
+	if r.Claimed != "" {
+		out += fmt.Sprintf("not believed: the seal claims the level %s, but %s\n", text.Escape(r.Claimed), text.Escape(r.Proof))
+	} else if r.Proof != "" {
+		out += "proof: " + text.Escape(r.Proof) + "\n"
+	}
+	for _, e := range r.Earlier {
+		out += fmt.Sprintf("earlier key: %s (%s), up to record %d\n", text.Escape(e.Key), text.Escape(e.Level), e.Records)
+	}
 	if r.Unattested > 0 {
 		var stretches []string
 		for _, s := range r.Stretches {

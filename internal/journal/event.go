@@ -131,6 +131,8 @@ func decoderFor(name string) func(line []byte) (Event, error) {
 		return decodeAs[Undo]
 	case Recover{}.Type():
 		return decodeAs[Recover]
+	case Rekey{}.Type():
+		return decodeAs[Rekey]
 	case Allow{}.Type():
 		return decodeAs[Allow]
 	case Secret{}.Type():

@@ -2,6 +2,7 @@ package journal
 
 import (
 	"bytes"
+	"crypto/ed25519"
 	"encoding/hex"
 	"encoding/json"
 	"errors"
@@ -14,17 +15,18 @@ import (
 
 	"golang.org/x/crypto/ssh"
 
+	"cordon/internal/signing"
+	"cordon/internal/signing/signingtest"
 	"cordon/internal/text"
 )
 
-// vectorSigner has the key of RFC 8032, section 7.1, test 1.
-func vectorSigner(t testing.TB) *fileSigner {
+// vectorKey is that of RFC 8032, section 7.1, test 1.
+func vectorKey(t testing.TB) *signing.Key {
+	f := newFixture(t)
 	seed, _ := hex.DecodeString("9d61b19deffd5a60ba844af492ec2cc44449c5697b326919703bac031cae7f60")
-	s, err := newFileSigner(seed)
-	if err != nil {
-		t.Fatal(err)
-	}
-	return s
+	key, err := signing.Config{Own: f.key, Key: signingtest.Write(t, ed25519.NewKeyFromSeed(seed))}.Load()
+	f.must(err)
+	return key
 }
 
 func TestVector(t *testing.T) {
@@ -40,7 +42,7 @@ func TestVector(t *testing.T) {
 		Apply{Digest: "cd34", Count: 1, Paths: []string{"a.go"}},
 	}
 	f, stored := newFixture(t), fixture{TB: t, dir: "testdata/v1"}
-	l := &Log{dir: f.dir, signer: vectorSigner(t), id: id, now: func() time.Time { return time.Unix(1767225600, 0) }}
+	l := &Log{dir: f.dir, key: vectorKey(t), id: id, now: func() time.Time { return time.Unix(1767225600, 0) }}
 	f.must(l.open())
 	for _, e := range events[1:4] {
 		f.must(l.Append("r1", e))
@@ -55,10 +57,10 @@ func TestVector(t *testing.T) {
 			t.Errorf("%s differs from testdata or from the docs:\n%s", name, got)
 		}
 	}
-	if !bytes.Contains(docs, ssh.MarshalAuthorizedKey(l.signer.public)) {
+	if !bytes.Contains(docs, ssh.MarshalAuthorizedKey(l.key.Public)) {
 		t.Error("the docs lack the vector's key")
 	}
-	if report, err := Verify(stored.dir, l.signer.public); err != nil || report.Problem != nil || report.Records != 5 {
+	if report, err := Verify(stored.dir, l.key.Public); err != nil || report.Problem != nil || report.Records != 5 {
 		t.Errorf("%+v, %v", report, err)
 	}
 	if got := stored.events(); !reflect.DeepEqual(got, events) {
@@ -101,10 +103,10 @@ func TestRecordsOfALaterRelease(t *testing.T) {
 func (f fixture) reseal(from, to string) {
 	s, err := parseSeal(f.read(SealFile))
 	f.must(err)
-	signer, err := readKey(f.key)
+	key, err := signing.Config{Own: f.key}.Load()
 	f.must(err)
 	line := bytes.Replace(s.line, []byte(from), []byte(to), 1)
-	signature, err := signer.Sign(nil, signedData(line))
+	signature, err := key.Sign(signedData(line))
 	f.must(err)
 	f.write(SealFile, append(armour(s.key, signature), line...))
 }
@@ -206,10 +208,10 @@ func FuzzRecord(f *testing.F) {
 }
 
 func FuzzSeal(f *testing.F) {
-	good, key := fixture{TB: f, dir: "testdata/v1"}.read(SealFile), vectorSigner(f).public
+	good, key := fixture{TB: f, dir: "testdata/v1"}.read(SealFile), vectorKey(f).Public
 	f.Add(good)
 	f.Fuzz(func(t *testing.T, data []byte) {
-		if _, err := trustedSeal(data, []ssh.PublicKey{key}); (err == nil) != bytes.Equal(data, good) {
+		if _, _, err := trustedSeal(data, signing.Keys(key)); (err == nil) != bytes.Equal(data, good) {
 			t.Fatalf("%q: %v", data, err)
 		}
 	})

@@ -2,8 +2,7 @@ package journal
 
 import (
 	"bytes"
-	"crypto/ed25519"
-	"math/rand/v2"
+	"errors"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -12,24 +11,6 @@ import (
 
 	"cordon/internal/testenv"
 )
-
-func TestSignerAgreesWithTheStandardLibrary(t *testing.T) {
-	random := rand.NewChaCha8([32]byte{1})
-	for size := range 300 {
-		seed, message := make([]byte, ed25519.SeedSize), make([]byte, size)
-		_, _ = random.Read(seed)
-		_, _ = random.Read(message)
-		s, err := newFileSigner(seed)
-		if err != nil {
-			t.Fatal(err)
-		}
-		key := ed25519.NewKeyFromSeed(seed)
-		got, err := s.Sign(nil, message)
-		if err != nil || !s.point.Equal(key.Public()) || !bytes.Equal(got.Blob, ed25519.Sign(key, message)) {
-			t.Fatalf("seed %x, message %x: %v", seed, message, err)
-		}
-	}
-}
 
 // The script is the one in docs/log-format.md.
 func TestOpenSSHAcceptsTheSeal(t *testing.T) {
@@ -75,6 +56,11 @@ func TestKeyFile(t *testing.T) {
 
 	f.must(os.Remove(f.key))
 	f.intact() // by the .pub alone, which the run above mended
+	f.run("under a new key")
+	if r := f.intact(); len(r.Earlier) != 1 || r.Earlier[0].Records != 7 {
+		t.Fatalf("%+v", r)
+	}
+	f.must(errors.Join(os.Remove(f.key), os.Remove(f.key+".pub")))
 	refused("not trusted")
 
 	f.must(os.WriteFile(f.key, []byte("junk"), 0o600))

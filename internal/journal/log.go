@@ -12,6 +12,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"cordon/internal/fault"
+	"cordon/internal/signing"
 )
 
 // reserve is the room kept allocated past a log's end, for the records that
@@ -21,9 +22,9 @@ const reserve = 64 << 10
 // Log is a log open for writing. Goroutines may share one, and processes may
 // each open the same folder.
 type Log struct {
-	dir    string
-	signer *fileSigner
-	now    func() time.Time
+	dir string
+	key *signing.Key
+	now func() time.Time
 
 	mu        sync.Mutex
 	log, seal *os.File
@@ -46,7 +47,7 @@ func (l *Log) Append(run string, e Event) error {
 	})
 }
 
-// Seal makes the records durable and signs the log's head.
+// Seal makes the records durable and signs the log's head. The log stays open.
 func (l *Log) Seal() error {
 	return l.locked(func() error {
 		if err := l.catchUp(false); err != nil {
@@ -202,24 +203,37 @@ func (l *Log) reserveAfter(size int64) error {
 // of its records. The seal itself needs no sync: if it is lost, the one before
 // it is still true.
 func (l *Log) syncAndSeal() error {
+	if err := l.noteNewKey(); err != nil {
+		return err
+	}
 	if err := syncData(l.log); err != nil {
 		return fmt.Errorf("%s: %w", l.log.Name(), err)
 	}
 	return l.writeSeal()
 }
 
-// writeSeal overwrites in place, which needs no new block.
+// writeSeal overwrites in place, which needs no new block. A shorter seal is
+// filled up with NULs, which are cut off once it is on the disk: at no moment
+// does the file hold parts of two seals.
 func (l *Log) writeSeal() error {
-	width := 0
-	if l.sealed != nil {
-		width = len(l.sealed.line)
-	}
-	s, err := makeSeal(l.signer, l.id, l.head, l.now(), width)
+	s, err := makeSeal(l.key, l.id, l.head, l.now())
 	if err != nil {
 		return err
 	}
-	if _, err := l.seal.WriteAt(s.file, 0); err != nil {
+	filler := 0
+	if l.sealed != nil {
+		filler = max(0, len(l.sealed.file)-len(s.file))
+	}
+	if _, err := l.seal.WriteAt(append(s.file, make([]byte, filler)...), 0); err != nil {
 		return err
+	}
+	if filler > 0 {
+		if err := syncData(l.seal); err != nil {
+			return err
+		}
+		if err := l.seal.Truncate(int64(len(s.file))); err != nil {
+			return err
+		}
 	}
 	l.sealed, l.unsealed = s, false
 	return nil

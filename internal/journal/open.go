@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"crypto/rand"
 	"crypto/sha256"
-	"crypto/subtle"
 	"encoding/hex"
 	"errors"
 	"io/fs"
@@ -14,6 +13,8 @@ import (
 	"golang.org/x/sys/unix"
 
 	"cordon/internal/fault"
+	"cordon/internal/fsx"
+	"cordon/internal/signing"
 )
 
 // ErrBroken is in the chain of the error with which a writer refuses a log
@@ -27,17 +28,21 @@ var (
 	errHead     = errors.New("the sealed records have been changed")
 )
 
-// Open opens the log in dir for writing, making it and the key at keyPath on
-// first use. It refuses a log whose end does not match its seal, and recovers
-// one whose last writer died. Its cost does not depend on how much is sealed.
-func Open(dir, keyPath string) (*Log, error) {
-	signer, err := loadKey(keyPath)
+// Open is OpenWith for cordon's own key, which it makes at keyPath on first use.
+func Open(dir, keyPath string) (*Log, error) { return OpenWith(dir, signing.Config{Own: keyPath}) }
+
+// OpenWith opens the log in dir for writing, making it on first use. It refuses
+// a key that cannot sign and a log whose end does not match its seal, and
+// recovers one whose last writer died. Its cost does not depend on how much is
+// sealed.
+func OpenWith(dir string, keys signing.Config) (*Log, error) {
+	key, err := keys.Load()
 	if err != nil {
 		return nil, err
 	}
 	var id [16]byte
 	_, _ = rand.Read(id[:]) // never fails
-	l := &Log{dir: dir, signer: signer, now: time.Now, id: hex.EncodeToString(id[:])}
+	l := &Log{dir: dir, key: key, now: time.Now, id: hex.EncodeToString(id[:])}
 	if err := l.open(); err != nil {
 		return nil, err
 	}
@@ -120,7 +125,7 @@ func (l *Log) create() error {
 	if err := l.writeSeal(); err != nil {
 		return err
 	}
-	return errors.Join(l.seal.Sync(), syncDir(l.dir))
+	return errors.Join(l.seal.Sync(), fsx.SyncDir(l.dir))
 }
 
 func (l *Log) resume(size int64, orphaned bool) error {
@@ -128,8 +133,11 @@ func (l *Log) resume(size int64, orphaned bool) error {
 		return err
 	}
 	l.id, l.head = l.sealed.Log, l.sealed.Head
-	if err := l.catchUp(orphaned); err != nil || !l.unsealed {
+	if err := l.catchUp(orphaned); err != nil {
 		return err
+	}
+	if filled := bytes.HasSuffix(l.sealed.file, []byte{0}); !l.unsealed && !l.newKey() && !filled {
+		return nil
 	}
 	return l.syncAndSeal()
 }
@@ -141,9 +149,10 @@ func (l *Log) checkSeal(size int64) error {
 	if err != nil || l.sealed != nil && bytes.Equal(data, l.sealed.file) {
 		return err
 	}
-	s, err := parseSeal(data)
+	// Its writer may have died before it cut off the filler; see writeSeal.
+	s, err := parseSeal(bytes.TrimRight(data, "\x00"))
 	if err == nil {
-		err = l.checkSignature(s)
+		err = s.check(l.key.Recognise)
 	}
 	if err != nil {
 		return l.broken(err)
@@ -154,23 +163,7 @@ func (l *Log) checkSeal(size int64) error {
 	if err := l.checkEnds(s, size); err != nil {
 		return l.broken(err)
 	}
-	l.sealed = s
-	return nil
-}
-
-// checkSignature signs again and compares. Ed25519 is deterministic, and this
-// spares the tables that verifying would build.
-func (l *Log) checkSignature(s *seal) error {
-	if !s.signedBy(l.signer.public) {
-		return s.errStranger()
-	}
-	want, err := l.signer.Sign(nil, signedData(s.line))
-	if err != nil {
-		return err
-	}
-	if want.Format != s.signature.Format || subtle.ConstantTimeCompare(want.Blob, s.signature.Blob) != 1 {
-		return errForged
-	}
+	s.file, l.sealed = data, s
 	return nil
 }
 

@@ -2,12 +2,10 @@ package journal
 
 import (
 	"bytes"
-	"crypto/rand"
 	"crypto/sha512"
 	"encoding/base64"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"io"
 	"slices"
 	"time"
@@ -15,17 +13,15 @@ import (
 	"golang.org/x/crypto/ssh"
 
 	"cordon/internal/fault"
+	"cordon/internal/signing"
 )
 
 const (
-	namespace   = "cordon-seal"
 	sigMagic    = "SSHSIG"
 	sigHash     = "sha512"
 	armourBegin = "-----BEGIN SSH SIGNATURE-----\n"
 	armourEnd   = "-----END SSH SIGNATURE-----\n"
 	maxSeal     = 64 << 10
-	// levelFile says that the key is a file which the user's account can read.
-	levelFile = "file"
 )
 
 // statement is what a seal signs.
@@ -35,6 +31,8 @@ type statement struct {
 	Head
 	Time  string `json:"time"`
 	Level string `json:"level"`
+	// Attestation is the chain of certificates that proves the level.
+	Attestation [][]byte `json:"attestation,omitempty"`
 }
 
 // sigBlob is an SSH signature after its magic, as OpenSSH's PROTOCOL.sshsig
@@ -63,19 +61,17 @@ func signedData(line []byte) []byte {
 	return append([]byte(sigMagic), ssh.Marshal(struct {
 		Namespace, Reserved, Hash string
 		Digest                    []byte
-	}{namespace, "", sigHash, digest[:]})...)
+	}{signing.Namespace, "", sigHash, digest[:]})...)
 }
 
-// makeSeal returns a seal whose statement is padded to at least width bytes,
-// so that one write replaces all of an earlier seal.
-func makeSeal(signer ssh.Signer, id string, head Head, now time.Time, width int) (*seal, error) {
-	s := &seal{statement: statement{Version, id, head, now.UTC().Format(timeLayout), levelFile}, key: signer.PublicKey()}
+func makeSeal(key *signing.Key, id string, head Head, now time.Time) (*seal, error) {
+	s := &seal{statement: statement{Version, id, head, now.UTC().Format(timeLayout), string(key.Level), key.Attestation}, key: key.Public}
 	line, err := json.Marshal(s.statement)
 	if err != nil {
 		return nil, err
 	}
-	s.line = fmt.Appendf(nil, "%-*s\n", max(width-1, 0), line)
-	if s.signature, err = signer.Sign(rand.Reader, signedData(s.line)); err != nil {
+	s.line = append(line, '\n')
+	if s.signature, err = key.Sign(signedData(s.line)); err != nil {
 		return nil, err
 	}
 	s.file = append(armour(s.key, s.signature), s.line...)
@@ -83,7 +79,7 @@ func makeSeal(signer ssh.Signer, id string, head Head, now time.Time, width int)
 }
 
 func armour(key ssh.PublicKey, signature *ssh.Signature) []byte {
-	blob := ssh.Marshal(sigBlob{1, key.Marshal(), namespace, "", sigHash, ssh.Marshal(signature)})
+	blob := ssh.Marshal(sigBlob{1, key.Marshal(), signing.Namespace, "", sigHash, ssh.Marshal(signature)})
 	out := []byte(armourBegin)
 	for row := range slices.Chunk(base64.StdEncoding.AppendEncode(nil, append([]byte(sigMagic), blob...)), 70) {
 		out = append(append(out, row...), '\n')
@@ -125,10 +121,13 @@ func parseSeal(data []byte) (*seal, error) {
 	return s, nil
 }
 
-func (s *seal) signedBy(key ssh.PublicKey) bool { return bytes.Equal(s.key.Marshal(), key.Marshal()) }
-
-func (s *seal) errStranger() error {
-	return fmt.Errorf("the seal was made with the key %s, which is not trusted here", ssh.FingerprintSHA256(s.key))
+// check has a signature checked, and words the verdict for a seal.
+func (s *seal) check(check func(ssh.PublicKey, []byte, *ssh.Signature) error) error {
+	err := check(s.key, signedData(s.line), s.signature)
+	if errors.Is(err, signing.ErrForged) {
+		return errForged
+	}
+	return err
 }
 
 func checkVersion(version int) error {

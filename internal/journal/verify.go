@@ -1,13 +1,17 @@
 package journal
 
 import (
+	"bufio"
 	"errors"
+	"fmt"
+	"io"
 	"io/fs"
 	"os"
-	"slices"
 
 	"golang.org/x/crypto/ssh"
 	"golang.org/x/sys/unix"
+
+	"cordon/internal/signing"
 )
 
 // Report is the verdict on a log.
@@ -20,8 +24,16 @@ type Report struct {
 	Records int64  `json:"records"`
 	Head    Hash   `json:"head,omitzero"`
 	Sealed  string `json:"sealed,omitempty"`
-	Level   string `json:"level,omitempty"`
 	Key     string `json:"key,omitempty"`
+	// Signer is the name that the verifier's own file gives the key.
+	Signer string `json:"signer,omitempty"`
+	// Level is as much of the seal's claim as the verifier can believe, and
+	// Claimed the claim if that is another. Proof says why.
+	Level   string `json:"level,omitempty"`
+	Claimed string `json:"claimed_level,omitempty"`
+	Proof   string `json:"proof,omitempty"`
+	// Earlier lists the last 100 changes of key.
+	Earlier []Rekey `json:"earlier_keys,omitempty"`
 
 	// Pending counts the records past the seal while a writer is at work.
 	Pending int64 `json:"pending"`
@@ -29,6 +41,8 @@ type Report struct {
 	// Stretches lists the first 100 stretches of them.
 	Unattested int64     `json:"unattested"`
 	Stretches  []Stretch `json:"unattested_stretches,omitempty"`
+
+	weakest Rekey // of all changes of key, the last from the lowest level
 }
 
 // Stretch is a range of records, both ends included.
@@ -45,10 +59,20 @@ type Problem struct {
 	Reason string `json:"reason"`
 }
 
-// Verify checks the log in dir from end to end, in constant memory. Its seal
-// must be by one of the trusted keys. An error means that there is no verdict;
-// it is fs.ErrNotExist if dir has neither log nor seal.
+// OwnKeys returns the keys that have sealed for the user whose own is at keyPath.
+func OwnKeys(keyPath string) ([]ssh.PublicKey, error) {
+	return signing.Config{Own: keyPath}.PublicKeys()
+}
+
+// Verify is VerifyDir for a verifier who has keys and nothing else.
 func Verify(dir string, trusted ...ssh.PublicKey) (Report, error) {
+	return VerifyDir(dir, signing.Keys(trusted...))
+}
+
+// VerifyDir checks the log in dir from end to end, in constant memory. An error
+// means that there is no verdict; it is fs.ErrNotExist if dir has neither log
+// nor seal.
+func VerifyDir(dir string, trust signing.Trust) (Report, error) {
 	log, err := openFile(dir, LogFile, os.O_RDONLY)
 	if errors.Is(err, fs.ErrNotExist) {
 		if seal, err := openFile(dir, SealFile, os.O_RDONLY); err == nil {
@@ -63,21 +87,55 @@ func Verify(dir string, trusted ...ssh.PublicKey) (Report, error) {
 	if err != nil {
 		return Report{}, err
 	}
+	return verify(io.NewSectionReader(log, 0, snap.size), snap.seal, snap.live, trust)
+}
 
-	var report Report
-	s, sealErr := trustedSeal(snap.seal, trusted)
-	if sealErr != nil {
-		report.Problem = &Problem{1, sealErr.Error()}
-		return report, nil
+// VerifyStream is VerifyDir for a copy of the two files, in which the seal must
+// cover every record. It reads the seal first, and the log only if that is good.
+func VerifyStream(log, seal io.Reader, trust signing.Trust) (Report, error) {
+	data, err := io.ReadAll(io.LimitReader(seal, maxSeal+1))
+	if err != nil {
+		return Report{}, err
+	}
+	return verify(log, data, false, trust)
+}
+
+func verify(log io.Reader, sealFile []byte, live bool, trust signing.Trust) (Report, error) {
+	s, signer, err := trustedSeal(sealFile, trust)
+	if err != nil {
+		return Report{Problem: &Problem{1, err.Error()}}, nil //nolint:nilerr // A bad seal is a verdict.
 	}
 	if err := checkVersion(s.Version); err != nil {
-		return report, err
+		return Report{}, err
 	}
-	report.Log, report.Records, report.Head = s.Log, s.Records, s.Hash
-	report.Sealed, report.Level, report.Key = s.Time, s.Level, ssh.FingerprintSHA256(s.key)
-	c := chain{lines: readLines(log, 0, snap.size), seal: s.statement, live: snap.live, report: &report}
-	report.Problem, err = c.check()
+	level, proof := trust.Believe(s.key, signing.Level(s.Level), s.Attestation)
+	report := Report{
+		Log: s.Log, Records: s.Records, Head: s.Hash, Sealed: s.Time,
+		Key: ssh.FingerprintSHA256(s.key), Signer: signer.Name, Level: string(level), Proof: proof,
+	}
+	if s.Level != report.Level {
+		report.Claimed = s.Level
+	}
+	c := chain{lines: &lines{r: bufio.NewReaderSize(log, 64<<10)}, seal: s.statement, live: live, report: &report}
+	if report.Problem, err = c.check(); err == nil && report.Problem == nil {
+		report.Problem = report.below(trust.AtLeast)
+	}
 	return report, err
+}
+
+// below objects to a log of which some part was sealed at a lower level than least.
+func (r *Report) below(least signing.Level) *Problem {
+	if signing.Level(r.Level).Below(least) {
+		reason := fmt.Sprintf("the seal's level is %s, and %s is required", r.Level, least)
+		if r.Claimed != "" {
+			reason += fmt.Sprintf("; it claims %s, but %s", r.Claimed, r.Proof)
+		}
+		return &Problem{1, reason}
+	}
+	if w := r.weakest; w != (Rekey{}) && signing.Level(w.Level).Below(least) {
+		return &Problem{1, fmt.Sprintf("the log up to record %d was first sealed at the level %s, and %s is required", w.Records, w.Level, least)}
+	}
+	return nil
 }
 
 // snapshot is a log's state at one moment, between two writes.
@@ -107,17 +165,15 @@ func takeSnapshot(dir string, log *os.File) (snap snapshot, err error) {
 	return snap, err
 }
 
-func trustedSeal(data []byte, trusted []ssh.PublicKey) (*seal, error) {
+// trustedSeal uses the key in a seal only to look for it among the verifier's.
+func trustedSeal(data []byte, trust signing.Trust) (*seal, signing.Signer, error) {
 	s, err := parseSeal(data)
 	if err != nil {
-		return nil, err
+		return nil, signing.Signer{}, err
 	}
-	i := slices.IndexFunc(trusted, s.signedBy)
-	if i < 0 {
-		return nil, s.errStranger()
+	signer, err := trust.Find(s.key)
+	if err != nil {
+		return nil, signer, err
 	}
-	if trusted[i].Verify(signedData(s.line), s.signature) != nil {
-		return nil, errForged
-	}
-	return s, nil
+	return s, signer, s.check(signing.Check)
 }

@@ -1,4 +1,4 @@
-package journal
+package signing
 
 import (
 	"bytes"
@@ -13,48 +13,35 @@ import (
 	"golang.org/x/crypto/ssh"
 
 	"cordon/internal/fault"
+	"cordon/internal/fsx"
 )
 
-// PublicKey returns the public half of the key at keyPath. A verifier needs
-// only the .pub file.
-func PublicKey(keyPath string) (ssh.PublicKey, error) {
-	s, err := readKey(keyPath)
-	if err == nil {
-		return s.public, nil
-	} else if !errors.Is(err, fs.ErrNotExist) {
-		return nil, err
-	}
-	line, err := os.ReadFile(keyPath + ".pub")
-	if err != nil {
-		return nil, err
-	}
-	key, _, _, _, err := ssh.ParseAuthorizedKey(line) //nolint:dogsled // only the key matters
-	if err != nil {
-		return nil, fmt.Errorf("%s.pub: %w", keyPath, err)
-	}
-	return key, nil
-}
-
-// OwnKeys returns the keys that a user trusts without being told to: the one
-// at keyPath, if it has been made.
-func OwnKeys(keyPath string) ([]ssh.PublicKey, error) {
-	key, err := PublicKey(keyPath)
+// ownPublic returns the public half of cordon's own key. A verifier needs only
+// the .pub file.
+func ownPublic(path string) (ssh.PublicKey, error) {
+	s, err := readOwn(path)
 	if errors.Is(err, fs.ErrNotExist) {
-		return nil, nil
+		return readPublic(path + ".pub")
 	} else if err != nil {
 		return nil, err
 	}
-	return []ssh.PublicKey{key}, nil
+	return s.public, nil
 }
 
-// loadKey reads the signing key, making it on first use.
-func loadKey(path string) (*fileSigner, error) {
-	s, err := readKey(path)
+// loadOwn reads cordon's own key, making it on first use.
+func loadOwn(path string) (*fileSigner, error) {
+	s, err := readOwn(path)
 	if errors.Is(err, fs.ErrNotExist) {
-		if err := makeKey(path); err != nil {
+		// What the key before it sealed must still verify, and go on.
+		if old, err := readPublic(path + ".pub"); err == nil && !exists(path) {
+			if err := remember(path, old); err != nil {
+				return nil, err
+			}
+		}
+		if err := makeOwn(path); err != nil {
 			return nil, fmt.Errorf("cannot make the signing key: %w", err)
 		}
-		s, err = readKey(path)
+		s, err = readOwn(path)
 	}
 	if err != nil {
 		return nil, err
@@ -67,14 +54,13 @@ func loadKey(path string) (*fileSigner, error) {
 	return s, err
 }
 
-func readKey(path string) (*fileSigner, error) {
+func readOwn(path string) (*fileSigner, error) {
 	info, err := os.Stat(path)
 	if err != nil {
 		return nil, err
 	}
 	if info.Mode().Perm()&0o077 != 0 {
-		return nil, fault.New("other users may read or write the signing key %s", path).
-			Hint("Give it mode 0600 with chmod.")
+		return nil, errOpenToOthers(path)
 	}
 	data, err := os.ReadFile(path)
 	if err != nil {
@@ -84,12 +70,12 @@ func readKey(path string) (*fileSigner, error) {
 	key, ok := parsed.(*ed25519.PrivateKey)
 	if !ok {
 		return nil, fault.New("the signing key %s is not an Ed25519 key in OpenSSH format without a passphrase", path).
-			Hint("Restore it, or move it away to get a new one. A log cannot go on under a new key.")
+			Hint("Restore it, or move it away to get a new one.")
 	}
 	return newFileSigner(key.Seed())
 }
 
-func makeKey(path string) error {
+func makeOwn(path string) error {
 	_, key, err := ed25519.GenerateKey(nil)
 	if err != nil {
 		return err
@@ -122,13 +108,14 @@ func publish(path string, data []byte, place func(from, to string) error) error 
 	if err := place(f.Name(), path); err != nil {
 		return err
 	}
-	return syncDir(filepath.Dir(path))
+	return fsx.SyncDir(filepath.Dir(path))
 }
 
-func syncDir(path string) error {
-	dir, err := os.Open(path)
-	if err != nil {
-		return err
-	}
-	return errors.Join(dir.Sync(), dir.Close())
+func exists(path string) bool {
+	_, err := os.Stat(path)
+	return err == nil
+}
+
+func errOpenToOthers(path string) error {
+	return fault.New("other users may read or write the signing key %s", path).Hint("Give it mode 0600 with chmod.")
 }

@@ -1,9 +1,8 @@
-package journal
+package signing
 
 import (
 	"crypto/ed25519"
 	"crypto/sha512"
-	"io"
 
 	"filippo.io/edwards25519"
 	"golang.org/x/crypto/ssh"
@@ -33,9 +32,11 @@ func newFileSigner(seed []byte) (*fileSigner, error) {
 	return s, err
 }
 
-func (s *fileSigner) PublicKey() ssh.PublicKey { return s.public }
+func (s *fileSigner) key(own string) *Key {
+	return &Key{Public: s.public, Level: File, sign: s.sign, own: own, repeats: true}
+}
 
-func (s *fileSigner) Sign(_ io.Reader, message []byte) (*ssh.Signature, error) {
+func (s *fileSigner) sign(message []byte) (*ssh.Signature, error) {
 	nonce, err := hashToScalar(s.prefix, message)
 	if err != nil {
 		return nil, err
