@@ -12,12 +12,13 @@ import (
 
 // throwAway gives the run an empty box of its own, which shares only the named
 // box's log. So any number of such runs go side by side, and leave no boxes.
-func (r *run) throwAway() (drop func(), err error) {
-	r.sweepThrowaways()
-	b := *r.Box
-	b.data = filepath.Join(b.Path, "throwaway", r.id)
-	r.Box = &b
-	return func() { _ = fsx.RemoveAll(b.data) }, os.MkdirAll(b.data, 0o700)
+func (l *liveBox) throwAway() error {
+	l.sweepThrowaways()
+	b := *l.Box
+	b.data = filepath.Join(b.Path, "throwaway", l.id)
+	l.Box = &b
+	l.onClose(func() { _ = fsx.RemoveAll(b.data) })
+	return os.MkdirAll(b.data, 0o700)
 }
 
 // sweepThrowaways removes those whose supervisor was killed.

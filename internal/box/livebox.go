@@ -1,0 +1,151 @@
+package box
+
+import (
+	"errors"
+	"fmt"
+	"sync"
+
+	"cordon/internal/journal"
+	"cordon/internal/secret"
+)
+
+// liveBox is one sandbox with all that serves it: the lock, the log, the
+// workspace and the gateway. The process that holds it is its keeper.
+type liveBox struct {
+	*Box
+	id      string // that of the run that brought it up
+	access  *access
+	started *launch
+	log     func() (*journal.Log, error)
+
+	// These are set as the box comes up.
+	work    *workspace
+	held    *held // nil where the workspace holds nothing back
+	sandbox *sandbox
+	gateway *gateway
+
+	failures chan error
+	// undo is what settle and then close have to do, last first.
+	undo struct{ settle, close []func() }
+}
+
+// prepare does what needs no lock. argv chooses the harness.
+func (b *Box) prepare(id string, argv []string) (l *liveBox, err error) {
+	l = &liveBox{Box: b, id: id, failures: make(chan error, 1)}
+	if err := l.Check(); err != nil {
+		return l, err
+	}
+	l.started = l.launch(l.Policy)
+	l.onClose(l.started.abandon)
+	if l.access, err = l.newAccess(argv, secret.NewStore(l.Host.Config).Lookup, l.recordUse); err != nil {
+		return l, err
+	}
+	if err := l.create(); err != nil {
+		return l, err
+	}
+	if _, err := l.diskWatch().headroom(); err != nil || !l.Policy.Throwaway {
+		return l, err
+	}
+	return l, l.throwAway()
+}
+
+func (l *liveBox) onSettle(do func()) { l.undo.settle = append(l.undo.settle, do) }
+func (l *liveBox) onClose(do func())  { l.undo.close = append(l.undo.close, do) }
+
+func unwind(steps *[]func()) {
+	for i := len(*steps) - 1; i >= 0; i-- {
+		(*steps)[i]()
+	}
+	*steps = nil
+}
+
+// claim makes this process the box's keeper.
+func (l *liveBox) claim() error {
+	unlock, err := l.lock(running, true)
+	if err != nil {
+		return err
+	}
+	l.onClose(unlock)
+	// Checking the seal takes about as long as building the box.
+	l.log = sync.OnceValues(l.OpenLog)
+	go l.log() //nolint:errcheck // whoever needs the log has the result
+	return nil
+}
+
+// open builds the sandbox and starts to serve it. It calls viewed once the view
+// has been worked out, which may mean a long copy.
+func (l *liveBox) open(viewed func()) (err error) {
+	if err := l.openWorkspace(); err != nil {
+		return err
+	}
+	a, w := l.access, l.work
+	if a.setup != nil {
+		l.onSettle(a.setup.Close)
+		if err := openHome(w.home()); err != nil {
+			return err
+		}
+		if err := a.setup.Seed(w.home()); err != nil {
+			return err
+		}
+	}
+	l.sandbox, err = w.enter(entry{policy: l.Policy, dir: l.Dir, extra: a.extra, listen: a.listenAddresses(), viewed: viewed}, l.started)
+	if err != nil {
+		return err
+	}
+	l.onSettle(l.sandbox.Sockets.Close)
+	if _, err := l.log(); err != nil {
+		return err
+	}
+	for _, line := range l.sandbox.view.Warnings {
+		l.Notify(line)
+	}
+	done := make(chan struct{})
+	l.onSettle(func() { close(done) })
+	go l.diskWatch().watch(done, func(err error) { l.fail(fmt.Errorf("the run was stopped: %w", err)) })
+	if l.gateway, err = a.openGateway(l.sandbox, l.record, l.fail); err != nil {
+		return err
+	}
+	l.onSettle(w.survey())
+	return nil
+}
+
+// fail ends the box, and every run in it.
+func (l *liveBox) fail(err error) {
+	select {
+	case l.failures <- err:
+	default: // the first one is the cause
+	}
+}
+
+// record logs what the box as a whole has done.
+func (l *liveBox) record(e journal.Event) error { return l.recordFor(l.id, e) }
+
+func (l *liveBox) recordFor(run string, e journal.Event) error {
+	log, err := l.log()
+	if err != nil {
+		return err
+	}
+	return log.Append(run, e)
+}
+
+func (l *liveBox) recordUse(u secret.Use) error {
+	return l.record(journal.Secret{
+		Name: u.Name, Host: l.access.vault.Redact(u.Target.Host.String()), Port: int(u.Target.Port), Use: u.Count, Refused: u.Refused,
+	})
+}
+
+// close seals the log, and lets go of the box. It follows settle.
+func (l *liveBox) close() (err error) {
+	// In this order: taking an overlay down syncs its whole file system, and
+	// the log's own sync would have to wait for that.
+	if l.log != nil {
+		if log, openErr := l.log(); openErr == nil { // else whoever needed it has said so
+			err = log.Close()
+		}
+	}
+	if l.sandbox != nil {
+		err = errors.Join(err, l.sandbox.Close())
+	}
+	unwind(&l.undo.close)
+	return err
+}
