@@ -49,6 +49,7 @@ type Exit struct {
 	Reason     string `json:"reason,omitempty"`
 	DurationMS int64  `json:"duration_ms"`
 	Changes    int    `json:"changes"`
+	Output     Output `json:"output,omitzero"`
 }
 
 // Changes names a change set. Append keeps only the first 100 Paths, or as
@@ -139,6 +140,8 @@ func decoderFor(name string) func(line []byte) (Event, error) {
 		return decodeAs[Secret]
 	case Revoke{}.Type():
 		return decodeAs[Revoke]
+	case Export{}.Type():
+		return decodeAs[Export]
 	case Signature{}.Type():
 		return decodeAs[Signature]
 	case Question{}.Type():
