@@ -25,6 +25,7 @@ func (a *app) commands() []*cobra.Command {
 		a.applyCommand(),
 		a.discardCommand(),
 		a.undoCommand(),
+		a.policyCommand(),
 		a.allowCommand(),
 		a.secretCommand(),
 		a.lsCommand(),

@@ -58,6 +58,7 @@ func (a *app) withRunFlags(cmd *cobra.Command) *cobra.Command {
 	toggle(f, &l.Run.Rm, "rm", "", "use a throwaway box: drop its changes, keep its log")
 	f.Var(many(&l.Network.Allow, "HOST[:PORT]"), "allow", "let the box reach a host, *.domain, range or @preset (ports 80 and 443 if none)")
 	f.Var(many(&l.Network.Deny, "HOST[:PORT]"), "deny", "keep the box from a host, whatever allows it")
+	f.Var(one(&l.Network.Unlisted, "deny|ask"), "unlisted", "what becomes of a host that no rule names (default deny)")
 	f.Var(many(&l.Network.Resolve, "HOST=IP"), "resolve", "pin a name to an address, which may be private or loopback")
 	f.Var(many(&l.Network.UpstreamCA, "FILE"), "upstream-ca", "trust one more root certificate, in the gateway and in the box")
 	f.VarP(many(&l.Network.Publish, "HOSTPORT:PORT"), "publish", "p", "serve a port of the box on the host's loopback, or at ADDR:HOSTPORT:PORT")

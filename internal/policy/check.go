@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"bytes"
 	"encoding"
 	"reflect"
 	"strings"
@@ -12,57 +13,105 @@ import (
 
 // checker reads each value of a file again through its type's UnmarshalText.
 // The decoder skips that wherever TOML's own type fits, as a string fits a box's
-// name, and would let a file say what no flag can.
+// name, and would let a file say what no flag can. It also notes each value's line.
 type checker struct {
 	unstable.Parser
+	layer        *Layer
+	offset, line int // how far lines have been counted
+}
+
+// place is a field of a layer, with its dotted name. The value is zero for what
+// lies in a map, which its owner checks.
+type place struct {
+	reflect.Value
 	name string
 }
 
 // check is for a file that has been decoded into l.
-func check(name string, data []byte, l *Layer) error {
-	c := checker{name: name}
+func check(data []byte, l *Layer) error {
+	c := checker{layer: l, line: 1}
 	c.Reset(data)
-	top := reflect.ValueOf(l).Elem()
+	l.lines = map[string][]int{}
+	top := place{Value: reflect.ValueOf(l).Elem()}
 	for table := top; c.NextExpression(); {
 		e := c.Expression()
+		var err error
 		if e.Kind == unstable.KeyValue {
-			if err := c.value(descend(table, e.Key()), e.Value()); err != nil {
-				return err
-			}
-		} else if table = descend(top, e.Key()); table.Kind() == reflect.Slice {
-			key := e.Key()
-			key.Next()
-			return fault.Usage("%s:%d: this key takes a list of strings, not of tables", name, c.Shape(key.Node().Raw).Start.Line)
+			err = c.value(c.descend(table, e.Key()), e.Value())
+		} else if table = c.descend(top, e.Key()); table.Kind() == reflect.Slice {
+			table, err = c.nextTable(table, e.Kind)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	for i, rule := range l.Rules {
+		if _, err := rule.compile(""); err != nil {
+			return fault.Usage("%s: %w", l.source(&Key{Name: "rule"}, "", i), err)
 		}
 	}
 	return c.Error()
 }
 
-// descend finds the field that a dotted key names. It returns the zero Value
-// for what lies in a map, which its owner checks.
-func descend(v reflect.Value, key unstable.Iterator) reflect.Value {
-	for key.Next() {
-		if v.Kind() != reflect.Struct {
-			return reflect.Value{}
-		}
-		var found reflect.Value
-		for field, value := range v.Fields() {
-			if strings.EqualFold(field.Tag.Get("toml"), string(key.Node().Data)) {
-				found = value
-			}
-		}
-		v = found
+// reach counts the lines up to a node. Nodes come in the order of the file.
+func (c *checker) reach(node *unstable.Node) {
+	if to := int(node.Raw.Offset); to > c.offset {
+		c.line += bytes.Count(c.Data()[c.offset:to], []byte("\n"))
+		c.offset = to
 	}
-	return v
 }
 
-func (c *checker) value(v reflect.Value, node *unstable.Node) error {
-	if !v.IsValid() {
+func (c *checker) note(name string) { c.layer.lines[name] = append(c.layer.lines[name], c.line) }
+
+func (c *checker) fail(format string, args ...any) error {
+	return fault.Usage("%s:%d: "+format, append([]any{c.layer.Name, c.line}, args...)...)
+}
+
+// nextTable enters the element of a list that a [[header]] begins.
+func (c *checker) nextTable(list place, kind unstable.Kind) (place, error) {
+	if element := list.Type().Elem(); element.Kind() != reflect.Struct || isText(element) {
+		return list, c.fail("this key takes a list of strings, not of tables")
+	}
+	n := len(c.layer.lines[list.name])
+	if kind != unstable.ArrayTable || n >= list.Len() {
+		return list, c.fail("each of these tables starts with [[%s]], spelled the same way", list.name)
+	}
+	c.note(list.name)
+	return place{list.Index(n), list.name}, nil
+}
+
+// descend finds the field that a dotted key names.
+func (c *checker) descend(at place, key unstable.Iterator) place {
+	for key.Next() {
+		c.reach(key.Node())
+		part := string(key.Node().Data)
+		next := place{name: strings.TrimPrefix(at.name+"."+strings.ToLower(part), ".")}
+		switch at.Kind() {
+		case reflect.Map:
+			c.note(next.name)
+		case reflect.Struct:
+			for field, value := range at.Fields() {
+				if strings.EqualFold(field.Tag.Get("toml"), part) {
+					next.Value = value
+				}
+			}
+		}
+		at = next
+	}
+	return at
+}
+
+func (c *checker) value(at place, node *unstable.Node) error {
+	if !at.IsValid() {
 		return nil
 	}
-	if text, ok := v.Addr().Interface().(encoding.TextUnmarshaler); ok {
+	c.reach(node)
+	if node.Kind != unstable.Array {
+		c.note(at.name)
+	}
+	if text, ok := at.Addr().Interface().(encoding.TextUnmarshaler); ok {
 		if err := text.UnmarshalText(node.Data); err != nil {
-			return fault.Usage("%s:%d: %w", c.name, c.Shape(node.Raw).Start.Line, err)
+			return c.fail("%w", err)
 		}
 		return nil
 	}
@@ -71,9 +120,9 @@ func (c *checker) value(v reflect.Value, node *unstable.Node) error {
 		var err error
 		switch child := children.Node(); {
 		case node.Kind == unstable.InlineTable:
-			err = c.value(descend(v, child.Key()), child.Value())
-		case v.Kind() == reflect.Slice && i < v.Len():
-			err = c.value(v.Index(i), child)
+			err = c.value(c.descend(at, child.Key()), child.Value())
+		case at.Kind() == reflect.Slice && i < at.Len():
+			err = c.value(place{at.Index(i), at.name}, child)
 		}
 		if err != nil {
 			return err

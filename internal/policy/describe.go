@@ -4,7 +4,10 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
+	"reflect"
+	"slices"
 	"strconv"
+	"strings"
 )
 
 // Setting is one key of a policy, with its values in their normal spelling.
@@ -58,14 +61,63 @@ func (p *Policy) Settings() (settings []Setting) {
 	addIf(l.Pids != 0, "limits.pids", strconv.Itoa(int(l.Pids)))
 	addIf(l.Tmp != 0, "limits.tmp", l.Tmp.String())
 	addIf(l.MinFreeDisk != 0, "limits.min_free_disk", l.MinFreeDisk.String())
+	addIf(p.Unlisted == Ask, "network.unlisted", string(Ask))
+	add("rule", p.spellRules()...)
+	for _, key := range Declared() {
+		if key.Tag.Get("digest") != "-" && !spelledAbove(key.Name) {
+			add(key.Name, p.changed(key)...)
+		}
+	}
 	return settings
+}
+
+// spelledAbove reports whether Settings has a normal form of its own for a key.
+func spelledAbove(name string) bool {
+	return slices.Contains(strings.Fields(`run.backend run.workspace run.env run.without_landlock network.allow network.deny
+		network.resolve network.upstream_ca network.publish network.host_port network.host_socket network.ssh_agent network.unlisted
+		secrets.bind secrets.expose files.read files.write files.hide files.hold limits.timeout limits.memory limits.cpus
+		limits.pids limits.tmp limits.min_free_disk rule`), name)
+}
+
+// changed spells a key's values, unless they are the default. So a new key
+// leaves the digest of a policy that does not use it as it was.
+func (p *Policy) changed(key Key) (values []string) {
+	for _, e := range p.entries {
+		if e.key.Name != key.Name || e.state != InForce {
+			continue
+		}
+		if !key.many() {
+			values = nil
+			if unset := reflect.Zero(key.Type); key.same(e.value, unset) {
+				continue
+			}
+		}
+		values = append(values, e.spell())
+	}
+	return values
+}
+
+// spellRules lists the rules, but for the built-in ones and those that are in
+// network.allow and network.deny.
+func (p *Policy) spellRules() (lines []string) {
+	for _, r := range p.rules {
+		if r.source != BuiltIn && (r.Action != Network || r.Decision == Ask) {
+			lines = append(lines, r.spell()...)
+		}
+	}
+	return lines
+}
+
+// Canonical returns the policy's Settings as the bytes that Digest covers.
+func (p *Policy) Canonical() (data []byte) {
+	for _, s := range p.Settings() {
+		data = fmt.Appendf(data, "%s %q\n", s.Key, s.Values)
+	}
+	return data
 }
 
 // Digest identifies the policy's Settings.
 func (p *Policy) Digest() string {
-	sum := sha256.New()
-	for _, s := range p.Settings() {
-		_, _ = fmt.Fprintf(sum, "%s %q\n", s.Key, s.Values)
-	}
-	return "sha256:" + hex.EncodeToString(sum.Sum(nil))
+	sum := sha256.Sum256(p.Canonical())
+	return "sha256:" + hex.EncodeToString(sum[:])
 }

@@ -42,7 +42,7 @@ func Parse(name string, data []byte) (Layer, error) {
 		return Layer{}, fault.Usage("%s is over the limit of 1 MB", name)
 	}
 	data = toUTF8(data)
-	var l Layer
+	l := Layer{Name: name}
 	err := toml.NewDecoder(bytes.NewReader(data)).DisallowUnknownFields().Decode(&l)
 	if unknown, ok := errors.AsType[*toml.StrictMissingError](err); ok {
 		line, _ := unknown.Errors[0].Position()
@@ -56,7 +56,8 @@ func Parse(name string, data []byte) (Layer, error) {
 	if err != nil {
 		return Layer{}, fault.Usage("%s: %s", name, strings.TrimPrefix(err.Error(), "toml: "))
 	}
-	return l, check(name, data, &l)
+	err = check(data, &l)
+	return l, err
 }
 
 // explain puts a decoder's complaint in the file's terms and not in Go's.
@@ -65,6 +66,8 @@ func explain(err *toml.DecodeError) string {
 	switch {
 	case !strings.HasPrefix(message, "cannot decode") && !strings.HasPrefix(message, "cannot store"):
 		return message
+	case strings.Contains(message, "[]policy.Rule"):
+		return "each rule is a table that starts with [[rule]]"
 	case strings.Contains(message, "[]"):
 		return `this key takes a list of strings, as in ["a", "b"]`
 	case strings.Contains(message, "bool"):
@@ -90,17 +93,6 @@ func toUTF8(data []byte) []byte {
 	return []byte(string(utf16.Decode(units)))
 }
 
-// Keys lists every key of the configuration but those of harnesses, as "table.key".
-func Keys() []string {
-	var keys []string
-	for table := range reflect.TypeFor[Layer]().Fields() {
-		if table.Type.Kind() == reflect.Struct {
-			keys = append(keys, keysOf(table.Tag.Get("toml"), table.Type)...)
-		}
-	}
-	return keys
-}
-
 func keysOf(table string, t reflect.Type) (keys []string) {
 	for field := range t.Fields() {
 		if name := field.Tag.Get("toml"); name != "" && name != "-" {
@@ -115,18 +107,18 @@ func keysOf(table string, t reflect.Type) (keys []string) {
 func nearest(key string) string {
 	key = strings.ToLower(key[:min(len(key), 100)])
 	last := key[strings.LastIndexByte(key, '.')+1:]
-	keys := Keys()
+	keys := append(Keys(), keysOf("rule", reflect.TypeFor[Rule]())...)
 	if parts := strings.Split(key, "."); len(parts) > 2 && parts[0] == "harness" {
 		keys = keysOf(parts[0]+"."+parts[1], reflect.TypeFor[harness.Profile]())
 	}
 	best, bestCost := "", len(key)+1000
 	for _, known := range keys {
 		dot := strings.LastIndexByte(known, '.')
-		table, name := known[:dot], known[dot+1:]
+		table, name := known[:max(dot, 0)], known[dot+1:]
 		if cost := min(edits(key, known), edits(last, name)+1); cost < bestCost {
 			best, bestCost = known, cost
 		}
-		if cost := edits(key, table) + 1; cost < bestCost {
+		if cost := edits(key, table) + 1; cost < bestCost && table != "" {
 			best, bestCost = table, cost
 		}
 	}

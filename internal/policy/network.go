@@ -28,12 +28,3 @@ func (r *PinRule) UnmarshalText(b []byte) error {
 	*r = PinRule(b)
 	return new(hostrule.List).Pin(string(b))
 }
-
-func addRules[Rule ~string](rules []Rule, add func(string) error) error {
-	for _, rule := range rules {
-		if err := add(string(rule)); err != nil {
-			return err
-		}
-	}
-	return nil
-}

@@ -4,8 +4,6 @@ package policy
 
 import (
 	"cmp"
-	"errors"
-	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -15,13 +13,8 @@ import (
 	"cordon/internal/hostrule"
 )
 
-// Defaults.
-const (
-	// DefaultPids applies where it can be enforced, unless Limits.Pids is set.
-	DefaultPids = 4096
-	defaultTmp  = 4 << 30
-	defaultKeep = 30 * 24 * time.Hour
-)
+// DefaultPids applies where it can be enforced, unless Limits.Pids is set.
+const DefaultPids = 4096
 
 // NoHarness is the argument of --harness that switches profiles off.
 const NoHarness = "none"
@@ -32,6 +25,10 @@ const maxForwarded = 100
 // Policy is everything that configuration and flags decide. Its paths are
 // absolute.
 type Policy struct {
+	// Config has the merged value of every key. The fields below are the same
+	// values in the form that a run uses.
+	Config Layer
+
 	Box             BoxName
 	Backend         BackendName
 	Workspace       Workspace
@@ -47,6 +44,7 @@ type Policy struct {
 	Hide, Hold  []string // patterns; those of Hold are in gitignore syntax
 
 	Network     hostrule.List
+	Unlisted    Decision // for a host that no rule names
 	UpstreamCAs []string
 	Published   []Publish
 	HostPorts   []Port
@@ -63,26 +61,27 @@ type Policy struct {
 
 	project, home string
 	layers        []Layer
+	entries       []entry
+	rules         table
+	unlistedBy    string
 	hiddenByFlag  []string
 }
 
 // Merge lays each layer over the defaults and the layers before it.
 func Merge(project, home string, layers ...Layer) (*Policy, error) {
-	p := &Policy{
-		Box: DefaultBox, Backend: Native, Workspace: Review, Limits: Limits{Tmp: defaultTmp}, Keep: defaultKeep,
-		Harnesses: map[string]harness.Profile{}, project: project, home: home, layers: layers,
+	p := &Policy{project: project, home: home, layers: layers}
+	keys := Declared()
+	p.entries = defaults(keys)
+	for i := range layers {
+		p.entries = append(p.entries, p.flatten(keys, &layers[i])...)
 	}
-	for _, l := range layers {
-		dir := cmp.Or(l.Dir, project)
-		p.mergeRun(l)
-		p.mergeFiles(l, dir)
-		if err := p.mergeAccess(l, dir); err != nil {
-			return nil, err
-		}
-	}
-	p.HostPorts, p.HostSockets = sorted(p.HostPorts), sorted(p.HostSockets)
+	p.Config = assemble(p.entries)
+	p.fill()
 	if len(p.HostPorts)+len(p.HostSockets) > maxForwarded {
 		return nil, fault.Usage("a box can have at most %d of the host's ports and sockets", maxForwarded)
+	}
+	if err := p.buildRules(); err != nil {
+		return nil, err
 	}
 	return p, harness.Check(p.Harnesses)
 }
@@ -92,78 +91,32 @@ func (p *Policy) Over(base Layer) (*Policy, error) {
 	return Merge(p.project, p.home, append([]Layer{base}, p.layers...)...)
 }
 
-func (p *Policy) mergeRun(l Layer) {
-	p.Box = cmp.Or(l.Run.Box, p.Box)
-	p.Backend = cmp.Or(l.Run.Backend, p.Backend)
-	p.Workspace = cmp.Or(l.Run.Workspace, p.Workspace)
-	p.Copy = *cmp.Or(l.Run.Copy, &p.Copy)
-	p.Throwaway = *cmp.Or(l.Run.Rm, &p.Throwaway)
-	p.Plan = *cmp.Or(l.Run.Plan, &p.Plan)
-	p.Quiet = *cmp.Or(l.Run.Quiet, &p.Quiet)
-	p.WithoutLandlock = *cmp.Or(l.Run.WithoutLandlock, &p.WithoutLandlock)
-	p.Env = append(p.Env, l.Run.Env...)
-	p.Keep = cmp.Or(time.Duration(l.GC.Keep), p.Keep)
-	p.Limits = Limits{
-		Timeout:     cmp.Or(l.Limits.Timeout, p.Limits.Timeout),
-		Memory:      cmp.Or(l.Limits.Memory, p.Limits.Memory),
-		CPUs:        cmp.Or(l.Limits.CPUs, p.Limits.CPUs),
-		Pids:        cmp.Or(l.Limits.Pids, p.Limits.Pids),
-		Tmp:         cmp.Or(l.Limits.Tmp, p.Limits.Tmp),
-		MinFreeDisk: cmp.Or(l.Limits.MinFreeDisk, p.Limits.MinFreeDisk),
-	}
-
-	p.Harness = cmp.Or(l.Run.Harness, p.Harness)
-	p.Yolo = *cmp.Or(l.Run.Yolo, &p.Yolo)
-	p.YoloByFlag = p.Yolo && l.Run.Yolo != nil && l.Dir != ""
-	for name, profile := range l.Harness {
-		p.Harnesses[name] = p.Harnesses[name].Extend(profile)
-	}
-}
-
-func (p *Policy) mergeFiles(l Layer, dir string) {
-	p.Read = append(p.Read, p.absolute(dir, l.Files.Read...)...)
-	p.Write = append(p.Write, p.absolute(dir, l.Files.Write...)...)
-	p.Hide = append(p.Hide, p.absolute(dir, l.Files.Hide...)...)
-	p.Hold = append(p.Hold, l.Files.Hold...)
-	if l.Dir != "" {
-		p.hiddenByFlag = p.absolute(dir, l.Files.Hide...)
-	}
-}
-
-func (p *Policy) mergeAccess(l Layer, dir string) error {
-	p.UpstreamCAs = append(p.UpstreamCAs, p.absolute(dir, l.Network.UpstreamCA...)...)
-	p.Published = append(p.Published, l.Network.Publish...)
-	p.HostPorts = append(p.HostPorts, l.Network.HostPort...)
-	p.HostSockets = append(p.HostSockets, p.absolute(dir, l.Network.HostSocket...)...)
-	p.SSHAgent = *cmp.Or(l.Network.SSHAgent, &p.SSHAgent)
-	p.Secrets = append(p.Secrets, l.Secrets.Bind...)
-	for _, e := range l.Secrets.Expose {
-		if e.Path != "" {
-			e.Path = Path(p.absolute(dir, e.Path)[0])
-		}
-		p.Exposed = append(p.Exposed, e)
-	}
-	return errors.Join(
-		addRules(l.Network.Allow, p.Network.Allow),
-		addRules(l.Network.Deny, p.Network.Deny),
-		addRules(l.Network.Resolve, p.Network.Pin),
-	)
-}
-
-func (p *Policy) absolute(dir string, paths ...Path) []string {
-	out := make([]string, len(paths))
-	for i, path := range paths {
-		switch name := string(path); {
-		case name == "~" || strings.HasPrefix(name, "~/"):
-			out[i] = filepath.Join(p.home, name[1:])
-		case filepath.IsAbs(name):
-			out[i] = filepath.Clean(name)
-		default:
-			out[i] = filepath.Join(dir, name)
+// fill sets the fields that repeat Config.
+func (p *Policy) fill() {
+	c := &p.Config
+	p.Box, p.Backend, p.Workspace, p.Env = c.Run.Box, c.Run.Backend, c.Run.Workspace, c.Run.Env
+	p.Copy, p.Throwaway, p.Plan, p.Quiet = On(c.Run.Copy), On(c.Run.Rm), On(c.Run.Plan), On(c.Run.Quiet)
+	p.WithoutLandlock, p.Limits, p.Keep = On(c.Run.WithoutLandlock), c.Limits, time.Duration(c.GC.Keep)
+	p.Harness, p.Harnesses, p.Yolo = c.Run.Harness, c.Harness, On(c.Run.Yolo)
+	p.Read, p.Write, p.Hide, p.Hold = Spell(c.Files.Read), Spell(c.Files.Write), Spell(c.Files.Hide), c.Files.Hold
+	p.Unlisted, p.UpstreamCAs, p.Published = Decision(c.Network.Unlisted), Spell(c.Network.UpstreamCA), c.Network.Publish
+	p.HostPorts, p.HostSockets, p.SSHAgent = sorted(c.Network.HostPort), sorted(Spell(c.Network.HostSocket)), On(c.Network.SSHAgent)
+	p.Secrets, p.Exposed = c.Secrets.Bind, c.Secrets.Expose
+	for _, e := range p.entries {
+		switch {
+		case e.state != InForce:
+		case e.key.Name == "run.yolo":
+			p.YoloByFlag = p.Yolo && e.byFlag
+		case e.key.Name == "network.unlisted":
+			p.unlistedBy = e.source
+		case e.key.Name == "files.hide" && e.byFlag:
+			p.hiddenByFlag = append(p.hiddenByFlag, e.spell())
 		}
 	}
-	return out
 }
+
+// On reports whether a switch is set, and on.
+func On(value *bool) bool { return value != nil && *value }
 
 // HiddenByFlag reports whether an entry of Hide was named for this very run. One
 // from a file is meant for all projects, and may well match nothing in this one.

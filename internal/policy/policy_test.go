@@ -42,12 +42,7 @@ func sample(t testing.TB) string {
 	return string(data)
 }
 
-func TestTheSampleHasEveryKeyAndKeepsItsMeaning(t *testing.T) {
-	for _, key := range Keys() {
-		if _, name, _ := strings.Cut(key, "."); !strings.Contains(sample(t), "\n"+name+" = ") {
-			t.Errorf("the sample lacks %s", key)
-		}
-	}
+func TestTheFirstSampleKeepsItsMeaning(t *testing.T) {
 	p := merged(t, sample(t))
 	want := Limits{Timeout: Duration(2 * time.Hour), Memory: 1536 << 20, CPUs: 1.5, Pids: 512, Tmp: 1 << 30, MinFreeDisk: 1 << 20}
 	if p.Limits != want || p.Keep != 7*24*time.Hour || p.Read[0] != "/home/u/data" || p.Hide[0] != "/project/.env" || p.Exposed[0].Path != "/home/u/.pgpass" {

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -31,6 +32,8 @@ func (w *Workspace) UnmarshalText(b []byte) error {
 	}
 	return fmt.Errorf("%q is not a workspace: use review, direct or readonly", b)
 }
+
+func (w Workspace) strictness() int { return slices.Index([]Workspace{Direct, Review, ReadOnly}, w) }
 
 // Size is a positive number of bytes.
 type Size int64

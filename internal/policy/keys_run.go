@@ -1,0 +1,31 @@
+package policy
+
+// RunKeys is the [run] table.
+type RunKeys struct {
+	Box             BoxName     `toml:"box" class:"choice" default:"default" flag:"box" digest:"-" doc:"The box to use."`
+	Backend         BackendName `toml:"backend" class:"choice" default:"native" flag:"backend" doc:"What builds the walls."`
+	Workspace       Workspace   `toml:"workspace" class:"scale" default:"review" flag:"workspace" doc:"review holds changes, direct writes through, readonly forbids writes."`
+	Env             []Variable  `toml:"env" class:"grant" flag:"env" doc:"Variables to pass, as NAME, or to set, as NAME=VALUE."`
+	Harness         string      `toml:"harness" class:"choice" flag:"harness" digest:"-" doc:"The agent's profile to use whatever the command is called, or none."`
+	Yolo            *bool       `toml:"yolo" class:"grant" flag:"yolo" digest:"-" doc:"Add the agent's own flag that approves everything."`
+	Copy            *bool       `toml:"copy" class:"choice" flag:"copy" digest:"-" doc:"Work on a copy of the project even where an overlay would do."`
+	Rm              *bool       `toml:"rm" class:"choice" flag:"rm" digest:"-" doc:"Use a throwaway box: drop its changes, keep its log."`
+	Plan            *bool       `toml:"plan" class:"choice" flag:"plan" digest:"-" doc:"Print what a run would be, and run nothing."`
+	Quiet           *bool       `toml:"quiet" class:"choice" flag:"quiet" digest:"-" doc:"Print no summary. Errors and warnings remain."`
+	WithoutLandlock *bool       `toml:"without_landlock" class:"grant" flag:"without-landlock" doc:"Give up the second wall, for a kernel that lacks it."`
+}
+
+// Limits is the [limits] table. Zero means that none was asked for.
+type Limits struct {
+	Timeout     Duration `toml:"timeout" class:"most" flag:"timeout" doc:"End a run after this long, as 90s or 2h."`
+	Memory      Size     `toml:"memory" class:"most" flag:"memory" doc:"A run's memory, as 512M or 2G."`
+	CPUs        CPUs     `toml:"cpus" class:"most" flag:"cpus" doc:"A run's processor time, where 1 is one core."`
+	Pids        Pids     `toml:"pids" class:"most" assumed:"4096" flag:"pids" doc:"A run's processes and threads."`
+	Tmp         Size     `toml:"tmp" class:"most" default:"4G" flag:"tmp" doc:"The size of each of /tmp, /var/tmp and /dev/shm."`
+	MinFreeDisk Size     `toml:"min_free_disk" class:"least" assumed:"256M" flag:"min-free-disk" doc:"Stop a run when less disk is free."`
+}
+
+// GCKeys is the [gc] table. It is the operator's, since gc acts on every project.
+type GCKeys struct {
+	Keep Duration `toml:"keep" class:"operator" default:"30d" flag:"keep" digest:"-" doc:"How long gc keeps what is unused."`
+}
