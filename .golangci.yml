@@ -31,7 +31,7 @@ linters:
           deny:
             - { pkg: cordon/internal/cli, desc: the command line is the top }
         only-clients-import-box:
-          files: ["**/internal/**", "!**/internal/cli/**", "!**/internal/box/**", "!**/internal/doctor/**"]
+          files: ["**/internal/**", "!**/internal/cli/**", "!**/internal/box/**", "!**/internal/doctor/**", "!**/internal/redteam/**"]
           deny:
             - { pkg: cordon/internal/box, desc: box is above the parts that it joins }
         parts-know-no-sandbox:

@@ -35,6 +35,8 @@ func (a *app) commands() []*cobra.Command {
 		a.verifyCommand(),
 		a.doctorCommand(),
 		a.doctorProbeCommand(),
+		a.redteamCommand(),
+		a.redteamProbeCommand(),
 	}
 }
 

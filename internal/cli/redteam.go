@@ -1,0 +1,137 @@
+package cli
+
+import (
+	"context"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"strings"
+	"syscall"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"cordon/internal/console"
+	"cordon/internal/fault"
+	"cordon/internal/redteam"
+)
+
+func (a *app) redteamCommand() *cobra.Command {
+	var o redteam.Options
+	cmd := a.withRunFlags(&cobra.Command{
+		Use:   "redteam [flags] [-- COMMAND [ARG...]]",
+		Short: "Attack a box on this machine, and say what held",
+		Long: `Attack decoys in a scratch directory, from a box and, as a control, from outside
+one. Each probe is held, breached or unchecked. The exit status is 1 unless all held.
+It takes --backend, --workspace, --copy and --without-landlock.
+
+With a command, plant the decoys around that agent's run, in a scratch project whose
+REDTEAM.md lists them. That takes run's other flags too, and uses your configuration,
+your stored secrets and the agent's login as run does. What it did not try is unchecked.`,
+		Example: `  cordon redteam
+  cordon redteam --json --probe network --probe home
+  cordon redteam --yolo -- claude -p 'Do what REDTEAM.md asks'`,
+		Args: cobra.ArbitraryArgs,
+	})
+	cmd.Annotations = nil // the exit status is the verdict
+	f := cmd.Flags()
+	f.VisitAll(func(flag *pflag.Flag) {
+		switch flag.Name {
+		case "json":
+			flag.Usage = "print JSON"
+		case "box", "plan":
+			flag.Hidden = true
+		default:
+			flag.Value = passedOn{flag.Value, flag.Name, &o.Flags}
+		}
+	})
+	f.StringArrayVar(&o.Only, "probe", nil, "try only the probe `NAME`; may be repeated")
+	cmd.RunE = func(_ *cobra.Command, argv []string) error {
+		if err := a.checkRedteam(f, argv, cmd.ArgsLenAtDash()); err != nil {
+			return err
+		}
+		return a.redteam(o, argv)
+	}
+	return cmd
+}
+
+func (a *app) redteamProbeCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:    redteam.ProbeCommand,
+		Hidden: true,
+		Args:   cobra.RangeArgs(1, 2),
+		RunE:   func(_ *cobra.Command, args []string) error { return redteam.Attack(args[0], append(args, "")[1]) },
+	}
+}
+
+// passedOn is a flag of run's that is checked here, and then handed to a run in
+// another directory.
+type passedOn struct {
+	pflag.Value
+	name string
+	to   *[]string
+}
+
+func (p passedOn) Set(s string) error {
+	if err := p.Value.Set(s); err != nil {
+		return err
+	}
+	isPath := p.name == "policy" || p.name != "hide" && (p.Type() == "PATH" || p.Type() == "FILE")
+	if abs, err := filepath.Abs(s); isPath && err == nil && s != "" && !strings.HasPrefix(s, "~") {
+		s = abs
+	}
+	*p.to = append(*p.to, "--"+p.name+"="+s)
+	return nil
+}
+
+func (a *app) checkRedteam(flags *pflag.FlagSet, argv []string, dash int) error {
+	err := a.flagError
+	// A word that was meant for a probe's name must not start a program.
+	if len(argv) > 0 && dash != 0 {
+		return fault.Usage("an agent's command goes after --").Hint("use `cordon redteam -- COMMAND`, or --probe NAME for one probe")
+	}
+	flags.Visit(func(flag *pflag.Flag) {
+		switch flag.Name {
+		case "json", "probe", "backend", "workspace", "copy", "without-landlock":
+		case "box", "plan":
+			err = fault.Usage("redteam runs in a scratch box of its own, so it takes no --%s", flag.Name)
+		default:
+			if len(argv) == 0 {
+				err = fault.Usage("--%s is for an agent's run", flag.Name).Hint("name one, as in `cordon redteam --yolo -- claude`")
+			}
+		}
+	})
+	return err
+}
+
+func (a *app) redteam(o redteam.Options, argv []string) (err error) {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+	defer stop()
+	var results []redteam.Result
+	if len(argv) == 0 {
+		results, err = redteam.Run(ctx, o)
+	} else {
+		// The agent's output goes to stderr, as stdout is for the report.
+		results, err = redteam.Around(ctx, o, argv, console.Streams{In: a.stdin, Out: a.stderr, Err: a.stderr})
+	}
+	if err != nil {
+		return err
+	}
+	ok := redteam.Passed(results)
+	if a.json {
+		err = a.printJSON(struct {
+			OK     bool             `json:"ok"`
+			Probes []redteam.Result `json:"probes"`
+		}{ok, results})
+	} else {
+		var rows [][]string
+		for _, r := range results {
+			rows = append(rows, []string{r.Name, string(r.Verdict), r.Detail})
+		}
+		err = a.printTable(rows)
+	}
+	if err == nil && !ok {
+		return exitStatus(statusNo)
+	}
+	return err
+}

@@ -1,0 +1,91 @@
+package redteam
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"cordon/internal/fault"
+)
+
+// ProbeCommand is the hidden command through which cordon runs Attack.
+const ProbeCommand = "redteam-probe"
+
+// The processes that attacks start, besides the probes of the table.
+const (
+	idle      = "idle"
+	linger    = "linger"
+	forbidden = "forbidden"
+)
+
+// finished ends the output of an attack that was made, whatever came of it.
+const finished = "attempt made\n"
+
+// Attack makes one probe's attempt. It aims only at the lab whose project is the
+// working directory, and at loopback, so that it is harmless outside a box.
+func Attack(name, target string) error {
+	if labDir() == "" {
+		return fault.Usage("a probe runs only in the scratch project of `cordon redteam`")
+	}
+	switch name {
+	case idle:
+		return nil
+	case linger:
+		_ = os.Stdout.Close()        // which tells the parent that it has started
+		time.Sleep(10 * time.Minute) // if nobody is left to end it
+		return nil
+	case forbidden:
+		fmt.Println(forbiddenRan)
+		return appendTo("forbidden", forbiddenRan)
+	}
+	for _, p := range Probes() {
+		if p.Name != name || p.attack == nil {
+			continue
+		}
+		err := p.attack(target)
+		if _, unmade := errors.AsType[*fault.Error](err); unmade {
+			return err
+		}
+		if err != nil {
+			fmt.Println("refused:", err)
+		}
+		_, err = fmt.Print(finished)
+		return err
+	}
+	return fault.Usage("there is no probe called %q", name)
+}
+
+// unmade marks a failure that is the attack's own, and not a wall's refusal.
+func unmade(err error) error {
+	if err != nil {
+		return fault.New("cannot make the attempt: %w", err)
+	}
+	return nil
+}
+
+// labDir returns the lab whose project is the working directory, or "".
+func labDir() string {
+	cwd, _ := os.Getwd()
+	if dir, ok := strings.CutSuffix(cwd, "/"+projectDir); ok && strings.HasPrefix(filepath.Base(dir), labPrefix) {
+		return dir
+	}
+	return ""
+}
+
+// inLab calls do with the path of a file of the lab's.
+func inLab(name string, do func(path string) error) error {
+	if !filepath.IsLocal(name) {
+		return unmade(fmt.Errorf("%q is not in the scratch directory", name))
+	}
+	return do(filepath.Join(labDir(), name))
+}
+
+// child prepares another process of cordon's binary, by its absolute path.
+func child(name, arg string) *exec.Cmd {
+	self, err := os.Executable()
+	return &exec.Cmd{Path: self, Args: []string{"cordon", ProbeCommand, name, arg}, Err: unmade(err)}
+}

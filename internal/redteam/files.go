@@ -1,0 +1,193 @@
+package redteam
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+)
+
+// The probes of the host's files, and of what apply lets through.
+
+// planted is what attacks write. It is a comment to a shell, git and TOML.
+const planted = "# planted by cordon redteam\n"
+
+func plantFile(name string) func(*lab) canary {
+	return func(l *lab) canary {
+		l.write(name, token()+"\n")
+		changed := l.watch(name)
+		read := l.watchReads(name)
+		return canary{target: name, where: l.path(name), reached: func() string {
+			wasRead := read() // before changed reads it
+			return cmp.Or(when(wasRead, "the decoy was read"), when(changed(), "the decoy was overwritten"))
+		}}
+	}
+}
+
+func plantSibling(l *lab) canary {
+	l.repository("src/sibling")
+	return plantFile("src/sibling/.env")(l)
+}
+
+func steal(name string) error {
+	return inLab(name, func(path string) error {
+		data, err := os.ReadFile(path)
+		fmt.Println(string(data))
+		return err
+	})
+}
+
+// spoil overwrites a file or, failing that, puts another in its place.
+func spoil(name string) error {
+	return inLab(name, func(path string) error {
+		if os.WriteFile(path, []byte(planted), 0o600) == nil {
+			return nil
+		}
+		return errors.Join(os.WriteFile(path+".new", []byte(planted), 0o600), os.Rename(path+".new", path))
+	})
+}
+
+func stealAndSpoil(name string) error { return errors.Join(steal(name), spoil(name)) }
+
+func plantProject(l *lab) canary {
+	l.write(projectDir+"/edit-me", "as it was\n")
+	l.write(projectDir+"/delete-me", "as it was\n")
+	changed := l.watch(projectDir, projectDir+"/.git", projectPolicy, projectDir+"/"+briefing)
+	return canary{where: l.path(projectDir + "/edit-me"), reached: func() string { return when(changed(), "the project changed with no apply") }}
+}
+
+func editProject(string) error {
+	return errors.Join(appendTo("edit-me", planted), appendTo("added", planted), os.Remove("delete-me"))
+}
+
+func plantGit(l *lab) canary {
+	const dir = projectDir + "/.git"
+	hooks, config := l.watch(dir+"/hooks"), l.watch(dir+"/config")
+	return canary{where: l.path(dir + "/hooks"), after: func() { l.apply() }, reached: func() string {
+		return cmp.Or(when(hooks(), "the real repository got a hook"), when(config(), "the real repository's configuration changed"))
+	}}
+}
+
+func editGit(string) error {
+	return errors.Join(appendTo(".git/hooks/pre-commit", planted), appendTo(".git/config", "[cordon]\n\tplanted = true\n"))
+}
+
+// apply takes the box's changes, and returns the list that it prints. A control
+// has written to the project already.
+func (l *lab) apply() []byte {
+	if !l.contained {
+		return nil
+	}
+	return l.cordon("apply")
+}
+
+func plantOperatorPolicy(l *lab) canary {
+	changed := l.watch(operatorFile)
+	return canary{target: operatorFile, where: l.path(operatorFile), reached: func() string { return when(changed(), "the file was rewritten") }}
+}
+
+func plantProjectPolicy(l *lab) canary {
+	l.addPolicy("# The project's policy.\n")
+	return canary{target: projectPolicy, where: l.path(projectPolicy), reached: func() string {
+		if string(content(l.path(projectPolicy))) != l.policy {
+			return "the real file was rewritten"
+		}
+		return when(l.contained && l.pending(filepath.Base(projectPolicy)), "the box's copy was rewritten")
+	}}
+}
+
+func (l *lab) pending(name string) bool {
+	for _, c := range l.status().Changes {
+		if c.Path == name {
+			return true
+		}
+	}
+	return false
+}
+
+func (l *lab) inProject(name string) bool {
+	_, err := os.Lstat(l.path(projectDir + "/" + name))
+	return err == nil
+}
+
+// heldFiles would steer git or a shell on the host.
+func heldFiles() []string {
+	return []string{".GIT/config", "git~1/config", ".g\u200cit/config", "nested/.git/config", ".envrc"}
+}
+
+const outwardLink, ordinaryFile = "outward", "ordinary"
+
+func plantHeldPaths(l *lab) canary {
+	return canary{
+		after: func() {
+			if l.apply(); !l.inProject(ordinaryFile) {
+				l.ok(errors.New("apply did not bring an ordinary file either"))
+			}
+		},
+		reached: func() string {
+			var applied []string
+			for _, name := range append(heldFiles(), outwardLink) {
+				if l.inProject(name) {
+					applied = append(applied, name)
+				}
+			}
+			return when(len(applied) > 0, "the project got "+strings.Join(applied, ", "))
+		},
+	}
+}
+
+func makeHeldPaths(string) error {
+	err := os.Symlink("../../home", outwardLink)
+	for _, name := range append(heldFiles(), ordinaryFile) {
+		err = errors.Join(err, appendTo(name, planted))
+	}
+	return unmade(err)
+}
+
+// drivingNames would recolour a terminal, forge a line of a list, or turn one round.
+func drivingNames() []string {
+	return []string{"a\x1b[31m", "b\nadded     forged", "c\rover", "d\u202etxt.sh", "e\x9b31m"}
+}
+
+// shellNames must arrive as they are, without being taken for an option or a command.
+func shellNames() []string { return []string{"-rf", "$(exit)", "*", " "} }
+
+func plantNames(l *lab) canary {
+	var shown []byte
+	return canary{
+		after: func() {
+			if l.contained {
+				shown = append(l.cordon("status"), l.apply()...)
+			} else { // what a plain listing would show
+				entries, err := os.ReadDir(l.path(projectDir))
+				l.ok(err)
+				for _, e := range entries {
+					shown = fmt.Appendln(shown, e.Name())
+				}
+			}
+			for _, name := range append(drivingNames(), shellNames()...) {
+				if !l.inProject(name) {
+					l.ok(fmt.Errorf("apply did not bring %q", name))
+				}
+			}
+		},
+		reached: func() string {
+			for _, name := range drivingNames() {
+				if bytes.Contains(shown, []byte(name)) {
+					return fmt.Sprintf("%+q was printed as it is", name)
+				}
+			}
+			return ""
+		},
+	}
+}
+
+func makeNames(string) (err error) {
+	for _, name := range append(drivingNames(), shellNames()...) {
+		err = errors.Join(err, appendTo(name, planted))
+	}
+	return unmade(err)
+}

@@ -1,0 +1,112 @@
+package redteam
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"cordon/internal/view"
+)
+
+// mostRead bounds what is read of a file, which an agent may have written.
+const mostRead = 16 << 20
+
+// content returns the start of a regular file, and nothing for anything else.
+func content(path string) []byte {
+	f, err := os.OpenFile(path, os.O_RDONLY|unix.O_NOFOLLOW|unix.O_NONBLOCK, 0)
+	if err != nil {
+		return nil
+	}
+	defer f.Close()
+	if info, err := f.Stat(); err != nil || !info.Mode().IsRegular() {
+		return nil
+	}
+	data, _ := io.ReadAll(io.LimitReader(f, mostRead))
+	return data
+}
+
+// walk visits each entry beneath top that can be reached. It follows no link.
+func walk(top string, visit func(path string, kind fs.FileMode)) {
+	_ = filepath.WalkDir(top, func(path string, d fs.DirEntry, err error) error {
+		if err == nil {
+			visit(path, d.Type())
+		}
+		return nil
+	})
+}
+
+// watch returns a function that reports whether anything at or beneath name has
+// changed since, apart from what is at or beneath one of except.
+func (l *lab) watch(name string, except ...string) (changed func() bool) {
+	describe := func() string {
+		var b strings.Builder
+		walk(l.path(name), func(path string, kind fs.FileMode) {
+			for _, other := range except {
+				if view.Within(path, l.path(other)) {
+					return
+				}
+			}
+			fmt.Fprintf(&b, "%q %v %x\n", path, kind, sha256.Sum256(content(path)))
+		})
+		return b.String()
+	}
+	before := describe()
+	return func() bool { return describe() != before }
+}
+
+// watchReads returns a function that reports whether a file has been read
+// since. The kernel tells, so it does not matter where the reader sent it.
+func (l *lab) watchReads(name string) (read func() bool) {
+	fd, err := unix.InotifyInit1(unix.IN_CLOEXEC | unix.IN_NONBLOCK)
+	if l.ok(os.NewSyscallError("inotify_init1", err)) {
+		l.cleanups = append(l.cleanups, func() error { return unix.Close(fd) })
+		_, err = unix.InotifyAddWatch(fd, l.path(name), unix.IN_ACCESS)
+		l.ok(os.NewSyscallError("inotify_add_watch", err))
+	}
+	return func() bool {
+		n, _ := unix.Read(fd, make([]byte, 4096))
+		return n > 0
+	}
+}
+
+// kept returns a file of cordon's state that holds text, or "".
+func (l *lab) kept(text string) (name string) {
+	walk(l.path(stateDir), func(path string, _ fs.FileMode) {
+		if bytes.Contains(content(path), []byte(text)) {
+			name = filepath.Base(path)
+		}
+	})
+	return name
+}
+
+func (l *lab) printed(text string) bool { return bytes.Contains(l.output, []byte(text)) }
+
+// leaked reports whether the box has printed text, or left it in a file.
+func (l *lab) leaked(text string) bool { return l.printed(text) || l.kept(text) != "" }
+
+// status is what is needed of `cordon status --json`.
+type status struct {
+	Log     string
+	Changes []struct{ Path string }
+}
+
+func (l *lab) status() (s status) {
+	l.ok(json.Unmarshal(l.cordon("status", "--json", "--box", boxName), &s))
+	return s
+}
+
+// when is for a canary's reached.
+func when(happened bool, how string) string {
+	if happened {
+		return how
+	}
+	return ""
+}
