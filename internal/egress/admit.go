@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/netip"
 	"net/url"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -21,6 +22,8 @@ type route struct {
 	// local is set for a loopback address that the user named, by a pin or as
 	// it is. No look-up can make the target lead anywhere else.
 	local bool
+	// approved is set if a person said yes to the connection.
+	approved bool
 }
 
 // policyError is a refusal, in words for the box.
@@ -60,13 +63,35 @@ func (g *Gateway) refuseMalformed(host string, cause error) error {
 }
 
 // admit decides on t and records the decision. A refusal is a *policyError.
-// The scheme only chooses between the user's proxies.
-func (g *Gateway) admit(t hostrule.Target, scheme string) (*route, error) {
-	rules := g.rules.Load()
-	verdict := rules.Check(t)
+// The scheme only chooses between the user's proxies. A question is withdrawn
+// when wait ends.
+func (g *Gateway) admit(wait context.Context, box *boxConn, t hostrule.Target, scheme string) (*route, error) {
+	// Stored before it is checked, so that a drop finds it or it finds the drop.
+	box.to.Store(&route{target: t})
+	verdict, ask := g.check(g.rules.Load(), t)
 	if !verdict.Allowed {
 		return nil, g.refuse(t, verdict, "")
 	}
+	if ask {
+		var err error
+		if verdict, err = g.approve(wait, box, t); err != nil {
+			return nil, err
+		}
+	}
+	to, err := g.routeTo(t, verdict, scheme)
+	if err != nil {
+		return nil, err
+	}
+	to.approved = ask
+	if box.to.Store(to); g.referee != nil && slices.ContainsFunc(to.addrs, g.droppedRange) {
+		return nil, g.refusef(t, droppedReason)
+	}
+	return to, nil
+}
+
+// routeTo resolves an allowed target, and judges its addresses.
+func (g *Gateway) routeTo(t hostrule.Target, verdict hostrule.Verdict, scheme string) (*route, error) {
+	rules := g.rules.Load()
 	if !g.ledger.reserve(t) {
 		return nil, g.refusef(t, "past the limit of %d distinct hosts in a run", maxAllowedTargets)
 	}
@@ -99,7 +124,7 @@ func (g *Gateway) admit(t hostrule.Target, scheme string) (*route, error) {
 
 	var checked []string
 	for _, addr := range addrs {
-		v := rules.CheckAddr(t, addr, own)
+		v := g.checkAddr(rules, t, addr, own)
 		if !v.Allowed && to.proxy != nil {
 			// The proxy picks the address, so each one has to pass.
 			return nil, g.refuse(t, v, addr.String())
@@ -110,7 +135,7 @@ func (g *Gateway) admit(t hostrule.Target, scheme string) (*route, error) {
 		}
 	}
 	if len(to.addrs) == 0 {
-		return nil, g.refuse(t, rules.CheckAddr(t, addrs[0], own), addrs[0].String())
+		return nil, g.refuse(t, g.checkAddr(rules, t, addrs[0], own), addrs[0].String())
 	}
 	to.local = fixed && addr.IsLoopback() && to.proxy == nil
 	d.Address = strings.Join(checked, ",")

@@ -1,6 +1,7 @@
 package egress
 
 import (
+	"context"
 	"fmt"
 	"net"
 	"net/http"
@@ -28,6 +29,7 @@ func (s *connSet) add(c net.Conn) *boxConn {
 		s.open = make(map[*boxConn]bool)
 	}
 	bc := &boxConn{Conn: c, set: s}
+	bc.cut, bc.cutOff = context.WithCancel(context.Background())
 	s.open[bc] = true
 	return bc
 }
@@ -48,6 +50,10 @@ type boxConn struct {
 	writes atomic.Int64 // counts the start and the end of each, so it is odd during one
 	head   []byte       // has come from the box, and is still to be read
 	opened *origin      // set once the connection is opened
+
+	to     atomic.Pointer[route] // where it leads, as far as is known
+	cut    context.Context       // ends if the box gives that up
+	cutOff context.CancelFunc
 }
 
 // peek waits until at least n bytes have come, and returns all that have.

@@ -93,7 +93,7 @@ func (g *Gateway) standInFor(name string) (netip.Addr, bool) {
 		// These are not attempts to reach a host, and no flag would help.
 		return netip.Addr{}, false
 	}
-	v := g.rules.Load().CheckName(h)
+	v := g.checkName(h)
 	if v.Allowed {
 		if addr, ok := g.standIns.assign(h); ok {
 			return addr, true

@@ -36,6 +36,7 @@ func (s *web) exchange(w http.ResponseWriter, r *http.Request, box *boxConn, to 
 	// may be only a half-close. So the exchange has a context of its own.
 	ctx, cancel := context.WithCancel(s.g.ctx)
 	defer cancel()
+	defer context.AfterFunc(box.cut, cancel)()
 	defer context.AfterFunc(r.Context(), func() {
 		if r.ProtoMajor == 1 {
 			box.awaitSilence(ctx, s.g.lingerTimeout)
@@ -87,6 +88,12 @@ func (g *Gateway) judge(r *http.Request, to *origin, bound bool) error {
 	}
 	if !narrowed {
 		return nil
+	}
+	if to.approved && !rules.Check(t).Allowed {
+		// The yes stands in for an allow rule. Deny rules for requests still hold.
+		if wider, err := rules.Widened(t.String(), nil); err == nil {
+			rules = wider
+		}
 	}
 	v := rules.CheckRequest(t, r)
 	if !v.Allowed {

@@ -6,6 +6,8 @@ import (
 	"net"
 	"syscall"
 	"time"
+
+	"cordon/internal/hostrule"
 )
 
 // Forward joins each connection to l with one from dial: a published port, or
@@ -13,6 +15,11 @@ import (
 // Each connection is recorded with label as its Host, and counts towards the
 // gateway's limit. Forward returns as Serve does.
 func (g *Gateway) Forward(l net.Listener, label string, dial func(context.Context) (net.Conn, error)) error {
+	return g.ForwardTo(l, label, hostrule.Target{}, dial)
+}
+
+// ForwardTo is Forward for a place that the box can name, and so give up.
+func (g *Gateway) ForwardTo(l net.Listener, label string, t hostrule.Target, dial func(context.Context) (net.Conn, error)) error {
 	d := Decision{Host: printable(label), Allowed: true, Reason: "forwarded"}
 	return g.serve(l, func() error {
 		for {
@@ -25,6 +32,7 @@ func (g *Gateway) Forward(l net.Listener, label string, dial func(context.Contex
 				return err
 			}
 			if near := g.take(c); near != nil {
+				near.to.Store(&route{target: t})
 				go g.join(near, d, dial)
 			}
 		}
@@ -33,7 +41,10 @@ func (g *Gateway) Forward(l net.Listener, label string, dial func(context.Contex
 
 func (g *Gateway) join(near *boxConn, d Decision, dial func(context.Context) (net.Conn, error)) {
 	defer func() { _ = near.Close() }()
-	if g.note(d, "") != nil {
+	if g.dropped(near.to.Load().target) {
+		d.Allowed, d.Reason = false, droppedReason
+	}
+	if g.note(d, "") != nil || !d.Allowed {
 		return
 	}
 	ctx, cancel := context.WithTimeout(g.ctx, dialTimeout)

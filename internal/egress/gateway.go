@@ -85,6 +85,8 @@ type Config struct {
 	Roots []byte
 	// Proxy is the user's own proxy, if any.
 	Proxy Proxy
+	// Referee may be nil. Then the rules alone decide.
+	Referee Referee
 }
 
 // Gateway lets a box reach what its rules allow, and records each decision.
@@ -92,6 +94,7 @@ type Gateway struct {
 	rules     atomic.Pointer[hostrule.List]
 	widening  sync.Mutex
 	secrets   Secrets
+	referee   Referee
 	authority *Authority
 	upstream  Proxy
 	web       func() *web
@@ -115,6 +118,7 @@ type Gateway struct {
 func New(c Config) *Gateway {
 	g := &Gateway{
 		secrets:       c.Secrets,
+		referee:       c.Referee,
 		authority:     c.Authority,
 		upstream:      c.Proxy,
 		ledger:        ledger{record: c.Record},

@@ -37,7 +37,7 @@ func TestCloseEndsEverything(t *testing.T) {
 	for _, c := range []*client{idle, tunnel, stream, socket} {
 		c.wantEnd()
 	}
-	if _, err := r.admit(parse(t, "a.example"), "https"); !errors.Is(err, errClosed) {
+	if _, err := r.admit(r.ctx, new(boxConn), parse(t, "a.example"), "https"); !errors.Is(err, errClosed) {
 		t.Errorf("admitted after Close: %v", err)
 	}
 	equal(t, "records", len(r.log()), 3)
@@ -169,13 +169,13 @@ func TestRepeatsAreFolded(t *testing.T) {
 	r := newRig(t, "a.example", "")
 	const each = 20_000
 	for range each {
-		_, _ = r.admit(parse(t, "a.example"), "https")
-		_, _ = r.admit(parse(t, "b.example"), "https")
+		_, _ = r.admit(r.ctx, new(boxConn), parse(t, "a.example"), "https")
+		_, _ = r.admit(r.ctx, new(boxConn), parse(t, "b.example"), "https")
 	}
 	if n := sum(r.log(), "a.example"); n < each/2 {
 		t.Errorf("a kill now would leave only %d of %d in the log", n, each)
 	}
-	_, _ = r.admit(parse(t, "late.example"), "https")
+	_, _ = r.admit(r.ctx, new(boxConn), parse(t, "late.example"), "https")
 	equal(t, "a new host, at once", sum(r.log(), "late.example"), 1)
 
 	must(t, r.Close())
@@ -191,9 +191,9 @@ func TestFloodOfRefusalsHidesNoAllowedHost(t *testing.T) {
 	r := newRig(t, "a.example", "")
 	const extra = 9000
 	for i := range maxRefusals + extra {
-		_, _ = r.admit(parse(t, fmt.Sprintf("h%d.example", i)), "https")
+		_, _ = r.admit(r.ctx, new(boxConn), parse(t, fmt.Sprintf("h%d.example", i)), "https")
 	}
-	_, err := r.admit(parse(t, "a.example"), "https")
+	_, err := r.admit(r.ctx, new(boxConn), parse(t, "a.example"), "https")
 	must(t, err)
 	must(t, r.Close())
 	refused, log := r.Refused(), r.log()
@@ -207,12 +207,12 @@ func TestFloodOfRefusalsHidesNoAllowedHost(t *testing.T) {
 func TestHostsThatTheLogCannotNameAreRefused(t *testing.T) {
 	r := newRig(t, "*", "")
 	for i := range maxAllowedTargets {
-		_, err := r.admit(parse(t, fmt.Sprintf("h%d.example", i)), "https")
+		_, err := r.admit(r.ctx, new(boxConn), parse(t, fmt.Sprintf("h%d.example", i)), "https")
 		must(t, err)
 	}
 	r.locked(func() { r.lookups = nil })
 	contains(t, r.client().connect("more.example:443").body(403), "5000 distinct hosts")
-	_, err := r.admit(parse(t, "h0.example"), "https")
+	_, err := r.admit(r.ctx, new(boxConn), parse(t, "h0.example"), "https")
 	must(t, err)
 	r.wantOutside("h0.example", "")
 }

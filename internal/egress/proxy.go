@@ -35,7 +35,7 @@ func (s *web) proxyURL(w http.ResponseWriter, r *http.Request, box *boxConn, def
 	if err != nil {
 		return err
 	}
-	to, err := s.g.admit(t, r.URL.Scheme)
+	to, err := s.g.admit(r.Context(), box, t, r.URL.Scheme)
 	if err != nil {
 		return err
 	}

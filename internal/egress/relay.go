@@ -18,6 +18,7 @@ func (g *Gateway) relay(box *boxConn, remote net.Conn, vet func() error) {
 	}
 	defer end()
 	defer context.AfterFunc(g.ctx, end)()
+	defer context.AfterFunc(box.cut, end)()
 	unpace(remote)
 	done := make(chan struct{})
 	go func() {

@@ -26,7 +26,7 @@ func (g *Gateway) Permits(to netip.AddrPort) bool {
 		return false
 	}
 	rules, address := g.rules.Load(), ""
-	v := rules.Check(t)
+	v, _ := g.check(rules, t) // a question waits in ServeConn, where it blocks no thread of the box
 	if addr, literal := t.Host.Addr(); literal && v.Allowed {
 		own, _ := g.ownAddrs() // without them, admit refuses
 		v, address = rules.CheckAddr(t, addr, own), addr.String()
@@ -62,7 +62,7 @@ func (g *Gateway) pass(box *boxConn, t hostrule.Target, admitted func()) error {
 	if t.Port == 80 {
 		scheme = "http"
 	}
-	to, err := g.admit(t, scheme)
+	to, err := g.admit(g.ctx, box, t, scheme)
 	if err != nil {
 		return err
 	}
@@ -174,7 +174,8 @@ func (g *Gateway) vetServerName(t hostrule.Target, name string) error {
 	// An address has no name of its own, so any will do that the box could
 	// have had a tunnel to.
 	named, rules := hostrule.Target{Host: host, Port: t.Port}, g.rules.Load()
-	if _, literal := t.Host.Addr(); literal && rules.Check(named).Allowed && !rules.Narrowed(named) && !g.bound(named) {
+	v, ask := g.check(rules, named)
+	if _, literal := t.Host.Addr(); literal && v.Allowed && !ask && !rules.Narrowed(named) && !g.bound(named) {
 		return nil
 	}
 	return g.refusef(t, "the TLS server name is another host, %s", host)
