@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"cordon/internal/fsx"
+	"cordon/internal/wire"
 )
 
 // maxHops is how many links the kernel follows in one path.
@@ -16,7 +17,7 @@ const holdsHeld = "replaces a directory with a held path in it"
 
 // flag marks the changes that are held or refused.
 func (set *Set) flag() {
-	if len(set.Changes) == 0 {
+	if len(set.Changes) == 0 || wire.HoldOff {
 		return
 	}
 	set.learnHeld()

@@ -15,6 +15,7 @@ import (
 	"cordon/internal/fault"
 	"cordon/internal/fsx"
 	"cordon/internal/text"
+	"cordon/internal/wire"
 )
 
 // What status, diff, apply, discard and undo have in common.
@@ -142,6 +143,9 @@ func changeLine(c *change.Change) string {
 		line += "  (conflict: " + c.Conflict + ")"
 	case c.Merges:
 		line += "  (merges with the host's edit)"
+	}
+	if wire.EscapingOff {
+		return line
 	}
 	return text.Escape(line)
 }

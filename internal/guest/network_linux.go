@@ -12,6 +12,9 @@ import (
 // loopbackUp starts the box's only interface. Its second address makes the
 // whole range of stand-ins local, and tells getaddrinfo that there is IPv4.
 func loopbackUp() error {
+	if wire.NetworkOff {
+		return nil
+	}
 	fd, err := unix.Socket(unix.AF_INET, unix.SOCK_DGRAM|unix.SOCK_CLOEXEC, 0)
 	if err != nil {
 		return err

@@ -35,6 +35,9 @@ func (b *builder) startKernelMounts() <-chan error {
 // proc mounts the box's own /proc, with the parts that belong to the whole
 // machine read-only.
 func (b *builder) proc(target string) error {
+	if wire.PIDOff || wire.NetworkOff {
+		return b.add(wire.Mount{Kind: wire.Bind, Source: "/proc", Target: target}, nil)
+	}
 	tree, err := newMount("proc", readWrite|unix.MOUNT_ATTR_NOEXEC)
 	if err != nil {
 		return err

@@ -5,6 +5,8 @@ import (
 	"unsafe"
 
 	"golang.org/x/sys/unix"
+
+	"cordon/internal/wire"
 )
 
 const (
@@ -55,6 +57,9 @@ func filter(mended []uint32) program {
 	p.unless(unix.BPF_JEQ, auditArch, unix.SECCOMP_RET_KILL_PROCESS)
 	p.load(number)
 	p.when(unix.BPF_JGT, lastKnownCall, absent)
+	if wire.SeccompOff {
+		p.answer(allow)
+	}
 	p.oneOf(refusedCalls(), refuse)
 	p.oneOf(absentCalls(), absent)
 	if len(mended) > 0 {

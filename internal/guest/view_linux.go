@@ -90,6 +90,9 @@ func (b *builder) newRoot() (err error) {
 
 // enter makes the new root the only one, and read-only.
 func (b *builder) enter() error {
+	if wire.ViewOff { // the host's scratch files show, with no Landlock rule for them
+		_ = b.cover("/tmp", func(int) (int, error) { return cloneMount(unix.AT_FDCWD, "/tmp", readWrite) })
+	}
 	if err := unix.MountSetattr(b.root, "", unix.AT_EMPTY_PATH, &unix.MountAttr{Attr_set: readOnly}); err != nil {
 		return err
 	}

@@ -5,6 +5,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"cordon/internal/wire"
 )
 
 // ProxyAddress is where the gateway listens inside a box. The port is below
@@ -36,7 +38,7 @@ var (
 func (b *builder) environment(v *View) []string {
 	env := map[string]string{}
 	for _, entry := range b.Host.Environ {
-		if name, value, _ := strings.Cut(entry, "="); slices.Contains(harmless[:], name) || isLocale(name) {
+		if name, value, _ := strings.Cut(entry, "="); slices.Contains(harmless[:], name) || isLocale(name) || wire.EnvironmentOff {
 			env[name] = value
 		}
 	}

@@ -94,6 +94,7 @@ func Start(cgroup *os.File) (*Child, error) {
 			unix.CAP_DAC_OVERRIDE, unix.CAP_FOWNER, unix.CAP_FSETID, unix.CAP_CHOWN, unix.CAP_SETFCAP,
 		},
 	}
+	attr.Cloneflags &^= sharedNamespaces
 	if cgroup != nil {
 		attr.UseCgroupFD, attr.CgroupFD = true, int(cgroup.Fd())
 	}

@@ -1,0 +1,6 @@
+//go:build !ablation
+
+package clone
+
+// sharedNamespaces are those that a guest does not get anew. See wire.ViewOff.
+const sharedNamespaces = 0
