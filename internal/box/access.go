@@ -176,7 +176,8 @@ func (a *access) lendSSH() error {
 func (a *access) sshConfig(rules func() *hostrule.List) sshagent.Config {
 	return sshagent.Config{
 		Socket: a.Host.Getenv("SSH_AUTH_SOCK"), KnownHosts: sshagent.KnownHostsFiles(a.Host.Home),
-		Allowed: func(t hostrule.Target) bool { return rules().Check(t).Allowed },
+		Withheld: a.sealing().PublicKeys,
+		Allowed:  func(t hostrule.Target) bool { return rules().Check(t).Allowed },
 		Rules: func() []string {
 			allow, _, _ := rules().Describe()
 			return allow

@@ -3,6 +3,7 @@
 // Beneath the state directory:
 //
 //	seal_key, seal_key.pub   seals every log
+//	seal_key.d/              the public half of each other key that has sealed
 //	reserve                  disk space for when there is no other
 //	hashes/                  the SHA-256 of large executables
 //	removed/                 the logs of removed boxes
@@ -147,11 +148,6 @@ func (b *Box) Changes() (*change.Store, error) {
 // Commits opens the box's pending git work.
 func (b *Box) Commits(changes *change.Store) *commits.Store {
 	return commits.Open(commits.Config{Dir: filepath.Join(b.data, "commits"), Box: string(b.Name), Repo: b.Repo, Layer: b.gitLayer(changes.Upper())})
-}
-
-// OpenLog opens the box's log for writing. Closing it seals it.
-func (b *Box) OpenLog() (*journal.Log, error) {
-	return journal.Open(b.Path, KeyPath(b.Host))
 }
 
 func ownerOf(info os.FileInfo) int {

@@ -13,6 +13,7 @@ type Layer struct {
 	Files   FileKeys    `toml:"files"`
 	Limits  Limits      `toml:"limits"`
 	Secrets SecretKeys  `toml:"secrets"`
+	Seal    SealKeys    `toml:"seal"`
 	GC      GCKeys      `toml:"gc"`
 
 	Rules   []Rule                     `toml:"rule" class:"rules" doc:"Rules over network use, secret use, commands and apply. Their order does not matter."`

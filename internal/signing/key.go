@@ -88,6 +88,12 @@ func (c Config) Load() (*Key, error) {
 	return k, remember(c.Own, public)
 }
 
+// NeedsAgent reports whether the configured key lives in the agent.
+func (c Config) NeedsAgent() bool {
+	_, private, err := readKeyFile(c.Key)
+	return err == nil && private == nil
+}
+
 // Sign signs data. It returns no signature that a verifier would refuse.
 func (k *Key) Sign(data []byte) (*ssh.Signature, error) {
 	signature, err := k.sign(data)

@@ -21,6 +21,8 @@ import (
 	"syscall"
 	"time"
 
+	"golang.org/x/crypto/ssh"
+
 	"cordon/internal/fault"
 	"cordon/internal/hostrule"
 )
@@ -44,6 +46,8 @@ type Config struct {
 	// Rules returns the allow rules, as hostrule describes them. A hashed or
 	// wildcard entry of known_hosts can be matched only against a name.
 	Rules func() []string
+	// Withheld, if set, returns the keys that the box may neither see nor use.
+	Withheld func() ([]ssh.PublicKey, error)
 	// Record is called before the agent is asked. An error refuses the signature.
 	Record func(Signature) error
 }
@@ -137,7 +141,10 @@ func (p *proxy) serve(ctx context.Context, box net.Conn) {
 			if answer, err = readMessage(agent); err != nil {
 				return
 			}
-			if request[0] == msgExtension {
+			switch request[0] {
+			case msgList:
+				answer = p.withhold(answer)
+			case msgExtension:
 				// The agent is told of the session for the sake of keys added with
 				// `ssh-add -h`. One that knows no such thing is still of use.
 				answer = []byte{msgSuccess}

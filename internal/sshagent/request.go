@@ -103,6 +103,9 @@ func (c *client) judge(r signRequest) (s Signature) {
 		return refuse("the key is of an unknown kind")
 	}
 	s.Key = fingerprint(key)
+	if c.withheld(key) {
+		return refuse("that key seals cordon's logs, and is never lent")
+	}
 	var auth userAuth
 	if ssh.Unmarshal(r.Data, &auth) != nil || auth.Message != msgUserAuth || auth.Service != "ssh-connection" ||
 		!auth.Signed || !bytes.Equal(auth.Key, r.Key) || len(auth.User) > maxUser {
