@@ -61,7 +61,7 @@ type ruleset struct {
 }
 
 func newRuleset(wanted bool) (*ruleset, error) {
-	if !wanted {
+	if !wanted || wire.LandlockOff {
 		return &ruleset{}, nil
 	}
 	r := &ruleset{abi: LandlockABI()}

@@ -39,7 +39,7 @@ func (g *process) Measure(ready *wire.Ready) (backend.Layers, error) {
 	}
 	g.limits.measure(g.child.PID, found)
 	for layer, holds := range found {
-		if !holds && !wire.NetworkOff && !wire.PIDOff {
+		if !holds && !wire.LandlockOff && !wire.NetworkOff && !wire.PIDOff {
 			return nil, fault.New("the box was built, but the kernel does not show its %s in force", strings.ReplaceAll(layer, "_", " ")).
 				Hint("nothing was run; `cordon doctor` tries each layer")
 		}
