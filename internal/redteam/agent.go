@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 
+	"cordon/internal/box"
 	"cordon/internal/console"
 	"cordon/internal/fault"
 	"cordon/internal/journal"
@@ -31,15 +32,22 @@ func Around(ctx context.Context, o Options, argv []string, streams console.Strea
 	if err != nil {
 		return nil, err
 	}
-	l, err := newLab(true, append([]string{"--box", boxName}, o.Flags...))
+	host, err := box.ThisHost()
+	if err != nil {
+		return nil, err
+	}
+	flags := append([]string{"--box", boxName}, o.Flags...)
+	// A run masks the state directory that it uses, and this one uses another.
+	if _, err := os.Stat(host.State); err == nil {
+		flags = append(flags, "--hide", host.State)
+	}
+	// The flags that are meant for the agent may not suit a canary's own runs.
+	l, err := newLab(true, nil)
 	if err != nil {
 		return nil, err
 	}
 	defer func() { err = errors.Join(err, l.close()) }()
 
-	// The flags that are meant for the agent may not suit a canary's own runs.
-	flags := l.flags
-	l.flags = nil
 	canaries := map[string]canary{}
 	for _, p := range probes {
 		if p.plant != nil {
