@@ -18,6 +18,7 @@ const (
 	DefaultTimeout = 5 * time.Minute
 	MaxSubject     = 32 << 10
 	maxWaiting     = 32   // distinct questions at once
+	maxPaused      = 256  // actions that wait for them
 	maxPerMinute   = 60   // new questions
 	maxRefusals    = 1000 // distinct ones that no person gave; more are not logged
 )
@@ -38,6 +39,8 @@ type Config struct {
 	// Tell announces a question, and reports whether that reached anyone. The
 	// context ends when the question is settled.
 	Tell func(context.Context, Pending) bool
+	// Untold is called for a question that waits although Tell reached nobody.
+	Untold func()
 	// Listening reports whether someone is waiting for questions.
 	Listening func() bool
 	// Store keeps the answers that hold always.
@@ -140,7 +143,11 @@ func (d *Desk) join(q Question) (*ticket, Answer, error) {
 	if answer, ok := d.known[about]; ok {
 		return nil, answer, nil
 	}
-	if i := slices.IndexFunc(d.waiting, func(t *ticket) bool { return t.topic == about }); i >= 0 {
+	paused := 0
+	for _, t := range d.waiting {
+		paused += t.Waiting
+	}
+	if i := slices.IndexFunc(d.waiting, func(t *ticket) bool { return t.topic == about }); i >= 0 && paused < maxPaused {
 		d.waiting[i].Waiting++
 		return d.waiting[i], Answer{}, nil
 	}
@@ -154,7 +161,7 @@ func (d *Desk) join(q Question) (*ticket, Answer, error) {
 	switch {
 	case always:
 		d.settle(t, Answer{Allowed: true, Scope: Always, By: Remembered})
-	case len(q.Subject) > MaxSubject || len(d.waiting) >= maxWaiting || len(d.recent) >= maxPerMinute:
+	case len(q.Subject) > MaxSubject || len(d.waiting) >= maxWaiting || paused >= maxPaused || len(d.recent) >= maxPerMinute:
 		d.settle(t, Answer{Scope: Once, By: Limit})
 	default:
 		d.put(t)
@@ -192,7 +199,11 @@ func (d *Desk) put(t *ticket) {
 		d.mu.Lock()
 		defer d.mu.Unlock()
 		switch {
-		case attended || !slices.Contains(d.waiting, t):
+		case !slices.Contains(d.waiting, t):
+		case attended:
+			if !told && d.config.Untold != nil {
+				d.config.Untold()
+			}
 		case told:
 			d.offer(t)
 		default:

@@ -98,7 +98,7 @@ func (p Pending) Intact() bool {
 	return p.Digest == sum && p.ID == sum[:idLength]
 }
 
-func (p Pending) sum() string { return digest(p.Nonce, p.Run, p.Action, p.Subject, p.Reason) }
+func (p Pending) sum() string { return digest(p.Nonce, p.Action, p.Subject, p.Reason) }
 
 // digest is the SHA-256 of its parts, each as a netstring.
 func digest(parts ...string) string {

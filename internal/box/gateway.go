@@ -15,8 +15,10 @@ import (
 	"cordon/internal/egress"
 	"cordon/internal/fault"
 	"cordon/internal/hostrule"
+	"cordon/internal/inside"
 	"cordon/internal/journal"
 	"cordon/internal/policy"
+	"cordon/internal/ratchet"
 	"cordon/internal/sshagent"
 	"cordon/internal/view"
 )
@@ -30,6 +32,10 @@ type gateway struct {
 	desk   *approve.Desk
 	rules  atomic.Pointer[hostrule.List] // as widened so far
 
+	granted   atomic.Pointer[hostrule.List] // the whole hosts among those additions
+	ratchet   ratchet.Ratchet
+	askFailed sync.Once
+
 	// ownListeners are closed, and others awaited, before the log is.
 	ownListeners []net.Listener
 	control      *control.Server
@@ -40,9 +46,9 @@ type gateway struct {
 }
 
 // listenAddresses is what the guest listens on for the gateway: the proxy, the
-// host ports, then the sockets.
+// channel from inside, the host ports, then the sockets.
 func (a *access) listenAddresses() []string {
-	addresses := []string{view.ProxyAddress}
+	addresses := []string{view.ProxyAddress, inside.Address}
 	for _, port := range a.Policy.HostPorts {
 		addresses = append(addresses, loopback(port).String())
 	}
@@ -60,9 +66,14 @@ func loopback(port policy.Port) netip.AddrPort {
 func (a *access) openGateway(s *sandbox, record func(journal.Event) error, fail func(error)) (*gateway, error) {
 	g := &gateway{access: a, record: record, fail: fail}
 	g.desk = a.NewDesk(func(_ string, e journal.Event) error { return record(e) }, a.vault.Redact)
+	g.ratchet.Record = func(d journal.Drop) error {
+		d.Match = a.vault.Redact(d.Match)
+		return record(d)
+	}
 	g.rules.Store(a.Policy.Rules())
 	g.Gateway = egress.New(egress.Config{
-		Rules: a.Policy.Rules(), Secrets: a.vault, Authority: a.authority, Roots: a.roots, Proxy: egress.ProxyFrom(a.Host.Getenv),
+		Rules: a.Policy.Rules(), Secrets: ruledSecrets{a.vault, g}, Referee: referee{g},
+		Authority: a.authority, Roots: a.roots, Proxy: egress.ProxyFrom(a.Host.Getenv),
 		Record: func(d egress.Decision) error {
 			d.Host, d.Reason = a.vault.Redact(d.Host), a.vault.Redact(d.Reason)
 			return record(journal.Network(d))
@@ -82,6 +93,7 @@ func (a *access) openGateway(s *sandbox, record func(journal.Event) error, fail 
 	proxy := next()
 	g.serve(func() error { return g.Serve(proxy) })
 	g.serve(func() error { return g.ServeDNS(s.Sockets.Resolver) })
+	g.serveInside(next())
 	var err error
 	for _, port := range a.Policy.HostPorts {
 		err = errors.Join(err, g.hostPort(next(), port))
@@ -130,7 +142,8 @@ func (g *gateway) hostPort(l net.Listener, port policy.Port) error {
 	at := loopback(port)
 	target, err := hostrule.ParseTarget(at.String(), 0)
 	if err != nil || !g.vault.Bound(target) {
-		g.forward(l, "host port "+strconv.Itoa(int(port)), dialHost("tcp", at.String(), netip.AddrPortFrom(netip.IPv6Loopback(), at.Port()).String()))
+		dial := dialHost("tcp", at.String(), netip.AddrPortFrom(netip.IPv6Loopback(), at.Port()).String())
+		g.serve(func() error { return g.ForwardTo(l, "host port "+strconv.Itoa(int(port)), target, dial) })
 		return err
 	}
 	// A secret is bound to this port, so its requests have to be read.
@@ -167,6 +180,8 @@ func (g *gateway) publish(p policy.Publish, s *sandbox) error {
 
 func (g *gateway) sshAgent(l net.Listener) {
 	config := g.sshConfig(g.rules.Load)
+	listed := config.Allowed
+	config.Allowed = func(t hostrule.Target) bool { return listed(t) && !g.ratchet.Host(t) }
 	config.Record = func(s sshagent.Signature) error {
 		e := journal.Signature{User: g.vault.Redact(s.User), Key: s.Key, HostKey: s.HostKey, Refused: s.Refused}
 		if s.Target != (hostrule.Target{}) {
@@ -194,7 +209,10 @@ func (g *gateway) Allow(spec string) error {
 		return err
 	}
 	g.rules.Store(widened)
-	return g.Gateway.Allow(spec)
+	if err := g.Gateway.Allow(spec); err != nil {
+		return err
+	}
+	return g.grant(spec)
 }
 
 // Revoke implements control.Handler.

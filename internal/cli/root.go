@@ -27,6 +27,8 @@ func (a *app) commands() []*cobra.Command {
 		a.undoCommand(),
 		a.policyCommand(),
 		a.allowCommand(),
+		a.approveCommand(),
+		a.dropCommand(),
 		a.secretCommand(),
 		a.lsCommand(),
 		a.rmCommand(),

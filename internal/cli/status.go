@@ -38,6 +38,7 @@ type lastRunJSON struct {
 	Workspace string            `json:"workspace"`
 	Layers    map[string]string `json:"layers"`
 	Denied    []journal.Network `json:"denied"`
+	Questions []askedJSON       `json:"questions"`
 }
 
 func (a *app) statusCommand() *cobra.Command {
@@ -82,7 +83,7 @@ func describeLastRun(r *journal.Run) *lastRunJSON {
 	}
 	j := &lastRunJSON{
 		ID: r.ID, Started: r.Time, Argv: r.Start.Argv, Backend: r.Start.Backend, Workspace: r.Start.Workspace,
-		Layers: r.Start.Layers, Denied: append([]journal.Network{}, r.Denied...),
+		Layers: r.Start.Layers, Denied: append([]journal.Network{}, r.Denied...), Questions: describeAsked(r.Asked),
 	}
 	if r.Exit != nil {
 		j.Exit, j.Reason = &r.Exit.Code, r.Exit.Reason
@@ -122,6 +123,7 @@ func (a *app) printStatus(b *box.Box, set *change.Set, work commits.Work, last *
 		if more := len(last.Denied) - mostListed; more > 0 {
 			fmt.Fprintf(out, "  refused   %s\n", text.Count(more, "more host"))
 		}
+		printUnapproved(out, last.Asked)
 	}
 	return out.Flush()
 }

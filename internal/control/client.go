@@ -1,6 +1,7 @@
 package control
 
 import (
+	"bufio"
 	"encoding/json"
 	"errors"
 	"io"
@@ -26,8 +27,22 @@ func Revoke(dir, name string) (answers []error, err error) {
 	return broadcast(dir, request{Version: version, Op: "revoke", Name: name})
 }
 
-// broadcast asks all at once, so that a suspended run keeps no other waiting.
-func broadcast(dir string, r request) ([]error, error) {
+func broadcast(dir string, r request) (answers []error, err error) {
+	outcomes, err := gather(dir, r)
+	for _, o := range outcomes {
+		answers = append(answers, o.err)
+	}
+	return answers, err
+}
+
+// outcome is one run's reply.
+type outcome struct {
+	Waiting
+	err error
+}
+
+// gather asks all at once, so that a suspended run keeps no other waiting.
+func gather(dir string, r request) ([]outcome, error) {
 	f, err := os.Open(dir)
 	if errors.Is(err, os.ErrNotExist) {
 		return nil, nil
@@ -40,13 +55,13 @@ func broadcast(dir string, r request) ([]error, error) {
 	if err != nil {
 		return nil, err
 	}
-	answers := make([]error, len(names))
+	answers := make([]outcome, len(names))
 	var wg sync.WaitGroup
 	for i, name := range names {
-		wg.Go(func() { answers[i] = ask(d.path(name), r) })
+		wg.Go(func() { answers[i].err = ask(d.path(name), r, &answers[i].Waiting) })
 	}
 	wg.Wait()
-	return slices.DeleteFunc(answers, isGone), nil
+	return slices.DeleteFunc(answers, func(o outcome) bool { return isGone(o.err) }), nil
 }
 
 // isGone reports whether a run had ended, or ended before it answered.
@@ -54,7 +69,7 @@ func isGone(err error) bool {
 	return errors.Is(err, syscall.ECONNREFUSED) || errors.Is(err, syscall.ECONNRESET) || errors.Is(err, os.ErrNotExist) || errors.Is(err, io.EOF)
 }
 
-func ask(socket string, r request) error {
+func ask(socket string, r request, w *Waiting) error {
 	conn, err := net.Dial("unix", socket)
 	if err != nil {
 		return err
@@ -62,7 +77,7 @@ func ask(socket string, r request) error {
 	defer conn.Close()
 	_ = conn.SetDeadline(time.Now().Add(patience))
 	_ = send(conn, r) // a run that refuses us does not read this, and still answers
-	line, err := readLine(conn)
+	line, err := bufio.NewReader(io.LimitReader(conn, maxReply)).ReadBytes('\n')
 	if errors.Is(err, os.ErrDeadlineExceeded) {
 		return fault.New("a run did not answer in %v", patience).Hint("if it is suspended, resume it and try again")
 	} else if err != nil {
@@ -72,5 +87,6 @@ func ask(socket string, r request) error {
 	if json.Unmarshal(line, &answer) != nil {
 		answer = reply{}
 	}
+	*w = answer.Waiting
 	return answer.err()
 }

@@ -8,6 +8,10 @@
 //
 //	{"version": 1, "op": "allow", "rule": RULE}
 //	{"version": 1, "op": "revoke", "name": NAME}
+//	{"version": 1, "op": "waiting"}
+//	{"version": 1, "op": "answer", "digest": DIGEST, "allowed": true, "scope": SCOPE}
+//	{"version": 1, "op": "restore", "id": ID}
+//	{"version": 1, "questions": [...], "drops": [...]}
 //	{"version": 1, "error": TEXT, "hint": TEXT, "code": CODE}
 //
 // A reply without an error means that it is done. CODE, if there, is "usage"
@@ -26,6 +30,7 @@ import (
 	"strings"
 	"time"
 
+	"cordon/internal/approve"
 	"cordon/internal/fault"
 	"cordon/internal/secret"
 )
@@ -33,6 +38,7 @@ import (
 const (
 	version    = 1
 	maxMessage = 16 << 10
+	maxReply   = 32 << 20 // holds the most questions, each of the greatest length
 	// patience bounds the wait for either side's line.
 	patience = 10 * time.Second
 
@@ -50,6 +56,11 @@ type request struct {
 	Op      string `json:"op"`
 	Rule    string `json:"rule,omitempty"`
 	Name    string `json:"name,omitempty"`
+
+	ID      string        `json:"id,omitempty"`
+	Digest  string        `json:"digest,omitempty"`
+	Allowed bool          `json:"allowed,omitempty"`
+	Scope   approve.Scope `json:"scope,omitempty"`
 }
 
 type reply struct {
@@ -57,6 +68,7 @@ type reply struct {
 	Error   string `json:"error,omitempty"`
 	Hint    string `json:"hint,omitempty"`
 	Code    string `json:"code,omitempty"`
+	Waiting
 }
 
 const codeUsage, codeNotGranted = "usage", "not-granted"

@@ -205,7 +205,7 @@ func FuzzHandle(f *testing.F) {
 	f.Add([]byte(`{"version":1,"op":"revoke","name":"KEY"}`))
 	f.Fuzz(func(t *testing.T, line []byte) {
 		var h handler
-		if err := (&Server{handler: &h}).handle(line); err == nil != (len(h.calls) == 1) {
+		if err := (&Server{handler: &h}).handle(line, new(Waiting)); err == nil != (len(h.calls) == 1) {
 			t.Fatalf("%v, after %q", err, h.calls)
 		}
 	})

@@ -104,20 +104,24 @@ func (s *Server) accept() {
 
 func (s *Server) serve(conn *net.UnixConn) {
 	defer conn.Close()
+	var w Waiting
 	err := checkPeer(conn)
 	if err == nil {
 		_ = conn.SetReadDeadline(time.Now().Add(patience))
 		var line []byte
 		if line, err = readLine(conn); err == nil {
-			err = s.handle(line)
+			err = s.handle(line, &w)
 		}
 	}
 	if !errors.Is(err, net.ErrClosed) {
-		_ = send(conn, replyFor(err)) // it fits the socket's buffer, so this does not wait
+		r := replyFor(err)
+		r.Waiting = w
+		_ = conn.SetWriteDeadline(time.Now().Add(patience))
+		_ = send(conn, r) // the caller may have gone
 	}
 }
 
-func (s *Server) handle(line []byte) error {
+func (s *Server) handle(line []byte, w *Waiting) error {
 	var r request
 	if json.Unmarshal(line, &r) != nil && r.Version <= version || r.Version < 1 {
 		return errors.New("the request cannot be read")
@@ -136,6 +140,9 @@ func (s *Server) handle(line []byte) error {
 		return s.handler.Allow(r.Rule)
 	case r.Op == "revoke":
 		return s.handler.Revoke(r.Name)
+	}
+	if known, err := approvals(s.handler, r, w); known {
+		return err
 	}
 	return older
 }

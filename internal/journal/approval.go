@@ -1,9 +1,10 @@
 package journal
 
+import "slices"
+
 // Question says that an action was paused for a person to decide.
 type Question struct {
-	// ID is the beginning of Digest, which covers Nonce, the record's run and
-	// the three members that follow.
+	// ID is the beginning of Digest, which covers the four members that follow.
 	ID      string `json:"id"`
 	Digest  string `json:"digest"`
 	Nonce   string `json:"nonce"`
@@ -39,3 +40,30 @@ func (Answer) Type() string { return "answer" }
 
 // Type implements Event.
 func (Drop) Type() string { return "drop" }
+
+// Asked is a question and what came of it.
+type Asked struct {
+	Question
+	Answer *Answer // nil while it waits
+}
+
+// maxAsked bounds the questions that are read of one run.
+const maxAsked = 1000
+
+// addAsked takes in a question or an answer. Those of the live box as a whole
+// count for each run in it.
+func (run *Run) addAsked(r Record) {
+	if r.Run != run.ID && r.Run != "" {
+		return
+	}
+	switch e := r.Event.(type) {
+	case Question:
+		if len(run.Asked) < maxAsked && e.Action != "apply" {
+			run.Asked = append(run.Asked, Asked{Question: e})
+		}
+	case Answer:
+		if i := slices.IndexFunc(run.Asked, func(a Asked) bool { return a.Digest == e.Digest }); i >= 0 {
+			run.Asked[i].Answer = &e
+		}
+	}
+}

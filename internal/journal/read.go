@@ -77,6 +77,8 @@ type Run struct {
 	// Denied has one entry for each refused host and port, up to 1,000 of
 	// them, in the order of their first refusal and with their counts summed.
 	Denied []Network
+	// Asked has its first 1,000 questions.
+	Asked []Asked
 	// Exit is nil while the run goes on, and if its supervisor died.
 	Exit *Exit
 }
@@ -110,6 +112,8 @@ func (run *Run) add(r Record, denied map[string]int) bool {
 		if r.Run == run.ID {
 			run.Exit = &e
 		}
+	case Question, Answer:
+		run.addAsked(r)
 	case Network:
 		if r.Run != run.ID || e.Allowed {
 			break

@@ -27,9 +27,13 @@ func (v *Vault) Claimed(t hostrule.Target, req *http.Request) ([]string, error) 
 	return slices.Compact(names), v.admit(t, claims, false)
 }
 
-// Grants reports whether a secret of that name is bound to any host.
-func (v *Vault) Grants(name string) bool {
+// Names lists the secrets that are bound to a host.
+func (v *Vault) Names() (names []string) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	return slices.ContainsFunc(v.grants, func(g *grant) bool { return g.Name == name })
+	for _, g := range v.grants {
+		names = append(names, g.Name)
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
 }

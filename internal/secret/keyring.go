@@ -38,19 +38,19 @@ type busSecret struct {
 	ContentType string
 }
 
-// busAddress finds the session bus. Unlike the library, it never starts one.
-func (s *Store) busAddress() string {
-	if address := s.getenv("DBUS_SESSION_BUS_ADDRESS"); address != "" && address != "autolaunch:" && address != "disabled:" {
+// BusAddress finds the session bus. Unlike the library, it never starts one.
+func BusAddress(getenv func(string) string) string {
+	if address := getenv("DBUS_SESSION_BUS_ADDRESS"); address != "" && address != "autolaunch:" && address != "disabled:" {
 		return address
 	}
-	if socket := filepath.Join(s.getenv("XDG_RUNTIME_DIR"), "bus"); filepath.IsAbs(socket) {
+	if socket := filepath.Join(getenv("XDG_RUNTIME_DIR"), "bus"); filepath.IsAbs(socket) {
 		return "unix:path=" + dbus.EscapeBusAddressValue(socket)
 	}
 	return ""
 }
 
 func (s *Store) withKeyring(use func(*keyring) error) error {
-	address := s.busAddress()
+	address := BusAddress(s.getenv)
 	if address == "" {
 		return errNoKeyring
 	}
