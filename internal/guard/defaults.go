@@ -9,7 +9,7 @@ func Defaults() []string {
 	const cluster = "apply,create,delete,replace,patch,edit,scale,set,drain,rollout restart,rollout undo"
 	var patterns []string
 	for _, t := range [...]struct{ programs, verbs string }{
-		{"git", "push,send-pack,http-push,lfs push,subtree push,svn dcommit"},
+		{"git", "push,lfs push,subtree push,svn dcommit"},
 		{"gh", "pr merge,release create,release upload,release edit,release delete,repo delete,workflow run"},
 		{"glab", "mr merge,release create,release upload,release delete,repo delete"},
 		{"npm pnpm", "publish,unpublish,deprecate"},

@@ -30,8 +30,8 @@ func Forms(argv []string) []string {
 func Programs(argv []string) []string {
 	var names []string
 	for _, words := range readings(argv) {
-		if !slices.Contains(names, words[0]) {
-			names = append(names, words[0])
+		if name, _, _ := strings.Cut(words[0], " "); !slices.Contains(names, name) {
+			names = append(names, name)
 		}
 	}
 	return names
@@ -85,9 +85,17 @@ func respell(name string, args []string) []string {
 		if len(args) > 0 && len(args[0]) > 1 && strings.HasPrefix("publish", args[0]) {
 			return join("npm", join("publish", args[1:]))
 		}
+	case "vercel":
+		// With no verb, it deploys.
+		if slices.Contains(args, "--prod") && len(skipOptions(args, toolNamed(name).valued)) == 0 {
+			return join(name, join("deploy", args))
+		}
 	case "docker", "podman":
-		if builds := args[:min(2, len(args))]; slices.Contains(args, "--push") &&
-			(slices.Contains(builds, "build") || slices.Contains(builds, "bake")) {
+		verb := args
+		if len(verb) > 0 && among("buildx image compose", verb[0]) {
+			verb = verb[1:]
+		}
+		if len(verb) > 0 && among("build bake", verb[0]) && slices.Contains(verb, "--push") {
 			return join(name, join("push", args))
 		}
 	}

@@ -19,8 +19,8 @@ func toolNamed(name string) tool {
 	switch name {
 	case "git":
 		return tool{
-			valued: "-C -c --git-dir --work-tree --namespace --config-env --attr-source -P --prefix",
-			groups: "lfs subtree svn", dry: "--dry-run -n",
+			valued: "-C -c --git-dir --work-tree --namespace --config-env --attr-source",
+			groups: "lfs svn", dry: "--dry-run -n",
 		}
 	case "npm":
 		return tool{
@@ -79,11 +79,13 @@ func toolNamed(name string) tool {
 func verbsFirst(name string, args []string) (spellings [][]string) {
 	t := toolNamed(name)
 	rest := skipOptions(args, t.valued)
-	if len(rest) == 0 {
+	if len(rest) == 0 || among(wrappers, name) {
 		return nil
 	}
 	spellings = append(spellings, join(name, rest))
 	switch verb := rest[0]; {
+	case name == "git" && verb == "subtree":
+		spellings = append(spellings, join(name, join(verb, skipOptions(rest[1:], "-P --prefix"))))
 	case among(t.groups, verb):
 		spellings = append(spellings, join(name, join(verb, skipOptions(rest[1:], t.valued))))
 	case t.goals:

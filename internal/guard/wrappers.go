@@ -5,6 +5,9 @@ import (
 	"strings"
 )
 
+// wrappers have no verbs: what follows their options is another command.
+const wrappers = "env nice time timeout sudo doas npx pnpx bunx uvx node ruby python pypy"
+
 // unwrap returns the command that a wrapper or an interpreter is told to
 // run, or nil. A shell needs no entry: what it runs, it starts as a program.
 func unwrap(name string, args []string) []string {
