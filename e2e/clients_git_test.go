@@ -107,6 +107,7 @@ const commitAndPush = `; cd /tmp/repo; cat file; git commit -q --allow-empty -m 
 
 func TestGitOverHTTPS(t *testing.T) {
 	w, f := inWorld(t, "git"), newForge(t)
+	w.allowPush()
 	s := w.serveSite(forToken(f.http()))
 	w.eachWay(s, "git clone -q https://me:$TOKEN@"+s.host+"/org/repo.git /tmp/repo"+commitAndPush, func(r result) { r.prints("hello\n") })
 	f.wantCommits("5")
@@ -115,6 +116,7 @@ func TestGitOverHTTPS(t *testing.T) {
 func TestGitOverSSH(t *testing.T) {
 	eachUser(t, func(t *testing.T, w *world) {
 		w.needsOnPath("git", "ssh")
+		w.allowPush()
 		_, private, _ := ed25519.GenerateKey(nil)
 		user, err := ssh.NewSignerFromKey(private)
 		must(t, err)

@@ -277,6 +277,7 @@ func TestGitOverHTTPSWithASecret(t *testing.T) {
 		backend.ServeHTTP(rw, r)
 	})
 	w.setenv("KEY", realValue)
+	w.allowPush()
 	script := `git config --global credential.helper '!f() { echo username=me; echo password=$KEY; }; f'
 		cd /tmp; git clone -q ` + s.api + `/repo.git; cd repo; cat file; git push -q origin HEAD:refs/heads/pushed`
 	w.box(script, s.bound("KEY@other.example.com")...).exits(128).says("Authentication failed")

@@ -62,6 +62,8 @@ func probe(name string, args []string) error {
 	case "clone":
 		_, err := syscall.ForkExec("/bin/true", []string{"true"}, &syscall.ProcAttr{Sys: &syscall.SysProcAttr{Cloneflags: uintptr(number(args[0]))}})
 		return err
+	case "exec": // HOW PATH ARGV...
+		return become(args[0], args[1], args[2:])
 	case "inject":
 		key := byte('x')
 		return call(unix.SYS_IOCTL, 0, uintptr(number(args[0])), uintptr(unsafe.Pointer(&key)))

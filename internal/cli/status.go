@@ -39,6 +39,8 @@ type lastRunJSON struct {
 	Layers    map[string]string `json:"layers"`
 	Denied    []journal.Network `json:"denied"`
 	Questions []askedJSON       `json:"questions"`
+
+	RefusedCommands []journal.RefusedCommand `json:"refused_commands"`
 }
 
 func (a *app) statusCommand() *cobra.Command {
@@ -84,6 +86,7 @@ func describeLastRun(r *journal.Run) *lastRunJSON {
 	j := &lastRunJSON{
 		ID: r.ID, Started: r.Time, Argv: r.Start.Argv, Backend: r.Start.Backend, Workspace: r.Start.Workspace,
 		Layers: r.Start.Layers, Denied: append([]journal.Network{}, r.Denied...), Questions: describeAsked(r.Asked),
+		RefusedCommands: append([]journal.RefusedCommand{}, r.RefusedCommands...),
 	}
 	if r.Exit != nil {
 		j.Exit, j.Reason = &r.Exit.Code, r.Exit.Reason
@@ -123,6 +126,7 @@ func (a *app) printStatus(b *box.Box, set *change.Set, work commits.Work, last *
 		if more := len(last.Denied) - mostListed; more > 0 {
 			fmt.Fprintf(out, "  refused   %s\n", text.Count(more, "more host"))
 		}
+		printRefusedCommands(out, last.RefusedCommands)
 		printUnapproved(out, last.Asked)
 	}
 	return out.Flush()

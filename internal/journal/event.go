@@ -148,6 +148,8 @@ func decoderFor(name string) func(line []byte) (Event, error) {
 		return decodeAs[Question]
 	case Answer{}.Type():
 		return decodeAs[Answer]
+	case Exec{}.Type():
+		return decodeAs[Exec]
 	case Drop{}.Type():
 		return decodeAs[Drop]
 	}

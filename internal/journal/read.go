@@ -77,6 +77,8 @@ type Run struct {
 	// Denied has one entry for each refused host and port, up to 1,000 of
 	// them, in the order of their first refusal and with their counts summed.
 	Denied []Network
+	// RefusedCommands has what the exec rules refused, in the same way.
+	RefusedCommands []RefusedCommand
 	// Asked has its first 1,000 questions.
 	Asked []Asked
 	// Exit is nil while the run goes on, and if its supervisor died.
@@ -111,6 +113,10 @@ func (run *Run) add(r Record, denied map[string]int) bool {
 	case Exit:
 		if r.Run == run.ID {
 			run.Exit = &e
+		}
+	case Exec:
+		if r.Run == run.ID && e.Refused != "" {
+			run.addRefused(e)
 		}
 	case Question, Answer:
 		run.addAsked(r)
