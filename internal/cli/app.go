@@ -1,9 +1,7 @@
 package cli
 
 import (
-	"cmp"
 	"os"
-	"path/filepath"
 
 	"github.com/spf13/cobra"
 
@@ -35,52 +33,11 @@ func (a *app) jsonFlag(cmd *cobra.Command) {
 	cmd.Flags().BoolVar(&a.json, "json", false, "print JSON")
 }
 
-// load finds the project, and merges the operator's file with the flags.
-func (a *app) load() (*box.Project, *policy.Policy, error) {
-	host, err := box.ThisHost()
-	if err != nil {
-		return nil, nil, err
-	}
-	dir, err := os.Getwd()
-	if err != nil {
-		return nil, nil, fault.Usage("cannot find the working directory: %w", err)
-	}
-	project, err := box.FindProject(host, dir)
-	if err != nil {
-		return nil, nil, err
-	}
-	path := cmp.Or(a.policyFile, filepath.Join(host.Config, "config.toml"))
-	file, err := policy.Load(path, a.policyFile == "")
-	if err != nil {
-		return nil, nil, err
-	}
-	a.flags.Dir = project.Dir
-	p, err := policy.Merge(project.Root, host.Home, file, a.flags)
-	if err != nil {
-		return nil, nil, err
-	}
-	return project, p, refuseExposed(path, project, p)
-}
-
-// refuseExposed refuses an operator's file that a repository or a box could change.
-func refuseExposed(path string, project *box.Project, p *policy.Policy) error {
-	if !filepath.IsAbs(path) {
-		path = project.Dir + "/" + path
-	}
-	switch place := view.Exposed(path, project.Root, p.Write); {
-	case place == project.Root && project.Check() == nil: // else a run has a better reason
-		return fault.Usage("the operator's configuration, %s, lies inside the project, which is not trusted", path).Hint("move it out of %s", place)
-	case place != project.Root && place != "":
-		return fault.Usage("the operator's configuration, %s, lies in %s, where a box may write", path, place).Hint("move it, or narrow --write")
-	}
-	return nil
-}
-
 // refuseInsideBox is for the commands that would otherwise find no state in a
 // box, and answer that nothing is there.
 func refuseInsideBox(cmd *cobra.Command) error {
 	switch cmd.Name() {
-	case "status", "diff", "review", "open", "apply", "discard", "undo", "ls", "rm", "gc", "log":
+	case "status", "diff", "review", "open", "apply", "discard", "undo", "ls", "rm", "gc", "log", "export", "trust":
 		if _, err := os.Stat(view.BinDir); err == nil && os.Getenv("CORDON_BOX") != "" {
 			return fault.New("this is inside a box, which by policy cannot see its own record").
 				Hint("ask the user to run `%s` outside; in here, git shows what has changed", cmd.CommandPath())

@@ -26,6 +26,7 @@ func (a *app) commands() []*cobra.Command {
 		a.discardCommand(),
 		a.undoCommand(),
 		a.policyCommand(),
+		a.trustCommand(),
 		a.allowCommand(),
 		a.approveCommand(),
 		a.dropCommand(),

@@ -1,9 +1,6 @@
 package cli
 
 import (
-	"os"
-	"path/filepath"
-
 	"github.com/spf13/cobra"
 
 	"cordon/internal/console"
@@ -101,8 +98,8 @@ func (a *app) run(argv []string) error {
 		return fault.Usage("--rm drops a run's changes, and --workspace direct would write them through").Hint("leave one out, or add --workspace review")
 	}
 	b := project.Box(p, a.note)
-	if _, err := os.Lstat(filepath.Join(project.Root, "cordon.toml")); err == nil {
-		a.note("the project's cordon.toml has no effect: settings come from flags and from " + filepath.Join(project.Host.Config, "config.toml"))
+	for _, line := range p.Notices() {
+		a.note(line)
 	}
 	if p.Plan {
 		return a.plan(b, argv)

@@ -130,6 +130,8 @@ func (b *builder) add(m wire.Mount, overlay func() (int, error)) error {
 		return b.cover(m.Target, b.blank)
 	case wire.Pin:
 		return b.cover(m.Target, func(at int) (int, error) { return cloneMount(at, "", readWrite) })
+	case wire.Frozen:
+		return b.cover(m.Target, func(at int) (int, error) { return cloneMount(at, "", readOnly) })
 	case wire.Proc, wire.Dev:
 		return nil // see startKernelMounts
 	default:

@@ -24,6 +24,9 @@ func (l *List) Check(t Target) Verdict {
 	if v, denied := l.denied(t); denied {
 		return v
 	}
+	if v, capped := l.capped(t, nil); capped {
+		return v
+	}
 	if r, ok := l.allowsWhole(t); ok {
 		return Verdict{Allowed: true, Reason: "allowed by " + r.String()}
 	}
@@ -50,7 +53,14 @@ func (l *List) CheckName(h Host) Verdict {
 		return v
 	}
 	v := Verdict{Reason: "not on the allowlist", Flag: "--allow " + text.Shell(h.String())}
-	for _, r := range l.allow {
+	rules := l.allow
+	if l.ceiling != nil {
+		if !l.ceiling.CheckName(h).Allowed {
+			return l.pastCeiling()
+		}
+		rules = slices.Concat(l.ceiling.allow, rules) // whose ports may be the only ones left
+	}
+	for _, r := range rules {
 		if r.holds(h) {
 			if v = l.Check(Target{h, r.port}); v.Allowed {
 				break
@@ -80,6 +90,9 @@ func (l *List) CheckAddr(t Target, addr netip.Addr, own []netip.Addr) Verdict {
 	kind := guarded(addr, own)
 	if kind == "" {
 		return Verdict{Allowed: true, Reason: "a public address"}
+	}
+	if l.ceiling != nil && !l.ceiling.CheckAddr(t, addr, own).Allowed {
+		return Verdict{Reason: kind + ", which is " + l.pastCeiling().Reason}
 	}
 	for _, r := range l.allow {
 		// A narrow rule for an address says nothing of the names that lead to it.

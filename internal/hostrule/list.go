@@ -34,6 +34,8 @@ import (
 type List struct {
 	allow, deny []rule
 	pins        map[Host]netip.Addr
+	ceiling     *List // see Cap
+	ceilingBy   string
 }
 
 // The ports that a rule stands for when it names none.
@@ -126,11 +128,14 @@ func cutEndpoint(spec string) (hosts string, e Endpoint, err error) {
 // begun. opened lists the hosts that the run can open TLS for, as
 // NarrowedHosts spells them. A rule that could have no effect is an error.
 func (l *List) Widened(spec string, opened []string) (*List, error) {
-	wider := &List{allow: slices.Clone(l.allow), deny: l.deny, pins: l.pins}
+	wider := &List{allow: slices.Clone(l.allow), deny: l.deny, pins: l.pins, ceiling: l.ceiling, ceilingBy: l.ceilingBy}
 	if err := wider.Allow(spec); err != nil {
 		return nil, err
 	}
 	added := wider.allow[len(l.allow):]
+	if l.ceiling != nil && !slices.ContainsFunc(added, l.ceiling.overlaps) {
+		return nil, fault.New("cannot allow %q: it is %s", spec, l.pastCeiling().Reason).Hint("Ask whoever looks after that file.")
+	}
 	for _, r := range added {
 		canOpen := func(host string) bool {
 			p, err := parsePattern(host)

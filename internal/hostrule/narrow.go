@@ -13,7 +13,8 @@ import (
 func (l *List) Narrowed(t Target) bool {
 	applies := func(r rule) bool { return r.narrow() && r.matches(t) }
 	whole := func(r rule) bool { return !r.narrow() && r.admits(t) }
-	return slices.ContainsFunc(l.deny, applies) || slices.ContainsFunc(l.allow, applies) && !slices.ContainsFunc(l.allow, whole)
+	return l.ceiling != nil && l.ceiling.Narrowed(t) ||
+		slices.ContainsFunc(l.deny, applies) || slices.ContainsFunc(l.allow, applies) && !slices.ContainsFunc(l.allow, whole)
 }
 
 // admits is matches for an allow rule, save that "*" yields to the narrow rules
@@ -23,6 +24,9 @@ func (r rule) admits(t Target) bool { return r.matches(t) && (!r.all || !t.Host.
 // NarrowedHosts returns the names, *.suffixes and addresses of narrow rules.
 func (l *List) NarrowedHosts() []string {
 	var hosts []string
+	if l.ceiling != nil {
+		hosts = l.ceiling.NarrowedHosts()
+	}
 	for _, r := range slices.Concat(l.allow, l.deny) {
 		if r.narrow() {
 			hosts = append(hosts, r.pattern.String())
@@ -36,6 +40,9 @@ func (l *List) NarrowedHosts() []string {
 // and holds neither the query nor a header.
 func (l *List) CheckRequest(t Target, r *http.Request) Verdict {
 	if v := l.Check(t); !v.Allowed || !l.Narrowed(t) {
+		return v
+	}
+	if v, capped := l.capped(t, r); capped {
 		return v
 	}
 	req := readRequest(r)

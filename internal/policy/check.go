@@ -17,7 +17,8 @@ import (
 type checker struct {
 	unstable.Parser
 	layer        *Layer
-	offset, line int // how far lines have been counted
+	given        map[any]bool // pointers to the fields that have a value
+	offset, line int          // how far lines have been counted
 }
 
 // place is a field of a layer, with its dotted name. The value is zero for what
@@ -29,7 +30,7 @@ type place struct {
 
 // check is for a file that has been decoded into l.
 func check(data []byte, l *Layer) error {
-	c := checker{layer: l, line: 1}
+	c := checker{layer: l, line: 1, given: map[any]bool{}}
 	c.Reset(data)
 	l.lines = map[string][]int{}
 	top := place{Value: reflect.ValueOf(l).Elem()}
@@ -37,7 +38,7 @@ func check(data []byte, l *Layer) error {
 		e := c.Expression()
 		var err error
 		if e.Kind == unstable.KeyValue {
-			err = c.value(c.descend(table, e.Key()), e.Value())
+			err = c.assign(table, e)
 		} else if table = c.descend(top, e.Key()); table.Kind() == reflect.Slice {
 			table, err = c.nextTable(table, e.Kind)
 		}
@@ -101,12 +102,26 @@ func (c *checker) descend(at place, key unstable.Iterator) place {
 	return at
 }
 
+// assign checks a key and its value. The decoder ignores letter case, and would
+// let DENY replace deny without a word.
+func (c *checker) assign(table place, pair *unstable.Node) error {
+	at := c.descend(table, pair.Key())
+	if at.IsValid() && at.Kind() != reflect.Struct {
+		field := at.Addr().Interface()
+		if c.given[field] {
+			return c.fail("%s is given twice", at.name)
+		}
+		c.given[field] = true
+	}
+	return c.value(at, pair.Value())
+}
+
 func (c *checker) value(at place, node *unstable.Node) error {
 	if !at.IsValid() {
 		return nil
 	}
 	c.reach(node)
-	if node.Kind != unstable.Array {
+	if node.Kind != unstable.Array || !node.Child().Valid() {
 		c.note(at.name)
 	}
 	if text, ok := at.Addr().Interface().(encoding.TextUnmarshaler); ok {
@@ -120,7 +135,7 @@ func (c *checker) value(at place, node *unstable.Node) error {
 		var err error
 		switch child := children.Node(); {
 		case node.Kind == unstable.InlineTable:
-			err = c.value(c.descend(at, child.Key()), child.Value())
+			err = c.assign(at, child)
 		case at.Kind() == reflect.Slice && i < at.Len():
 			err = c.value(place{at.Index(i), at.name}, child)
 		}

@@ -70,8 +70,27 @@ func (r *row) against(at rank, other *row, otherAt rank) int {
 	return cmp.Or(slices.Compare(at[:], otherAt[:]), strictness, cmp.Compare(other.Match, r.Match), cmp.Compare(other.source, r.source))
 }
 
+// in confines a matcher to the rules of some scopes.
+func (m matcher) in(scopes ...scope) matcher {
+	return func(r *row) (rank, bool) {
+		if !slices.Contains(scopes, r.scope) {
+			return rank{}, false
+		}
+		return m(r)
+	}
+}
+
+// stricter returns v, unless other is stricter.
+func (v Verdict) stricter(other Verdict) Verdict {
+	if other.Decision.strictness() > v.Decision.strictness() {
+		return other
+	}
+	return v
+}
+
 func (p *Policy) decide(action Action, match matcher) Verdict {
-	return p.rules.decide(action, match, Verdict{Decision: Allow, Source: BuiltIn})
+	allowed := Verdict{Decision: Allow, Source: BuiltIn}
+	return p.rules.decide(action, match.in(shared), allowed).stricter(p.rules.decide(action, match.in(ofMachine), allowed))
 }
 
 // DecideExec judges a command line.
@@ -88,20 +107,39 @@ func (p *Policy) DecideExec(argv []string) Verdict {
 // DecideHost judges a connection. What it allows must still pass Rules, which
 // judges addresses and single requests.
 func (p *Policy) DecideHost(t hostrule.Target) Verdict {
-	return p.rules.decideHost(t, Verdict{Decision: cmp.Or(p.Unlisted, Deny), Source: cmp.Or(p.unlistedBy, BuiltIn)})
+	v := p.rules.decideHost(t, Verdict{Decision: cmp.Or(p.Unlisted, Deny), Source: cmp.Or(p.unlistedBy, BuiltIn)}, shared)
+	// A yes opens the whole host, so an untrusted project may ask only about one
+	// that is wholly open. "*" does not open a private address.
+	if _, isAddr := t.Host.Addr(); v.Decision == Allow && p.rules.opens(t, shared) && (!isAddr || p.Network.Named(t) && !p.Network.Narrowed(t)) {
+		v = p.rules.decideHost(t, v, shared, provisional)
+	}
+	unnamed := Verdict{Decision: Allow}
+	if p.ceiling != nil {
+		unnamed = Verdict{Decision: Deny, Source: p.ceilingBy}
+	}
+	return v.stricter(p.rules.decideHost(t, unnamed, ofMachine))
 }
 
-func (t table) decideHost(target hostrule.Target, otherwise Verdict) Verdict {
+func (t table) decideHost(target hostrule.Target, otherwise Verdict, scopes ...scope) Verdict {
 	// A rule for some requests must not lift a question about a host that
 	// another rule opens to them all.
-	whole := slices.ContainsFunc(t, func(r row) bool {
-		_, ok := r.hosts.Match(target)
-		return ok && r.Action == Network && r.Decision == Allow && !r.hosts.Narrow()
-	})
-	return t.decide(Network, func(r *row) (rank, bool) {
+	open := t.opens(target, scopes[0])
+	return t.decide(Network, matcher(func(r *row) (rank, bool) {
 		at, ok := r.matchHost(target)
-		return rank{at}, ok && (!r.hosts.Narrow() || r.Decision == Allow && !whole)
-	}, otherwise)
+		return rank{at}, ok && (!r.hosts.Narrow() || r.Decision == Allow && !open)
+	}).in(scopes...), otherwise)
+}
+
+// opens reports whether a rule allows every request to target.
+func (t table) opens(target hostrule.Target, s scope) bool {
+	for i := range t {
+		if r := &t[i]; r.Action == Network && r.Decision == Allow && r.scope == s && !r.hosts.Narrow() {
+			if _, ok := r.hosts.Match(target); ok {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 func (r *row) matchHost(t hostrule.Target) (int, bool) {
@@ -179,4 +217,13 @@ func glob(pattern, s string) bool {
 		}
 		rest = more
 	}
+}
+
+// Binds reports whether secrets.bind lets a secret go to t.
+func (p *Policy) Binds(name string, t hostrule.Target) bool {
+	return slices.ContainsFunc(p.Secrets, func(b Binding) bool {
+		hosts, _ := hostrule.AnyPortHosts("bind", b.Place())
+		_, ok := hosts.Match(t)
+		return ok && b.Name == name
+	})
 }

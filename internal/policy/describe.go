@@ -62,6 +62,7 @@ func (p *Policy) Settings() (settings []Setting) {
 	addIf(l.Tmp != 0, "limits.tmp", l.Tmp.String())
 	addIf(l.MinFreeDisk != 0, "limits.min_free_disk", l.MinFreeDisk.String())
 	addIf(p.Unlisted == Ask, "network.unlisted", string(Ask))
+	addIf(p.ceiling != nil, "network.capped", "true")
 	add("rule", p.spellRules()...)
 	for _, key := range Declared() {
 		if key.Tag.Get("digest") != "-" && !spelledAbove(key.Name) {
@@ -101,7 +102,7 @@ func (p *Policy) changed(key Key) (values []string) {
 // network.allow and network.deny.
 func (p *Policy) spellRules() (lines []string) {
 	for _, r := range p.rules {
-		if r.source != BuiltIn && (r.Action != Network || r.Decision == Ask) {
+		if r.source != BuiltIn && (r.Action != Network || r.Decision == Ask || r.scope == ofMachine) {
 			lines = append(lines, r.spell()...)
 		}
 	}

@@ -33,6 +33,8 @@ type entry struct {
 	role   Role
 	byFlag bool
 	state  State
+	widens bool // of a project's: it needs trust
+	partly bool // of a rule that is held back or capped: it counts where it does not widen
 }
 
 func defaults(keys []Key) (entries []entry) {
@@ -50,10 +52,14 @@ func (p *Policy) flatten(keys []Key, l *Layer) (entries []entry) {
 	for i := range keys {
 		key := &keys[i]
 		add := func(n int, name string, v reflect.Value) {
-			entries = append(entries, entry{key, name, p.anchor(dir, v), l.source(key, name, n), l.Role, l.Dir != "", InForce})
+			entries = append(entries, entry{
+				key: key, name: name, value: p.anchor(dir, v), source: l.source(key, name, n), role: l.Role, byFlag: l.Dir != "", state: InForce,
+			})
 		}
 		switch v := top.FieldByIndex(key.index); {
 		case v.IsZero():
+		case v.Kind() == reflect.Slice && v.Len() == 0 && l.Role == Machine && key.Class() == Grant:
+			add(0, "", v) // a ceiling of nothing
 		case v.Kind() == reflect.Slice:
 			for n := range v.Len() {
 				add(n, "", v.Index(n))
@@ -135,9 +141,43 @@ func assemble(entries []entry) (l Layer) {
 // spell writes the entry's value as a flag would take it.
 func (e entry) spell() string {
 	if e.name != "" {
-		return fmt.Sprintf("%s %+v", e.name, e.value.Interface())
+		return e.name + " " + spell(e.value, "%q")
 	}
-	return fmt.Sprint(reflect.Indirect(e.value).Interface())
+	return spell(e.value, "%s")
+}
+
+// spell writes all of a value, with text in the given format.
+func spell(v reflect.Value, format string) string {
+	if v.Kind() == reflect.Pointer || v.Kind() == reflect.Interface {
+		return spell(v.Elem(), format)
+	}
+	if !v.IsValid() {
+		return ""
+	}
+	var parts []string
+	switch _, spellsItself := v.Interface().(fmt.Stringer); {
+	case spellsItself, v.Kind() == reflect.String:
+		return fmt.Sprintf(format, v.Interface())
+	case v.Kind() == reflect.Slice:
+		for _, item := range v.Seq2() {
+			parts = append(parts, spell(item, "%q"))
+		}
+		return "[" + strings.Join(parts, ", ") + "]"
+	case v.Kind() == reflect.Map:
+		for name, item := range v.Seq2() {
+			parts = append(parts, spell(name, "%q")+" = "+spell(item, "%q"))
+		}
+		slices.Sort(parts)
+	case v.Kind() == reflect.Struct:
+		for field, item := range v.Fields() {
+			if field.IsExported() && !item.IsZero() {
+				parts = append(parts, cmp.Or(field.Tag.Get("toml"), field.Name)+" = "+spell(item, "%q"))
+			}
+		}
+	default:
+		return fmt.Sprint(v.Interface())
+	}
+	return "{" + strings.Join(parts, ", ") + "}"
 }
 
 // rule returns the entry as a row of the rule table, if it is one.

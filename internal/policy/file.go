@@ -2,38 +2,88 @@ package policy
 
 import (
 	"bytes"
+	"crypto/sha256"
 	"errors"
+	"fmt"
 	"io"
 	"os"
+	"path/filepath"
 	"reflect"
 	"strings"
-	"unicode/utf16"
+	"syscall"
 
 	"github.com/pelletier/go-toml/v2"
 
 	"cordon/internal/fault"
 	"cordon/internal/harness"
+	"cordon/internal/text"
 )
 
 // MaxFile is the size of the largest configuration file.
 const MaxFile = 1 << 20
 
+// ProjectFile is the name of a project's own configuration, at its top.
+const ProjectFile = "cordon.toml"
+
 // Load reads a configuration file. If it is optional and absent, the layer is
-// empty; a file that is there and cannot be read is always an error.
+// empty and has no Name; a file that is there and cannot be read, such as a
+// link that leads nowhere, is always an error.
 func Load(path string, optional bool) (Layer, error) {
-	f, err := os.Open(path)
+	f, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NOFOLLOW, 0)
+	switch {
+	case optional && errors.Is(err, os.ErrNotExist):
+		return Layer{}, nil
+	case errors.Is(err, syscall.ELOOP):
+		f, err = os.Open(path)
+	}
 	if err != nil {
-		if _, linkErr := os.Lstat(path); optional && errors.Is(linkErr, os.ErrNotExist) {
-			return Layer{}, nil
-		}
 		return Layer{}, fault.Usage("cannot read the configuration: %w", err)
 	}
 	defer f.Close()
-	data, err := io.ReadAll(io.LimitReader(f, MaxFile+1))
+	data, err := readBounded(f)
 	if err != nil {
-		return Layer{}, fault.Usage("cannot read the configuration: %w", err)
+		return Layer{}, err
 	}
 	return Parse(path, data)
+}
+
+// LoadProject reads the file of the project at root, as Untrusted, and returns
+// the digest of the very bytes that it read. Both are empty if there is no file.
+func LoadProject(root string) (l Layer, digest string, err error) {
+	path := filepath.Join(root, ProjectFile)
+	irregular := func() error {
+		return fault.Usage("%s is not a regular file", path).Hint("put the settings in a plain file of that name, not behind a link, or remove it")
+	}
+	// The repository chooses what is there: a link could lead to any file of the
+	// user's, and opening a FIFO would wait for ever.
+	f, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NOFOLLOW|syscall.O_NONBLOCK|syscall.O_NOCTTY, 0)
+	switch {
+	case errors.Is(err, os.ErrNotExist):
+		return l, "", nil
+	case errors.Is(err, syscall.ELOOP), errors.Is(err, syscall.ENXIO):
+		return l, "", irregular()
+	case err != nil:
+		return l, "", fault.Usage("cannot read the project's configuration: %w", err)
+	}
+	defer f.Close()
+	if info, err := f.Stat(); err != nil || !info.Mode().IsRegular() {
+		return l, "", irregular()
+	}
+	data, err := readBounded(f)
+	if err != nil {
+		return l, "", err
+	}
+	l, err = Parse(path, data)
+	l.Role = Untrusted
+	return l, fmt.Sprintf("sha256:%x", sha256.Sum256(data)), err
+}
+
+func readBounded(f *os.File) ([]byte, error) {
+	data, err := io.ReadAll(io.LimitReader(f, MaxFile+1))
+	if err != nil {
+		return nil, fault.Usage("cannot read the configuration: %w", err)
+	}
+	return data, nil
 }
 
 // Parse reads the content of a configuration file. Errors begin with name.
@@ -41,7 +91,7 @@ func Parse(name string, data []byte) (Layer, error) {
 	if len(data) > MaxFile {
 		return Layer{}, fault.Usage("%s is over the limit of 1 MB", name)
 	}
-	data = toUTF8(data)
+	data = text.UTF8(data)
 	l := Layer{Name: name}
 	err := toml.NewDecoder(bytes.NewReader(data)).DisallowUnknownFields().Decode(&l)
 	if unknown, ok := errors.AsType[*toml.StrictMissingError](err); ok {
@@ -66,7 +116,7 @@ func explain(err *toml.DecodeError) string {
 	switch {
 	case !strings.HasPrefix(message, "cannot decode") && !strings.HasPrefix(message, "cannot store"):
 		return message
-	case strings.Contains(message, "[]policy.Rule"):
+	case strings.Contains(message, "policy.Rule"):
 		return "each rule is a table that starts with [[rule]]"
 	case strings.Contains(message, "[]"):
 		return `this key takes a list of strings, as in ["a", "b"]`
@@ -74,23 +124,6 @@ func explain(err *toml.DecodeError) string {
 		return "this key takes true or false"
 	}
 	return "this key takes another kind of value"
-}
-
-// toUTF8 drops a byte-order mark, and decodes the UTF-16 that some Windows
-// tools write.
-func toUTF8(data []byte) []byte {
-	high := 0
-	switch {
-	case bytes.HasPrefix(data, []byte{0xff, 0xfe}):
-		high = 1
-	case !bytes.HasPrefix(data, []byte{0xfe, 0xff}):
-		return bytes.TrimPrefix(data, []byte{0xef, 0xbb, 0xbf})
-	}
-	var units []uint16
-	for i := 2; i+1 < len(data); i += 2 {
-		units = append(units, uint16(data[i+high])<<8|uint16(data[i+1-high]))
-	}
-	return []byte(string(utf16.Decode(units)))
 }
 
 func keysOf(table string, t reflect.Type) (keys []string) {

@@ -59,21 +59,25 @@ type Policy struct {
 	// is meant for whichever runs are of a harness.
 	Yolo, YoloByFlag bool
 
+	// MachineFile and ProjectFile are the paths of those layers, if they exist.
+	MachineFile, ProjectFile string
+
 	project, home string
 	layers        []Layer
 	entries       []entry
 	rules         table
+	ceiling       *hostrule.List // nil without one
+	ceilingBy     string
 	unlistedBy    string
 	hiddenByFlag  []string
 }
 
-// Merge lays each layer over the defaults and the layers before it.
+// Merge lays each layer over the defaults and the layers before it. A layer of
+// the project's or the machine's has its place by its Role.
 func Merge(project, home string, layers ...Layer) (*Policy, error) {
 	p := &Policy{project: project, home: home, layers: layers}
-	keys := Declared()
-	p.entries = defaults(keys)
-	for i := range layers {
-		p.entries = append(p.entries, p.flatten(keys, &layers[i])...)
+	if err := p.gather(); err != nil {
+		return nil, err
 	}
 	p.Config = assemble(p.entries)
 	p.fill()
@@ -84,6 +88,31 @@ func Merge(project, home string, layers ...Layer) (*Policy, error) {
 		return nil, err
 	}
 	return p, harness.Check(p.Harnesses)
+}
+
+// gather finds what becomes of each thing that the layers say.
+func (p *Policy) gather() (err error) {
+	keys := Declared()
+	var project, machine []entry
+	p.entries = defaults(keys)
+	for i := range p.layers {
+		l := &p.layers[i]
+		switch entries := p.flatten(keys, l); l.Role {
+		case Machine:
+			p.MachineFile, machine = l.Name, entries
+		case Trusted, Untrusted:
+			p.ProjectFile, project = l.Name, entries
+		default:
+			p.entries = append(p.entries, entries...)
+		}
+	}
+	if len(project) > 0 {
+		p.entries, err = p.withProject(p.entries, project)
+	}
+	if err == nil && len(machine) > 0 {
+		p.entries, err = p.capWith(keys, p.entries, machine)
+	}
+	return err
 }
 
 // Over returns the policy with one more layer beneath all the others.

@@ -88,10 +88,23 @@ func (r Rule) String() string { return fmt.Sprintf("%s %s %s", r.Decision, r.Act
 // maxMatch bounds a rule's pattern, in bytes.
 const maxMatch = 1024
 
+// scope is where a rule competes.
+type scope string
+
+const (
+	shared scope = ""
+	// provisional is a question of an untrusted project's, which counts only for
+	// hosts that are allowed without it.
+	provisional scope = "untrusted: "
+	// ofMachine rules compete among themselves, and no verdict is laxer than theirs.
+	ofMachine scope = "machine: "
+)
+
 // row is a rule that is ready to be matched.
 type row struct {
 	Rule
 	source string
+	scope  scope
 
 	text  string         // of exec and apply, the pattern; of secret, that of the name
 	hosts hostrule.Hosts // of network and secret
@@ -189,7 +202,7 @@ func (r *row) spell() (lines []string) {
 		if r.Action == Secret {
 			match = r.text + "@" + match
 		}
-		lines = append(lines, Rule{r.Action, match, r.Decision}.String())
+		lines = append(lines, string(r.scope)+Rule{r.Action, match, r.Decision}.String())
 	}
 	return lines
 }

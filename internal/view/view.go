@@ -116,6 +116,7 @@ func Build(s Spec) (*View, error) {
 	}
 	v.Env = b.environment(v)
 	b.etc(v)
+	b.policyFiles()
 	if err := b.narrow(); err != nil {
 		return nil, err
 	}

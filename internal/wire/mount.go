@@ -24,6 +24,9 @@ const (
 	// Pin keeps the directory at the target from being renamed, which would
 	// carry a masked path beneath it out from under the next run's mask.
 	Pin Kind = "pin"
+	// Frozen makes the file at the target read-only, and fixes it in place.
+	// Where there is nothing, it makes nothing.
+	Frozen Kind = "frozen"
 	// Proc is the box's own /proc.
 	Proc Kind = "proc"
 	// Dev is a minimal /dev.

@@ -1,0 +1,84 @@
+package cli
+
+import (
+	"cmp"
+	"os"
+	"path/filepath"
+
+	"cordon/internal/box"
+	"cordon/internal/fault"
+	"cordon/internal/policy"
+	"cordon/internal/trust"
+	"cordon/internal/view"
+)
+
+func thisProject() (*box.Project, error) {
+	host, err := box.ThisHost()
+	if err != nil {
+		return nil, err
+	}
+	dir, err := os.Getwd()
+	if err != nil {
+		return nil, fault.Usage("cannot find the working directory: %w", err)
+	}
+	return box.FindProject(host, dir)
+}
+
+// load finds the project, and merges every layer of its policy.
+func (a *app) load() (*box.Project, *policy.Policy, error) {
+	project, err := thisProject()
+	if err != nil {
+		return nil, nil, err
+	}
+	file, digest, err := policy.LoadProject(project.Root)
+	if err != nil {
+		return nil, nil, err
+	}
+	if digest != "" {
+		trusted, err := trust.Of(project.Host.State, project.Root).Digest()
+		if err != nil {
+			return nil, nil, err
+		}
+		if trusted == digest {
+			file.Role = policy.Trusted
+		}
+	}
+	p, err := a.merge(project, file)
+	return project, p, err
+}
+
+// merge joins the project's file to the machine's, the operator's and the flags.
+func (a *app) merge(project *box.Project, file policy.Layer) (*policy.Policy, error) {
+	machine, err := policy.Load(policy.MachineFile, true)
+	if err != nil {
+		return nil, err
+	}
+	machine.Role = policy.Machine
+	own, err := policy.Load(cmp.Or(a.policyFile, filepath.Join(project.Host.Config, "config.toml")), a.policyFile == "")
+	if err != nil {
+		return nil, err
+	}
+	a.flags.Dir = project.Dir
+	p, err := policy.Merge(project.Root, project.Host.Home, machine, own, a.flags, file)
+	if err != nil {
+		return nil, err
+	}
+	return p, cmp.Or(refuseExposed("operator's", own.Name, project, p), refuseExposed("machine's", machine.Name, project, p))
+}
+
+// refuseExposed refuses a file that a repository or a box could change.
+func refuseExposed(whose, path string, project *box.Project, p *policy.Policy) error {
+	if path == "" {
+		return nil
+	}
+	if !filepath.IsAbs(path) {
+		path = project.Dir + "/" + path
+	}
+	switch place := view.Exposed(path, project.Root, p.Write); {
+	case place == project.Root && project.Check() == nil: // else a run has a better reason
+		return fault.Usage("the %s configuration, %s, lies inside the project, which is not trusted", whose, path).Hint("move it out of %s", place)
+	case place != project.Root && place != "":
+		return fault.Usage("the %s configuration, %s, lies in %s, where a box may write", whose, path, place).Hint("move it, or narrow --write")
+	}
+	return nil
+}

@@ -1,0 +1,168 @@
+package cli
+
+import (
+	"bufio"
+	"fmt"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"cordon/internal/fault"
+	"cordon/internal/policy"
+	"cordon/internal/text"
+	"cordon/internal/trust"
+)
+
+type trustJSON struct {
+	File     string     `json:"file"`
+	Digest   string     `json:"digest,omitempty"`
+	Trusted  bool       `json:"trusted"`
+	Widens   []lineJSON `json:"widens"`
+	Tightens []lineJSON `json:"tightens"`
+}
+
+func (a *app) trustCommand() *cobra.Command {
+	var yes, revoke bool
+	cmd := &cobra.Command{
+		Use:   "trust",
+		Short: "Show what the project's cordon.toml widens, and accept it",
+		Long: `Show what the project's cordon.toml widens, and ask whether to accept exactly that
+content. Until then only what tightens is in force. Any change to the file needs
+trust again.
+
+With no terminal to ask on, or with --json, nothing is accepted without --yes,
+and the exit status is 3.`,
+		Example: "  cordon trust\n  cordon trust --yes\n  cordon trust --revoke",
+		Args:    cobra.NoArgs,
+		RunE: func(*cobra.Command, []string) error {
+			if revoke {
+				return a.revokeTrust()
+			}
+			return a.trust(yes)
+		},
+	}
+	cmd.Flags().BoolVarP(&yes, "yes", "y", false, "accept without asking")
+	cmd.Flags().BoolVar(&revoke, "revoke", false, "hold back again what the file widens")
+	cmd.MarkFlagsMutuallyExclusive("yes", "revoke")
+	a.jsonFlag(cmd)
+	return cmd
+}
+
+func (a *app) trust(yes bool) error {
+	project, err := thisProject()
+	if err != nil {
+		return err
+	}
+	// The file is read once, so that what is recorded is what was shown.
+	file, digest, err := policy.LoadProject(project.Root)
+	if err != nil {
+		return err
+	}
+	if digest == "" {
+		return fault.New("there is no %s in %s", policy.ProjectFile, project.Root).Hint("`cordon init` writes one")
+	}
+	file.Role = policy.Trusted
+	p, err := a.merge(project, file)
+	if err != nil {
+		return err
+	}
+	store := trust.Of(project.Host.State, project.Root)
+	before, err := store.Digest()
+	if err != nil {
+		return err
+	}
+	j := trustJSON{file.Name, digest, before == digest, []lineJSON{}, []lineJSON{}}
+	for _, l := range p.Explain() {
+		if l.Widens {
+			j.Widens = append(j.Widens, asLineJSON(l))
+		} else if l.OfProject {
+			j.Tightens = append(j.Tightens, asLineJSON(l))
+		}
+	}
+	if !a.json {
+		if err := a.showTrust(j); err != nil {
+			return err
+		}
+	}
+	asked := !j.Trusted && !yes && !a.json && isTerminal(a.stdin)
+	if !j.Trusted && (yes || asked && a.agrees("Trust exactly this content?")) {
+		if err := store.Grant(digest, time.Now()); err != nil {
+			return err
+		}
+		j.Trusted = true
+	}
+	if a.json {
+		if err := a.printJSON(j); err != nil {
+			return err
+		}
+	}
+	switch {
+	case j.Trusted:
+		a.notef("%s is trusted until its content changes", policy.ProjectFile)
+		return nil
+	case asked:
+		a.notef("%s is not trusted", policy.ProjectFile)
+		return exitStatus(statusNo)
+	}
+	a.notef("%s is not trusted: run `cordon trust` in a terminal, or add --yes", policy.ProjectFile)
+	return exitStatus(statusWaiting)
+}
+
+// showTrust puts what widens last, so that no long list can scroll it away.
+func (a *app) showTrust(j trustJSON) error {
+	fmt.Fprintf(a.stdout, "%s (%s)\n", text.Escape(j.File), j.Digest)
+	var rows [][]string
+	add := func(effect string, lines []lineJSON) {
+		for _, l := range lines {
+			if l.State == policy.Capped {
+				l.Value += " (capped)"
+			}
+			rows = append(rows, []string{effect, "line " + strings.TrimPrefix(l.Source, j.File+":"), l.Key, l.Value})
+		}
+	}
+	add("tightens", j.Tightens)
+	add("widens", j.Widens)
+	if err := a.printTable(rows); err != nil {
+		return err
+	}
+	var keys []string
+	for _, l := range j.Widens {
+		if len(keys) == 0 || keys[len(keys)-1] != l.Key {
+			keys = append(keys, l.Key)
+		}
+	}
+	if len(keys) == 0 {
+		keys = []string{"nothing"}
+	}
+	_, err := fmt.Fprintf(a.stdout, "It widens %s.\n", strings.Join(keys, ", "))
+	return err
+}
+
+func (a *app) agrees(question string) bool {
+	fmt.Fprintf(a.stderr, "%s [y/N] ", question)
+	line, _ := bufio.NewReader(a.stdin).ReadString('\n')
+	answer := strings.ToLower(strings.TrimSpace(line))
+	return answer == "y" || answer == "yes"
+}
+
+// revokeTrust reads no configuration, so it works whatever state that is in.
+func (a *app) revokeTrust() error {
+	project, err := thisProject()
+	if err != nil {
+		return err
+	}
+	was, err := trust.Of(project.Host.State, project.Root).Revoke()
+	switch {
+	case err != nil:
+		return err
+	case a.json:
+		return a.printJSON(trustJSON{File: filepath.Join(project.Root, policy.ProjectFile), Widens: []lineJSON{}, Tightens: []lineJSON{}})
+	case was:
+		a.notef("%s is no longer trusted; runs that are live keep what they have", policy.ProjectFile)
+	default:
+		a.notef("%s was not trusted", policy.ProjectFile)
+	}
+	return nil
+}

@@ -1,0 +1,99 @@
+package policy
+
+import (
+	"path/filepath"
+	"reflect"
+	"slices"
+	"strings"
+
+	"cordon/internal/fault"
+)
+
+// withProject adds what the project's file says. What provably tightens goes on
+// top of all else. The rest needs trust, and then ranks below the flags.
+func (p *Policy) withProject(own, project []entry) ([]entry, error) {
+	now, said := assemble(own), map[[2]string]bool{}
+	for _, e := range own {
+		said[[2]string{e.key.Name, e.spell()}] = true
+	}
+	var tight, wide []entry
+	for _, e := range project {
+		if e.key.Class() == Operator {
+			return nil, fault.Usage("%s: %s cannot be set by a project, trusted or not", e.source, e.key.Name).Hint("move it to your own config.toml")
+		}
+		if e.widens = !p.tightens(e, &now); !e.widens {
+			tight = append(tight, e)
+			continue
+		}
+		byFlag := func(o entry) bool { return o.key == e.key && o.byFlag }
+		switch {
+		case e.role == Trusted:
+		case e.key.many() && said[[2]string{e.key.Name, e.spell()}], !e.key.many() && slices.ContainsFunc(own, byFlag):
+			e.state = Overridden // trust would change nothing
+		default:
+			e.state = HeldBack
+			rule, _ := e.rule()
+			e.partly = rule.Decision == Ask
+		}
+		wide = append(wide, e)
+	}
+	flags := slices.IndexFunc(own, func(e entry) bool { return e.byFlag })
+	if flags < 0 {
+		flags = len(own)
+	}
+	return slices.Concat(own[:flags], wide, own[flags:], tight), nil
+}
+
+// tightens reports whether an entry can give a box nothing, and take nothing
+// from the review, that the settings in now would not.
+func (p *Policy) tightens(e entry, now *Layer) bool {
+	if rule, ok := e.rule(); ok {
+		// Other actions are allowed unless a rule says otherwise. A host is not, so
+		// a question about one may be a way in.
+		return rule.Decision == Deny || rule.Decision == Ask && rule.Action != Network
+	}
+	switch {
+	case !e.key.many():
+		return e.key.noWider(e.value, reflect.ValueOf(now).Elem().FieldByIndex(e.key.index))
+	case e.key.Name == "files.hold":
+		return !strings.HasPrefix(e.value.String(), "!") // which would release what another line holds
+	case e.key.Name == "files.hide":
+		return p.hidesOwnFiles(e.value.String())
+	}
+	return e.key.Class() == Restrict
+}
+
+// hidesOwnFiles reports whether a pattern covers nothing but files of the work
+// tree. Elsewhere it could take away settings and tools that restrain a box, or
+// what cordon needs of the git directory to bring commits to the review.
+func (p *Policy) hidesOwnFiles(pattern string) bool {
+	const maxWild = 2 // each one multiplies the directories that are read
+	rest, inside := strings.CutPrefix(pattern, p.project+"/")
+	wild := 0
+	for name := range strings.SplitSeq(rest, "/") {
+		if strings.ContainsAny(name, `*?[\`) {
+			wild++
+		}
+	}
+	if !inside || wild > maxWild {
+		return false
+	}
+	matches, _ := filepath.Glob(strings.NewReplacer(`\`, `\\`, "*", `\*`, "?", `\?`, "[", `\[`).Replace(p.project) + "/" + rest)
+	for _, match := range append(matches, pattern) {
+		if rest, inside := strings.CutPrefix(resolved(match), p.project+"/"); !inside || strings.Contains("/"+rest+"/", "/.git/") {
+			return false
+		}
+	}
+	return true
+}
+
+// resolved follows the links in as much of a path as exists.
+func resolved(path string) string {
+	if to, err := filepath.EvalSymlinks(path); err == nil {
+		return to
+	}
+	if parent := filepath.Dir(path); parent != path {
+		return filepath.Join(resolved(parent), filepath.Base(path))
+	}
+	return path
+}
