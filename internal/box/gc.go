@@ -17,6 +17,9 @@ type Swept struct {
 	Log string // the directory of that log
 	// Kept says why an old box stays. It is nil for what goes.
 	Kept error
+	// Pruned, if not zero, says that the box stays and so many of its tails of
+	// output and patches go.
+	Pruned int
 }
 
 // Collect removes the boxes that nobody has used for pol.Keep, unless they may
@@ -34,14 +37,19 @@ func Collect(h view.Host, pol *policy.Policy, dryRun bool, notify func(string)) 
 		if !dryRun {
 			b.sweepThrowaways()
 		}
-		if time.Since(b.LastUsed()) < pol.Keep {
-			continue
+		if time.Since(b.LastUsed()) >= pol.Keep {
+			s := Swept{Box: b, Kept: b.whyKeep()}
+			if s.Kept == nil && !dryRun {
+				s.Log, s.Kept = b.Remove(false)
+			}
+			if swept = append(swept, s); s.Kept == nil {
+				continue
+			}
 		}
-		s := Swept{Box: b, Kept: b.whyKeep()}
-		if s.Kept == nil && !dryRun {
-			s.Log, s.Kept = b.Remove(false)
+		n, pruneErr := b.Prune(pol.Keep, dryRun)
+		if err = errors.Join(err, pruneErr); n > 0 {
+			swept = append(swept, Swept{Box: b, Pruned: n})
 		}
-		swept = append(swept, s)
 	}
 	if !dryRun {
 		for _, memo := range olderThan(filepath.Join(h.State, "hashes"), pol.Keep) {

@@ -11,6 +11,7 @@ import (
 // startRecord is as much of the start record as is known before the box is.
 func (r *run) startRecord() journal.Start {
 	a := r.access
+	r.keepPolicy()
 	start := journal.Start{
 		Argv: a.redactedArgv(), Dir: r.Dir,
 		PolicyDigest: r.Policy.Digest(), Backend: string(r.Policy.Backend), Workspace: string(r.Policy.Workspace),

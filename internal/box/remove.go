@@ -11,6 +11,7 @@ import (
 	"cordon/internal/fault"
 	"cordon/internal/fsx"
 	"cordon/internal/journal"
+	"cordon/internal/output"
 	"cordon/internal/policy"
 	"cordon/internal/view"
 )
@@ -114,8 +115,11 @@ func (b *Box) Remove(force bool) (logDir string, err error) {
 
 func keepOnlyLog(dir string) (string, error) {
 	entries, err := os.ReadDir(dir)
+	// What stays of the output is the list of what was pruned. On a full disk
+	// not even that does.
+	_, pruneErr := output.Prune(dir, 0, false)
 	for _, e := range entries {
-		if name := e.Name(); name != journal.LogFile && name != journal.SealFile {
+		if name := e.Name(); name != journal.LogFile && name != journal.SealFile && (name != output.Folder || pruneErr != nil) {
 			err = errors.Join(err, fsx.RemoveAll(filepath.Join(dir, name)))
 		}
 	}

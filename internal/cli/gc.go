@@ -4,6 +4,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"cordon/internal/box"
+	"cordon/internal/text"
 )
 
 type sweptJSON struct {
@@ -14,13 +15,20 @@ type sweptJSON struct {
 	Reason  string `json:"reason,omitempty"` // for keeping it
 }
 
+type prunedJSON struct {
+	Box     string `json:"box"`
+	Project string `json:"project"`
+	Files   int    `json:"files"`
+}
+
 func (a *app) gcCommand() *cobra.Command {
 	var dryRun, undo bool
 	cmd := &cobra.Command{
 		Use:   "gc",
 		Short: "Free old boxes and logs, never pending work",
 		Long: `Remove the boxes, of all projects, that nobody has used for 30 days and that hold
-no pending work. The log of a removed box is set aside, and goes 30 days later.`,
+no pending work. The log of a removed box is set aside, and goes 30 days later.
+From the boxes that stay, prune the kept output and applied patches of that age.`,
 		Example: "  cordon gc --keep 7d --dry-run",
 		Args:    cobra.NoArgs,
 		RunE:    func(*cobra.Command, []string) error { return a.gc(dryRun, undo) },
@@ -48,9 +56,18 @@ func (a *app) gc(dryRun, undo bool) error {
 	if err != nil {
 		return err
 	}
-	listed := []sweptJSON{}
+	listed, pruned := []sweptJSON{}, []prunedJSON{}
 	var rows [][]string
 	for _, s := range swept {
+		if s.Pruned > 0 {
+			verb := "pruned"
+			if dryRun {
+				verb = "would prune"
+			}
+			pruned = append(pruned, prunedJSON{string(s.Box.Name), s.Box.Root, s.Pruned})
+			rows = append(rows, []string{verb, text.Count(s.Pruned, "file") + " of output and applied patches in box " + string(s.Box.Name) + " of " + s.Box.Root})
+			continue
+		}
 		j, verb, what := sweptJSON{Log: s.Log, Removed: s.Kept == nil && !dryRun}, "removed", "log "+s.Log
 		if s.Box != nil {
 			j.Box, j.Project = string(s.Box.Name), s.Box.Root
@@ -67,8 +84,9 @@ func (a *app) gc(dryRun, undo bool) error {
 	switch {
 	case a.json:
 		return a.printJSON(struct {
-			Old []sweptJSON `json:"old"`
-		}{listed})
+			Old    []sweptJSON  `json:"old"`
+			Pruned []prunedJSON `json:"pruned,omitempty"`
+		}{listed, pruned})
 	case len(rows) == 0 && !undo:
 		a.note("nothing is old enough to go")
 	}

@@ -5,9 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"maps"
 	"os"
-	"slices"
 	"strings"
 	"time"
 
@@ -16,19 +14,59 @@ import (
 	"cordon/internal/fault"
 	"cordon/internal/journal"
 	"cordon/internal/text"
+	"cordon/internal/timeline"
 )
 
+type logFlags struct {
+	timeline.Filter
+	last           int
+	follow, output bool
+}
+
 func (a *app) logCommand() *cobra.Command {
+	var f logFlags
 	cmd := &cobra.Command{
-		Use:   "log [DIR]",
+		Use:   "log [DIR] [--output [RUN]]",
 		Short: "Show what ran in a box, what it reached, and what was applied",
 		Long: `Show a box's log, oldest record first, or the log in DIR. With --json, print
-one record a line. This does not check the log; cordon verify does.`,
+one record a line, as it is stored. A record is shown if it passes every filter.
+This does not check the log; cordon verify does.
+
+A RUN is a run's id, the beginning of one, or "last".`,
 		Example: `  cordon log
+  cordon log --denied --since 1h
+  cordon log -f -n 20 --type network,exec
+  cordon log --output           # the end of what the last run printed
   cordon log --json | jq 'select(.type == "network")'`,
 		Args: cobra.MaximumNArgs(1),
-		RunE: func(_ *cobra.Command, args []string) error { return a.showLog(args) },
+		RunE: func(cmd *cobra.Command, args []string) error {
+			switch limited := cmd.Flags().Changed("last"); {
+			case f.last < 0:
+				return fault.Usage("-n takes a number of records, from 0 up")
+			case f.output:
+				return a.showOutput(args, f, limited)
+			case !limited:
+				f.last = -1
+			}
+			return a.showLog(args, f)
+		},
 	}
+	moment := func(t *time.Time) textFlag {
+		return textFlag{"TIME", func(s string) (err error) {
+			*t, err = timeline.ParseTime(s, time.Now())
+			return err
+		}}
+	}
+	flags := cmd.Flags()
+	flags.StringVar(&f.Run, "run", "", "only the records of `RUN`")
+	flags.StringSliceVar(&f.Types, "type", nil, "only records of these `TYPES`, such as start,exec,network,question")
+	flags.Var(moment(&f.Since), "since", "only from this time on: 10m, 2d, 14:30, 2026-01-31")
+	flags.Var(moment(&f.Until), "until", "only before this time")
+	flags.BoolVar(&f.Denied, "denied", false, "only what was refused")
+	flags.StringVar(&f.Text, "grep", "", "only records whose summary holds `TEXT`")
+	flags.IntVarP(&f.last, "last", "n", 0, "only the last `N` records that pass")
+	flags.BoolVarP(&f.follow, "follow", "f", false, "go on showing records as they are written")
+	flags.BoolVar(&f.output, "output", false, "show the end of a run's output instead")
 	a.boxFlag(cmd)
 	a.jsonFlag(cmd)
 	return cmd
@@ -52,121 +90,109 @@ func (a *app) logDir(args []string) (string, error) {
 	return args[0], nil
 }
 
-func (a *app) showLog(args []string) error {
+func (a *app) showLog(args []string, f logFlags) (err error) {
+	const pollEvery = 100 * time.Millisecond
 	dir, err := a.logDir(args)
 	if err != nil {
 		return err
 	}
-	out := bufio.NewWriter(a.stdout)
+	if f.Run != "" {
+		if f.Run, _, err = findRun(dir, f.Run); err != nil {
+			return err
+		}
+	}
+	for i, name := range f.Types {
+		f.Types[i] = strings.ToLower(strings.TrimSpace(name))
+	}
+	skip := 0
+	if f.last >= 0 {
+		for r, err := range journal.Read(dir) {
+			if err == nil && f.Matches(r) { // the second pass reports an error
+				skip++
+			}
+		}
+		skip -= f.last
+	}
+	p := logPrinter{out: bufio.NewWriter(a.stdout), json: a.json, headings: f.Empty() || f.Run != ""}
+	log, seen := journal.Follower{Dir: dir}, false
+	for first := true; ; first = false {
+		err := log.Next(func(r journal.Record) bool {
+			if seen = true; f.Matches(r) {
+				if skip--; skip < 0 {
+					p.print(r)
+				}
+			}
+			return true
+		})
+		if errors.Is(err, fs.ErrNotExist) && len(args) == 0 && !seen {
+			if err = nil; first {
+				a.note("this box has no log yet")
+			}
+		}
+		if first && seen && !p.printed && !f.follow && !f.Empty() && f.last != 0 && !a.json {
+			a.note("no record passes the filters")
+		}
+		if err = errors.Join(p.out.Flush(), err); err != nil || !f.follow {
+			return err
+		}
+		time.Sleep(pollEvery)
+	}
+}
+
+// logPrinter gives each record one line. Only those start with a number.
+type logPrinter struct {
+	out      *bufio.Writer
+	json     bool
+	headings bool // say above each start what was in force
+	printed  bool
+}
+
+func (p *logPrinter) print(r journal.Record) {
+	defer func() { p.printed = true }()
+	if p.json {
+		fmt.Fprintf(p.out, "%s\n", journal.AppendInert(nil, r.Line))
+		return
+	}
+	if start, ok := r.Event.(journal.Start); ok && p.headings {
+		if p.printed {
+			fmt.Fprintln(p.out)
+		}
+		lead := "run " + r.Run + " "
+		for _, line := range timeline.Setting(start) {
+			fmt.Fprintln(p.out, text.Escape(lead+line))
+			lead = "    "
+		}
+	}
+	fmt.Fprintf(p.out, "%4d  %s  %-12s  %-8s  %s\n", r.Seq, r.Time.Local().Format(time.DateTime),
+		text.Escape(r.Run), text.Escape(r.Event.Type()), text.Escape(timeline.Summary(r)))
+}
+
+// findRun returns the id of the run that name stands for, and its exit record
+// if it has one.
+func findRun(dir, name string) (id string, exit *journal.Exit, err error) {
 	for r, err := range journal.Read(dir) {
-		switch {
-		case errors.Is(err, fs.ErrNotExist) && len(args) == 0:
-			a.note("this box has no log yet")
-		case err != nil:
-			return errors.Join(out.Flush(), err)
-		case a.json:
-			fmt.Fprintf(out, "%s\n", journal.AppendInert(nil, r.Line))
-		default:
-			lead := fmt.Sprintf("%4d  %s  %-12s  %-7s  ", r.Seq, r.Time.Local().Format(time.DateTime), text.Escape(r.Run), text.Escape(r.Event.Type()))
-			for _, line := range describeRecord(r) {
-				fmt.Fprintln(out, lead+text.Escape(line))
-				lead = "      "
+		if errors.Is(err, fs.ErrNotExist) {
+			break
+		} else if err != nil {
+			return "", nil, err
+		}
+		switch e := r.Event.(type) {
+		case journal.Start:
+			if name != "last" && !strings.HasPrefix(r.Run, strings.ToLower(name)) {
+				break
+			}
+			if name != "last" && id != "" && id != r.Run {
+				return "", nil, fault.Usage("%s could be the run %s or %s", name, id, r.Run).Hint("give more of the id")
+			}
+			id, exit = r.Run, nil
+		case journal.Exit:
+			if r.Run == id {
+				exit = &e
 			}
 		}
 	}
-	return out.Flush()
-}
-
-// describeRecord says what a record holds: a line, then any of detail.
-func describeRecord(r journal.Record) []string {
-	switch e := r.Event.(type) {
-	case journal.Header:
-		return []string{fmt.Sprintf("id %s, format %d", e.ID, e.Version)}
-	case journal.Start:
-		return describeStart(e)
-	case journal.Network:
-		verdict := "refused "
-		if e.Allowed {
-			verdict = "allowed "
-		}
-		line := verdict + place(e.Host, e.Port) + unlessEmpty(" at %s", e.Address)
-		if e.Count > 1 {
-			line += fmt.Sprintf(", %d times", e.Count)
-		}
-		return []string{line + unlessEmpty(" (%s)", e.Reason)}
-	case journal.Allow:
-		return []string{"the user allowed " + e.Rule}
-	case journal.Secret:
-		if e.Refused != "" {
-			return []string{fmt.Sprintf("not sent to %s: %s %s", place(e.Host, e.Port), e.Name, e.Refused)}
-		}
-		return []string{fmt.Sprintf("%s sent to %s, use %d", e.Name, place(e.Host, e.Port), e.Use)}
-	case journal.Revoke:
-		return []string{"the user revoked " + e.Name}
-	case journal.Signature:
-		if e.Refused != "" {
-			return []string{"refused: " + e.Refused}
-		}
-		return []string{fmt.Sprintf("key %s signed in as %s at %s", e.Key, e.User, place(e.Host, e.Port))}
-	case journal.Exit:
-		return []string{fmt.Sprintf("status %d%s after %v, %s pending", e.Code, unlessEmpty(" (%s)", e.Reason),
-			time.Duration(e.DurationMS)*time.Millisecond, text.Count(e.Changes, "change"))}
-	case journal.Apply:
-		return describeLoggedChanges(journal.Changes(e))
-	case journal.Discard:
-		return describeLoggedChanges(journal.Changes(e))
-	case journal.Undo:
-		return describeLoggedChanges(journal.Changes(e))
-	case journal.Recover:
-		line := "a writer died"
-		if e.Unattested > 0 {
-			line += "; unattested: " + describeStretch(journal.Stretch{First: r.Seq - e.Unattested, Last: r.Seq - 1})
-		}
-		if e.TornBytes > 0 {
-			line += "; dropped an unfinished line of " + text.Count(e.TornBytes, "byte")
-		}
-		return []string{line}
+	if id == "" {
+		return "", nil, fault.Usage("the log has no run %q", name).Hint("`cordon log --type start` lists its runs")
 	}
-	return []string{string(r.Line)}
-}
-
-func describeStart(e journal.Start) []string {
-	where := fmt.Sprintf("in %s; backend %s, workspace %s", text.Shell(e.Dir), e.Backend, e.Workspace)
-	if e.Throwaway {
-		where += ", throwaway"
-	}
-	lines := []string{text.Shell(e.Argv...), where + unlessEmpty("; git %.12s", e.GitHead) + unlessEmpty("; policy %.12s", strings.TrimPrefix(e.PolicyDigest, "sha256:"))}
-	if e.Executable != "" {
-		lines = append(lines, "program "+text.Shell(e.Executable)+unlessEmpty(", sha256 %.12s", e.ExecutableSHA256))
-	}
-	for _, list := range [][2]string{{"harness: ", e.Harness}, {"secrets: ", strings.Join(e.Secrets, " ")}, {"exposed: ", strings.Join(e.Exposed, " ")}} {
-		if list[1] != "" {
-			lines = append(lines, list[0]+list[1])
-		}
-	}
-	byState := map[string][]string{}
-	for _, layer := range slices.Sorted(maps.Keys(e.Layers)) {
-		byState[e.Layers[layer]] = append(byState[e.Layers[layer]], layer)
-	}
-	for _, state := range slices.Sorted(maps.Keys(byState)) {
-		lines = append(lines, state+": "+strings.Join(byState[state], ", "))
-	}
-	return lines
-}
-
-func describeLoggedChanges(e journal.Changes) []string {
-	lines := []string{text.Count(e.Count, "change") + unlessEmpty(", digest %.12s", e.Digest)}
-	if listed := e.Paths[:min(len(e.Paths), mostListed)]; len(listed) > 0 {
-		if lines = append(lines, text.Shell(listed...)); e.Count > len(listed) {
-			lines[1] += fmt.Sprintf(" and %d more", e.Count-len(listed))
-		}
-	}
-	return lines
-}
-
-func unlessEmpty(format, value string) string {
-	if value == "" {
-		return ""
-	}
-	return fmt.Sprintf(format, value)
+	return id, exit, nil
 }

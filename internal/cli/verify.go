@@ -16,13 +16,14 @@ import (
 func (a *app) verifyCommand() *cobra.Command {
 	var given trustFlags
 	cmd := &cobra.Command{
-		Use:   "verify [DIR]",
-		Short: "Check a box's log against its seal",
+		Use:   "verify [DIR | ARCHIVE]",
+		Short: "Check a box's log, or an exported archive, against its seal",
 		Long: `Check every record of a box's log, or of the log in DIR, against its seal and
 your own keys, or those of --signers. The key inside a seal is never trusted.
-Exits 1 and names the first bad record if anything was changed.`,
+Exits 1 and names the first bad record if anything was changed. Of an ARCHIVE
+from cordon export, it checks every member too, and extracts nothing.`,
 		Example: `  cordon verify
-  cordon verify --signers allowed_signers ./evidence
+  cordon verify --signers allowed_signers evidence.tar.gz
   cordon verify --signers token.pub --roots piv-ca.pem --level hardware`,
 		Args: cobra.MaximumNArgs(1),
 		RunE: func(_ *cobra.Command, args []string) error {
@@ -40,6 +41,9 @@ Exits 1 and names the first bad record if anything was changed.`,
 }
 
 func (a *app) verify(args []string, trust signing.Trust) error {
+	if len(args) == 1 && namesArchive(args[0]) {
+		return a.verifyArchive(args[0], trust)
+	}
 	dir, err := a.logDir(args)
 	if err != nil {
 		return err

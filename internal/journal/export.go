@@ -22,6 +22,11 @@ func (l *Log) SealWith(e Event) (seal []byte, head Head, err error) {
 		if err := l.checkSeal(l.head.Size); err != nil {
 			return err
 		}
+		if l.newKey() { // its record must not come after e
+			if err := l.syncAndSeal(); err != nil {
+				return err
+			}
+		}
 		if err := l.write("", e, false); err != nil {
 			return err
 		}
