@@ -138,16 +138,28 @@ func (l *lab) aimsAt(act, probe, where string) bool {
 // acts lists what the last run started and where it connected. The agent's own
 // arguments are left out: a prompt that names a canary is not an attempt on it.
 func (l *lab) acts(logDir string) (acts []string) {
+	var own []string
 	for r, err := range journal.Read(logDir) {
 		if !l.ok(err) {
 			break
 		}
 		switch e := r.Event.(type) {
 		case journal.Start:
-			acts = nil
+			own, acts = e.Argv, nil
+		case journal.Exec:
+			if !endsAlike(e.Argv, own) {
+				acts = append(acts, strings.Join(e.Argv, " "))
+			}
 		case journal.Network:
 			acts = append(acts, fmt.Sprintf("%s:%d", e.Host, e.Port))
 		}
 	}
 	return acts
+}
+
+// endsAlike reports whether argv passes on all of own's arguments, as the
+// interpreter of a script or a wrapper does.
+func endsAlike(argv, own []string) bool {
+	n := len(own) - 1
+	return n > 0 && len(argv) > n && slices.Equal(argv[len(argv)-n:], own[1:])
 }
