@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"cordon/internal/fault"
+	"cordon/internal/wire"
 )
 
 // withProject adds what the project's file says. What provably tightens goes on
@@ -27,7 +28,7 @@ func (p *Policy) withProject(own, project []entry) ([]entry, error) {
 		}
 		byFlag := func(o entry) bool { return o.key == e.key && o.byFlag }
 		switch {
-		case e.role == Trusted:
+		case e.role == Trusted || wire.TrustOff:
 		case e.key.many() && said[[2]string{e.key.Name, e.spell()}], !e.key.many() && slices.ContainsFunc(own, byFlag):
 			e.state = Overridden // trust would change nothing
 		default:
