@@ -36,6 +36,7 @@ func (a *app) commands() []*cobra.Command {
 		a.gcCommand(),
 		a.logCommand(),
 		a.verifyCommand(),
+		a.exportCommand(),
 		a.doctorCommand(),
 		a.doctorProbeCommand(),
 		a.redteamCommand(),

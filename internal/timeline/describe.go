@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"maps"
 	"net"
+	"path"
 	"slices"
 	"strconv"
 	"strings"
@@ -26,6 +27,8 @@ func Summary(r journal.Record) string {
 		return text.Shell(e.Argv...)
 	case journal.Exit:
 		return describeExit(e)
+	case journal.Exec:
+		return describeExec(e)
 	case journal.Network:
 		return choose(e.Allowed, "allowed ", "refused ") + Place(e.Host, e.Port) + unlessEmpty(" at %s", e.Address) + times(e.Count) + unlessEmpty(" (%s)", e.Reason)
 	case journal.Allow:
@@ -73,6 +76,8 @@ func Denied(r journal.Record) bool {
 		return e.Refused != ""
 	case journal.Signature:
 		return e.Refused != ""
+	case journal.Exec:
+		return e.Refused != ""
 	case journal.Answer:
 		return !e.Allowed
 	}
@@ -118,6 +123,22 @@ func describeExit(e journal.Exit) string {
 		line += ", " + text.Count(int(n), "byte") + " of output"
 	}
 	return line
+}
+
+func describeExec(e journal.Exec) string {
+	line := text.Shell(e.Argv...) + choose(e.Cut, " …", "")
+	switch {
+	case e.Omitted > 0:
+		return text.Count(e.Omitted, "more program") + ", too fast to record one by one"
+	case e.Unread:
+		line = "a program that could not be read from its caller" + unlessEmpty(", %s", e.Caller)
+	case len(e.Argv) == 0 || path.Base(e.Argv[0]) != path.Base(e.Path):
+		// The caller chooses the first word, and may have lied in it.
+		line += " [program " + text.Shell(e.Path) + "]"
+	}
+	line += choose(e.File != "", " [file "+text.Shell(e.File)+"]", "")
+	return choose(e.Refused != "", "refused ", "") + line + unlessEmpty(" (%s)", e.Refused) +
+		choose(e.Rule != "", " [rule "+text.Shell(e.Rule)+unlessEmpty(" of %s", e.Source)+"]", "")
 }
 
 func describeAnswer(e journal.Answer) string {

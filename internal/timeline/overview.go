@@ -96,6 +96,10 @@ func (o *Overview) Add(r journal.Record) {
 	case journal.Network:
 		o.addHost(e)
 		entry.Weight = Routine
+	case journal.Exec:
+		if entry.Weight = Routine; !entry.Bad {
+			o.Programs += max(e.Omitted, 1)
+		}
 	case journal.Secret, journal.Signature, journal.Unknown:
 		entry.Weight = Routine
 	case journal.Question:
