@@ -108,6 +108,11 @@ func (a *app) apply(b *box.Box, store *change.Store, paths []string, f applyFlag
 				Hint("review them again with `cordon diff%s`", a.inBox(b))
 		}
 	}
+	if len(plan.Conflicts()) == 0 {
+		if err := a.clearApply(b, plan, f.dryRun); err != nil {
+			return err
+		}
+	}
 	if len(plan.Conflicts()) == 0 && !f.dryRun {
 		if err := plan.Commit(); err != nil {
 			return err

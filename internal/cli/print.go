@@ -10,6 +10,7 @@ import (
 	"text/tabwriter"
 	"time"
 
+	"golang.org/x/sys/unix"
 	"golang.org/x/term"
 
 	"cordon/internal/fault"
@@ -19,7 +20,12 @@ import (
 
 // note says one line on stderr. Whatever is in it stays text.
 func (a *app) note(line string) {
-	fmt.Fprintln(a.stderr, "cordon:", text.Escape(line))
+	end := "\n"
+	// During a run the terminal may be raw.
+	if settings, err := unix.IoctlGetTermios(int(a.stderr.Fd()), unix.TCGETS); err == nil && settings.Oflag&unix.OPOST == 0 {
+		end = "\r\n"
+	}
+	fmt.Fprint(a.stderr, "cordon: ", text.Escape(line), end)
 }
 
 func (a *app) notef(format string, args ...any) { a.note(fmt.Sprintf(format, args...)) }

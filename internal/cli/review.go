@@ -81,6 +81,9 @@ func (a *app) applyReviewed(b *box.Box, store *change.Store, opts change.Options
 		return moved
 	}
 	if len(plan.Conflicts) == 0 {
+		if err := a.clearApply(b, &commits.Plan{Files: plan.Plan}, false); err != nil {
+			return err
+		}
 		if err := b.Commits(store).CommitSelection(plan, accepted); err != nil {
 			return err
 		}

@@ -9,6 +9,7 @@ import (
 	"syscall"
 	"time"
 
+	"golang.org/x/sys/unix"
 	"golang.org/x/term"
 
 	"cordon/internal/change"
@@ -29,8 +30,7 @@ type Terminal struct {
 }
 
 // Run shows set, which must have changes, and returns what the reviewer has
-// accepted and confirmed. That is nil if they left. It goes on reading t.In
-// for one more key after it has returned.
+// accepted and confirmed. That is nil if they left.
 func (t *Terminal) Run(set *change.Set, title string) (_ change.Selection, err error) {
 	m := newModel(set, title)
 	signals := make(chan os.Signal, 8)
@@ -41,7 +41,11 @@ func (t *Terminal) Run(set *change.Set, title string) (_ change.Selection, err e
 	}
 	defer func() { err = errors.Join(err, t.leave()) }()
 	keys, done := make(chan string), make(chan struct{})
-	defer close(done)
+	defer func() {
+		close(done)
+		for range keys { //nolint:revive // the reader must end, or it would take what is typed next
+		}
+	}()
 	go t.readKeys(keys, done)
 
 	for err == nil && m.mode != finished {
@@ -121,10 +125,29 @@ func (t *Terminal) draw(screen []line) error {
 	return err
 }
 
+// awaitKey returns once a read would not block, or false once done is closed.
+func (t *Terminal) awaitKey(done <-chan struct{}) bool {
+	const glanceMS = 50
+	for {
+		n, err := unix.Poll([]unix.PollFd{{Fd: int32(t.In.Fd()), Events: unix.POLLIN}}, glanceMS)
+		select {
+		case <-done:
+			return false
+		default:
+		}
+		if n > 0 || err != nil && !errors.Is(err, unix.EINTR) {
+			return true
+		}
+	}
+}
+
 func (t *Terminal) readKeys(keys chan<- string, done <-chan struct{}) {
 	defer close(keys)
 	buf := make([]byte, 256)
 	for pending := ""; ; {
+		if !t.awaitKey(done) {
+			return
+		}
 		n, err := t.In.Read(buf)
 		if err != nil {
 			return
