@@ -10,6 +10,6 @@ func (a *app) policyCommand() *cobra.Command {
 		Args:    cobra.NoArgs,
 		RunE:    func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
-	cmd.AddCommand(a.explainCommand())
+	cmd.AddCommand(a.explainCommand(), a.policySuggestCommand(), a.policySchemaCommand())
 	return cmd
 }

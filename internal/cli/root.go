@@ -25,6 +25,7 @@ func (a *app) commands() []*cobra.Command {
 		a.applyCommand(),
 		a.discardCommand(),
 		a.undoCommand(),
+		a.initCommand(),
 		a.policyCommand(),
 		a.trustCommand(),
 		a.allowCommand(),

@@ -1,0 +1,103 @@
+package suggest
+
+import (
+	"cmp"
+	"fmt"
+	"net"
+	"strconv"
+	"strings"
+
+	"cordon/internal/guard"
+	"cordon/internal/hostrule"
+	"cordon/internal/journal"
+	"cordon/internal/policy"
+	"cordon/internal/text"
+)
+
+// refusal is a wish, with the reason in the log and a way to put it to a policy.
+type refusal struct {
+	Wish
+	reason string
+	decide func(*policy.Policy) policy.Verdict
+}
+
+// mark makes the status more guarded, and never less.
+func (r refusal) mark(status Status, why string) refusal {
+	if r.Status != Withheld && r.Status != status && status != Suggested {
+		r.Status, r.Why = status, why
+	}
+	return r
+}
+
+// tried withholds a rule that would not work, or would allow more than the wish.
+func (r refusal) tried(p *policy.Policy) refusal {
+	if r.Status == Withheld {
+		return r
+	}
+	if v := r.decide(p); v.Decision == policy.Deny && v.Match != "" {
+		return r.mark(Withheld, fmt.Sprintf("denied by %q (%s)", v.Match, v.Source))
+	}
+	with, err := p.Over(policy.Layer{Name: "the suggestion", Rules: []policy.Rule{{Action: r.Action, Match: r.Match, Decision: policy.Allow}}})
+	if err != nil || strings.Contains(r.Match, "*") || text.Escape(r.Match) != r.Match {
+		return r.mark(Withheld, "no rule can spell exactly this")
+	}
+	if v := r.decide(with); v.Decision != policy.Allow {
+		return r.mark(Withheld, fmt.Sprintf("a rule for it would not prevail over %s %s (%s)", v.Decision, cmp.Or(v.Match, "by default"), v.Source))
+	}
+	return r
+}
+
+// authority spells a host and a port. A look-up has no port.
+func authority(host string, port int) string {
+	if port == 0 {
+		return host
+	}
+	return net.JoinHostPort(host, strconv.Itoa(port))
+}
+
+func hostRefusal(e journal.Network, p *policy.Policy) refusal {
+	r := refusal{Wish: Wish{policy.Network, authority(e.Host, e.Port), max(e.Count, 1), Suggested, ""}, reason: e.Reason}
+	t, err := hostrule.ParseTarget(r.Match, 443)
+	if err != nil {
+		return r.mark(Withheld, "it is not a host")
+	}
+	r.decide = func(p *policy.Policy) policy.Verdict { return p.DecideHost(t) }
+	addr, literal := t.Host.Addr()
+	_, pinned := p.Network.Pinned(t.Host)
+	switch {
+	// The deny may have been a flag of that run, which p does not have.
+	case strings.Contains(e.Reason, "denied by "), strings.Contains(e.Reason, "`cordon drop`"):
+		return r.mark(Withheld, e.Reason)
+	case strings.HasPrefix(e.Reason, "resolves to ") && !pinned:
+		return r.mark(Withheld, "it "+e.Reason+"; if you mean that, pin it with network.resolve")
+	case p.Network.Narrowed(t) && e.Reason != "not on the allowlist":
+		return r.mark(Withheld, "a rule limits its methods and paths: "+e.Reason)
+	case r.decide(p).Decision == policy.Allow:
+	case addr.IsLoopback() || strings.HasSuffix("."+t.Host.String(), ".localhost"):
+		return r.mark(Withheld, "it is the loopback; for a service of the host's, see network.host_port")
+	case literal:
+		if v := new(hostrule.List).CheckAddr(t, addr, nil); !v.Allowed {
+			return r.mark(Warned, "this is "+v.Reason+", which may lead into your own network")
+		}
+	}
+	return r
+}
+
+func execRefusal(e journal.Exec) refusal {
+	r := refusal{Wish{policy.Exec, guard.Forms(e.Argv)[0], 1, Suggested, ""}, e.Refused, func(p *policy.Policy) policy.Verdict { return p.DecideExec(e.Argv) }}
+	if e.Cut {
+		return r.mark(Withheld, "the log has only the start of it")
+	}
+	return r
+}
+
+// secretRefusal takes NAME@HOST:PORT.
+func secretRefusal(subject, reason string) refusal {
+	name, host, _ := strings.Cut(subject, "@")
+	t, err := hostrule.ParseTarget(host, 0)
+	r := refusal{Wish{policy.Secret, subject, 1, Suggested, ""}, reason, func(p *policy.Policy) policy.Verdict { return p.DecideSecret(name, t) }}
+	if err != nil {
+		return r.mark(Withheld, "it names no host")
+	}
+	return r
+}
