@@ -114,6 +114,7 @@ func (a *app) apply(b *box.Box, store *change.Store, paths []string, f applyFlag
 		}
 	}
 	if len(plan.Conflicts()) == 0 && !f.dryRun {
+		keepApplied(b, plan.Files)
 		if err := plan.Commit(); err != nil {
 			return err
 		}

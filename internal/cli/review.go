@@ -84,6 +84,7 @@ func (a *app) applyReviewed(b *box.Box, store *change.Store, opts change.Options
 		if err := a.clearApply(b, &commits.Plan{Files: plan.Plan}, false); err != nil {
 			return err
 		}
+		keepApplied(b, plan.Plan)
 		if err := b.Commits(store).CommitSelection(plan, accepted); err != nil {
 			return err
 		}
