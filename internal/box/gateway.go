@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net"
 	"net/netip"
+	"slices"
 	"strconv"
 	"sync"
 	"sync/atomic"
@@ -234,10 +235,17 @@ func (g *gateway) close(result *Result) error {
 	g.desk.Close()
 	err := g.Close()
 	g.serving.Wait()
-	result.Unsigned = g.unsigned
+	g.report(result)
+	return err
+}
+
+// report puts what has been refused so far in the result.
+func (g *gateway) report(result *Result) {
+	g.mu.Lock()
+	result.Unsigned = slices.Clone(g.unsigned)
+	g.mu.Unlock()
 	for _, r := range g.Refused() {
 		r.Host, r.Reason, r.Flag = g.vault.Redact(r.Host), g.vault.Redact(r.Reason), g.vault.Redact(r.Flag)
 		result.Refused = append(result.Refused, r)
 	}
-	return err
 }
