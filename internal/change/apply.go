@@ -114,7 +114,7 @@ func (s *Store) plan(action string, opts Options) (_ *Plan, err error) {
 		return nil, err
 	}
 	p.Set, err = s.Changes(opts)
-	if err == nil && p.Set.untidy {
+	if err == nil && p.Set.untidy && !s.live {
 		// Paths that were ignored when the run ended were not tidied then.
 		p.Set.Close()
 		if _, err = s.settle(nil, opts.Ignored || opts.exposed); err == nil {
@@ -200,9 +200,20 @@ func (p *Plan) Commit() error {
 	case len(p.Chosen) == 0 && p.Rider.Tag == "":
 		return nil
 	case p.action == "discard":
-		return p.commit(p.Set.discardEdits())
+		err := p.commit(p.Set.discardEdits())
+		if err == nil && p.Set.store.live {
+			p.Set.removeEmptied()
+		}
+		return err
 	}
-	return p.commit(append(p.Set.hostEdits(), p.Set.upperEdits(nil)...))
+	return p.commit(p.Set.applyEdits())
+}
+
+func (set *Set) applyEdits() []*txn.Edit {
+	if set.store.live {
+		return set.hostEdits()
+	}
+	return append(set.hostEdits(), set.upperEdits(nil)...)
 }
 
 // hostEdits returns the edits that apply the picked changes to the project.
@@ -240,7 +251,7 @@ func (set *Set) create(n *node, e *txn.Edit) {
 	}
 	e.New.UID, e.New.GID, e.Owned = owner.host.UID, owner.host.GID, owner == n || os.Geteuid() == 0
 	if !n.merges {
-		e.Source = func() (*fsx.Content, error) { return set.upper.Open(n.path) }
+		e.Source = func() (*fsx.Content, error) { return set.source(n) }
 		return
 	}
 	e.New.Mode = n.mergedPerm()
@@ -260,7 +271,7 @@ func (set *Set) upperEdits(special func(*node) bool) (edits []*txn.Edit) {
 		if special != nil && special(n) || n.upper.Kind == fsx.Absent || n.skipped || n.unreadable && !n.picked {
 			continue
 		}
-		if n.spent() && n.entries == 0 {
+		if n.spent() && n.entries == 0 && !set.spares(n) {
 			edits = append(edits, n.upperEdit(fsx.Stat{}))
 			n.parent.entries--
 			n.removed = true

@@ -40,12 +40,18 @@ func (sc *scanner) findBase(n *node, in place) {
 			entry, tracked := sc.gitIndex().Lookup(n.path)
 			n.base.Unknown = tracked && !entry.SkipWorktree && isLeaf(n.kind())
 		}
-	case predates(n.host, n.since):
+	case sc.hostLeft(n):
 		n.base.Stat = n.host
 	default:
 		// In a deleted directory, a new untracked file is the host's addition.
 		n.base.Unknown = n.upper.Kind != fsx.Absent || sc.tracked(n.path)
 	}
+}
+
+// hostLeft reports whether the host has left a path alone since the box may
+// have first touched it. A file's times can lag, and a watcher's word does not.
+func (sc *scanner) hostLeft(n *node) bool {
+	return predates(n.host, n.since) && (sc.run == nil || !sc.run.live.news[n.path])
 }
 
 // fromSnapshot sets the base if the snapshot knows better than the host.
@@ -54,7 +60,7 @@ func (sc *scanner) fromSnapshot(n *node) bool {
 		return false
 	}
 	e, content, ok := sc.run.snapshot.find(n.path)
-	if !ok || n.host.Kind != fsx.Absent && e.ino == n.host.Ino && predates(n.host, n.since) {
+	if !ok || n.host.Kind != fsx.Absent && e.ino == n.host.Ino && sc.hostLeft(n) {
 		return false
 	}
 	if e.clean {

@@ -27,6 +27,8 @@ type undoItem struct {
 	record
 	Status Status  `json:"status,omitempty"` // if it was a listed change
 	Locked *uint32 `json:"locked,omitempty"` // the upper entry's true mode, if it was opened up
+	// Stayed is the box's side, if the box was live and the transaction left it there.
+	Stayed fsx.Stat `json:"stayed,omitzero"`
 }
 
 // commit runs the edits of a plan, and stores what an undo will need.
@@ -40,6 +42,7 @@ func (p *Plan) commit(edits []*txn.Edit) error {
 	modes := map[string]uint32{}
 	packs := map[string]bool{}
 	var affected []*node
+	bases := &pack{dir: set.store.file("bases")}
 	for _, n := range set.nodes {
 		if n.skipped || !n.picked && n.picks == 0 && !n.removed {
 			continue
@@ -47,6 +50,11 @@ func (p *Plan) commit(edits []*txn.Edit) error {
 		affected, packs[n.base.Pack] = append(affected, n), true
 		isDir := n.upper.Kind == fsx.Directory
 		switch {
+		case set.store.live && p.action == "apply" && isLeaf(n.kind()) && n.picked && n.spent():
+			if next.records[n.path], err = set.appliedRecord(n, bases); err != nil {
+				bases.close()
+				return err
+			}
 		case n.removed, n.spent() && !isDir:
 			delete(next.records, n.path)
 		case p.action == "apply" && isDir && (n.picked || n.host.Kind != fsx.Directory):
@@ -58,12 +66,13 @@ func (p *Plan) commit(edits []*txn.Edit) error {
 			}
 		}
 	}
+	bases.close()
 	delete(packs, "")
 	head := summary{p.action, digest, slices.Sorted(maps.Keys(packs)), p.Rider}
 	return set.store.transact(set.trees, newReceipt(p.Rider.known(p.action), head, p.Chosen), edits, next, modes, func(dir string) error {
 		return stored.Write(dir+"/before", "before", head, len(affected), func(yield func(undoItem) bool) {
 			for _, n := range affected {
-				if !yield(n.undoItem()) {
+				if !yield(n.undoItem(set.store.live)) {
 					return
 				}
 			}
@@ -73,14 +82,17 @@ func (p *Plan) commit(edits []*txn.Edit) error {
 
 func dirRecord(n *node, perm uint32) *record {
 	return &record{
-		Path: stored.Path(n.path), Based: true, Dir: true, Since: n.old.Since,
+		Path: stored.Path(n.path), Based: true, Dir: true, Since: n.old.Since, Covered: n.old.Covered && n.old.Dir,
 		Base: base{Stat: fsx.Stat{Kind: fsx.Directory, Mode: perm}},
 	}
 }
 
-func (n *node) undoItem() undoItem {
+func (n *node) undoItem(live bool) undoItem {
 	item := undoItem{record: *n.record()}
 	item.Since = n.old.Since
+	if live {
+		item.Stayed = n.stayed()
+	}
 	if n.picked {
 		item.Status = n.change.Status
 	}
@@ -103,6 +115,11 @@ type modeNote struct {
 // true modes are noted. prepare may add files to the transaction's folder.
 func (s *Store) transact(t trees, receipt Receipt, edits []*txn.Edit, next ledger, modes map[string]uint32, prepare func(dir string) error) error {
 	dir, action := s.file("txn"), receipt.Action
+	if s.live {
+		if err := s.loosen(t, edits); err != nil {
+			return err
+		}
+	}
 	if err := os.Mkdir(dir, 0o700); err != nil {
 		return err
 	}

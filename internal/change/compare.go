@@ -138,6 +138,9 @@ func (set *Set) merge(n *node) (m merged) {
 	if err != nil {
 		return merged{conflict: "the host has changed it too, and it cannot be read"}
 	}
+	if c := n.change; c != nil && c.sum != "" && c.sum != fsx.Sum(ours) {
+		return merged{conflict: "the box has changed it meanwhile"}
+	}
 	var ok bool
 	if m.content, ok = merge.Merge(old, ours, theirs); !ok {
 		return merged{conflict: "the host has changed the same part of it"}

@@ -102,7 +102,7 @@ func (p *SelectionPlan) Commit() error {
 		return p.Plan.Commit()
 	}
 	set := p.Set
-	edits := append(set.hostEdits(), set.upperEdits(nil)...)
+	edits := set.applyEdits()
 	bases := &pack{dir: set.store.file("bases")}
 	var err error
 	for _, c := range p.Chosen {

@@ -19,6 +19,7 @@ type Run struct {
 	start    int64 // nanoseconds since 1970
 	hidden   []string
 	snapshot *snapshot // nil if another process began the run
+	live     liveState
 }
 
 // Begin starts a run, just before the upper directory is mounted. The hidden

@@ -73,6 +73,7 @@ type Set struct {
 	aliases  []alias
 	untidy   bool
 	overflow bool
+	moved    bool // a file of a live box was read twice, and differed
 }
 
 // Changes returns what is pending, and writes nothing. Close the set after use.
@@ -202,16 +203,23 @@ func (set *Set) OpenNew(c *Change) (*fsx.Content, error) {
 	if !isLeaf(c.New.Kind) {
 		return nil, nil
 	}
+	if set.store.live {
+		return set.openSteady(c)
+	}
 	return set.upper.Open(c.Path)
 }
 
 // Stable reports whether the box has been at rest since the set was taken, so
 // that all that was read from it belongs together.
 func (set *Set) Stable() bool {
-	if set.Live || set.store.has("running") {
+	if !set.store.live && (set.Live || set.store.has("running")) {
 		return false
 	}
-	for _, c := range set.Changes {
+	return !set.moved && set.unmoved(set.Changes)
+}
+
+func (set *Set) unmoved(changes []*Change) bool {
+	for _, c := range changes {
 		if now, err := set.upper.Lstat(c.Path); err != nil || now != c.node.upper {
 			return false
 		}

@@ -110,7 +110,7 @@ func (set *Set) nextLedger(run *Run) ledger {
 	defer p.close()
 	for _, n := range set.nodes {
 		// It has no entry of its own, but one above it says that it is deleted.
-		covered := n.parent.hides && n.parent.upper.Kind != fsx.Directory && next.records[n.parent.path] != nil &&
+		covered := n.parent.hides && (n.parent.upper.Kind != fsx.Directory || set.Live) && next.records[n.parent.path] != nil &&
 			(n.pending() || n.skipped)
 		switch {
 		case n.masked, n.upper.Kind == fsx.Absent && !covered:

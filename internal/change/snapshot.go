@@ -38,6 +38,9 @@ type snapshot struct {
 	listings map[string]listing // by directory, "." for the top
 
 	bytes, untracked int64 // spent by the walk
+
+	later      map[string]laterEntry // see advance
+	laterBytes int
 }
 
 type listing struct {
@@ -170,6 +173,9 @@ func matches(e git.Entry, st fsx.Stat) bool {
 func (s *snapshot) find(p string) (e startEntry, saved []byte, ok bool) {
 	if s == nil {
 		return e, nil, false
+	}
+	if later, ok := s.later[p]; ok {
+		return later.startEntry, later.content, later.known
 	}
 	s.mu.Lock()
 	l := s.listings[path.Dir(p)]

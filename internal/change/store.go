@@ -11,6 +11,7 @@
 //
 //	upper/   the upper directory; its .git is left alone if the host has one
 //	merged   a file on its way into upper/, with the host's edits merged in
+//	shed/    entries of a mounted upper/ that change nothing, on their way out
 //	ledger   a list (see package stored) of the bases, by path
 //	bases/   files of concatenated base contents, which the ledger points into
 //	running  present from Begin to End: "cordon-run 1 START\n", START in
@@ -48,14 +49,19 @@ type Config struct {
 
 // Store is one box's pending changes. The caller holds the box's lock for
 // every method but Changes.
-type Store struct{ cfg Config }
+type Store struct {
+	cfg Config
+	// These are set by Live.
+	live bool
+	view *fsx.Dir
+}
 
 // Open returns the store that cfg describes, and touches nothing.
 func Open(cfg Config) (*Store, error) {
 	if !filepath.IsAbs(cfg.Dir) || !filepath.IsAbs(cfg.Project) {
 		return nil, fault.New("a box and its project need absolute paths, not %q and %q", cfg.Dir, cfg.Project)
 	}
-	return &Store{cfg}, nil
+	return &Store{cfg: cfg}, nil
 }
 
 // Upper returns the upper directory, which exists after Begin.
@@ -78,7 +84,7 @@ func (s *Store) Recover() (note string, err error) {
 		}
 	}
 	run, err := s.readRunning()
-	if run != nil {
+	if run != nil && !s.live {
 		_, err = run.End()
 	}
 	return note, err

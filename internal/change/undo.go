@@ -7,6 +7,7 @@ import (
 
 	"cordon/internal/change/stored"
 	"cordon/internal/change/txn"
+	"cordon/internal/fsx"
 )
 
 // ErrNothingToUndo says that the box has no apply or discard left to take back.
@@ -34,10 +35,17 @@ func (s *Store) Undo() (*Undone, error) {
 	}
 	undone := &Undone{}
 	var paths []string
+	var stayed []*undoItem
 	locked := map[string]uint32{}
 	head, err := stored.Read[summary](s.file("undo/before"), "before", func(item *undoItem) {
 		path := string(item.Path)
+		if now := next.records[path]; item.Dir && now != nil && now.Dir {
+			item.Covered = now.Covered // it says how a live box's directory is now
+		}
 		next.records[path] = &item.record
+		if item.Stayed.Kind != fsx.Absent {
+			stayed = append(stayed, item)
+		}
 		if item.Status != "" {
 			undone.Changes, paths = append(undone.Changes, &Change{Path: path, Status: item.Status}), append(paths, path)
 		}
@@ -63,7 +71,7 @@ func (s *Store) Undo() (*Undone, error) {
 		return nil, err
 	}
 	defer t.close()
-	edits, err := s.place(t).Inverse()
+	edits, err := s.place(t).Inverse(unshed(t, stayed)...)
 	if err != nil {
 		return nil, err
 	}

@@ -19,6 +19,9 @@ func (p *Plan) Commit() error {
 	if in.Clears = p.Clears; p.Empty() || in.Move == nil && len(in.Updates)+len(in.applied) == 0 && !in.Clears {
 		return p.Files.Commit()
 	}
+	if err := p.store.checkAtRest(); in.Clears && err != nil {
+		return err
+	}
 	if err := p.prepare(); err != nil {
 		return err
 	}

@@ -189,7 +189,11 @@ func (s *Store) markApplied(paths []stored.Path, applied bool) error {
 
 // shelve moves the git work into dir.
 func (s *Store) shelve(dir string) error {
-	if err := s.layer().moveTo(dir); err != nil {
+	move := s.layer().moveTo
+	if s.Live {
+		move = s.layer().moveFilesTo
+	}
+	if err := move(dir); err != nil {
 		return err
 	}
 	return moveState(s.Dir, dir)

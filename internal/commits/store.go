@@ -17,6 +17,7 @@ type Config struct {
 	Box   string    // the box's name
 	Repo  *git.Repo // nil outside git, where the store does nothing
 	Layer string    // the upper directory that corresponds to Repo.Common; may not exist
+	Live  bool      // the layer is mounted
 }
 
 // Sandbox runs a command in a fresh sandbox over the box's view, with the
@@ -28,10 +29,11 @@ type Sandbox func(argv []string, stdin io.Reader, stdout, stderr io.Writer) erro
 // everything that writes.
 type Store struct {
 	Config
+	followed git.Head // the host's HEAD that Follow last found the box unable to follow
 }
 
 // Open returns the store. It touches nothing.
-func Open(c Config) *Store { return &Store{c} }
+func Open(c Config) *Store { return &Store{Config: c} }
 
 // state is the record, and how the layer and the host stand to it.
 type state struct {

@@ -63,6 +63,9 @@ func (s *Store) checkUndo(in *intent) error {
 	if in.Clears && !st.work().Empty() {
 		return fault.New("the box has made commits or branches since, which the undo would replace")
 	}
+	if err := s.checkAtRest(); in.Clears && err != nil {
+		return err
+	}
 	m := in.Move
 	if m == nil {
 		return nil
@@ -106,7 +109,11 @@ func (s *Store) revert(in *intent) error {
 
 // unshelve is the reverse of shelve.
 func (s *Store) unshelve(dir string) error {
-	if err := s.layer().moveFrom(dir); err != nil {
+	move := s.layer().moveFrom
+	if s.Live || exists(dir+shelvedFiles) {
+		move = s.layer().moveFilesFrom
+	}
+	if err := move(dir); err != nil {
 		return err
 	}
 	return moveState(dir, s.Dir)

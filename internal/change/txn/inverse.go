@@ -12,8 +12,9 @@ import (
 
 // Inverse returns the edits that take back the previous transaction, or a
 // ChangedError for the paths that have changed since. A directory that the
-// transaction made is spared if something else has been put in it.
-func (p Place) Inverse() ([]*Edit, error) {
+// transaction made is spared if something else has been put in it. Each
+// extra edit is added unless its path has one.
+func (p Place) Inverse(extra ...*Edit) ([]*Edit, error) {
 	_, done, err := readEdits(p.Previous + "/done")
 	if err != nil {
 		return nil, err
@@ -39,7 +40,7 @@ func (p Place) Inverse() ([]*Edit, error) {
 		}
 	}
 	if changed == nil {
-		edits, changed = p.addParents(edits)
+		edits, changed = p.addParents(edits, extra)
 	}
 	if changed != nil {
 		slices.Sort(changed)
@@ -86,10 +87,15 @@ func (p Place) invert(e *Edit, leaving int) (back *Edit, ok bool, err error) {
 }
 
 // addParents adds edits for the directories that have gone since.
-func (p Place) addParents(edits []*Edit) (all []*Edit, changed []string) {
+func (p Place) addParents(edits, extra []*Edit) (all []*Edit, changed []string) {
 	known := map[key]bool{}
 	for _, e := range edits {
 		known[key{e.Side, e.path()}] = true
+	}
+	for _, e := range extra {
+		if k := (key{e.Side, e.path()}); !known[k] {
+			known[k], edits = true, append(edits, e)
+		}
 	}
 	for i := 0; i < len(edits); i++ {
 		e := edits[i]
