@@ -127,7 +127,11 @@ func (w *writer) totals(p Page) {
 func (w *writer) timeline(log *timeline.Overview) {
 	entries := log.Entries()
 	w.printf("<h2 id=timeline>Timeline</h2>\n")
-	if left := int(log.Records) - len(entries); left > 0 {
+	left := int(log.Records)
+	for _, e := range entries {
+		left -= 1 + e.Repeats
+	}
+	if left > 0 {
 		w.printf("<p class=gap>Left out: %s of %d. The latest of each kind are here; <code>cordon log</code> has them all.</p>\n", text.Count(left, "record"), log.Records)
 	}
 	w.printf("<input type=checkbox id=quiet> <label for=quiet>Hide the programs and connections that were allowed</label>\n<table class=list>" +
@@ -143,11 +147,14 @@ func (w *writer) timeline(log *timeline.Overview) {
 		}
 		w.printf(`<tr class="%s"><td class="fit number wide">%d<td class=fit>%s<td class="fit wide">%s<td class=fit><span class=tag>%s</span><td><code>%s</code>`,
 			classOf(e), e.Seq, e.Time.UTC().Format(time.TimeOnly), e.Run, e.Type, e.Summary)
+		if e.Repeats > 0 {
+			w.printf(" <span class=faint>×%d</span>", 1+e.Repeats)
+		}
 		for _, line := range e.Setting {
 			w.printf("<small>%s</small>", line)
 		}
 		w.printf("\n")
-		next = e.Seq + 1
+		next = e.Seq + int64(e.Repeats) + 1
 	}
 	w.printf("</table>\n")
 }

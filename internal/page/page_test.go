@@ -67,9 +67,17 @@ func FuzzTextStaysText(f *testing.F) {
 func TestPatchLines(t *testing.T) {
 	page := render(t, "", "diff --git a/a b b/a b\n--- a/a b\n+++ b/a b\n@@ -7,2 +9,2 @@\n same\n--- old\n+diff --git x\n"+
 		"diff --git a/bin b/bin\nGIT binary patch\nliteral 2\n+coded\n")
-	shows(t, page, "<code>a b</code> <span class=plus>+1</span> <span class=minus>−1", "<td>8<td><td><code>--- old", "<td><td>10<td><code>+diff --git x", "a binary file")
-	if strings.Contains(page, "+coded") {
+	shows(t, page, "<code>a b</code> <span class=plus>+1</span> <span class=minus>−1", "<td>8<td><td>-<td><code>-- old", "<td><td>10<td>+<td><code>diff --git x", "a binary file")
+	if strings.Contains(page, "coded") {
 		t.Error("a binary file's code is shown")
+	}
+}
+
+func TestRepeatsTakeOneRow(t *testing.T) {
+	a, b := journal.Network{Host: "a.test"}, journal.Network{Host: "b.test", Allowed: true}
+	page := render(t, "", "", a, a, a, b, a)
+	if shows(t, page, "×3"); strings.Count(page, "refused a.test") != 2 || strings.Contains(page, "eft out") {
+		t.Error(page)
 	}
 }
 

@@ -146,13 +146,17 @@ func (w *writer) file(f *file) bool {
 				w.printf("%d", n)
 			}
 		}
-		if w.printf("<td><code>%s</code>", r.text); r.left > 0 {
+		sign := 0
+		if r.old+r.new > 0 {
+			sign = 1
+		}
+		if w.printf("<td>%s<td><code>%s</code>", r.text[:sign], r.text[sign:]); r.left > 0 {
 			w.printf(" <span class=gap>%s left out</span>", text.Count(r.left, "byte"))
 		}
 		w.printf("\n")
 	}
 	if f.left > 0 {
-		w.printf("<tr><td><td><td class=gap>%s left out\n", text.Count(f.left, "more line"))
+		w.printf("<tr><td><td><td><td class=gap>%s left out\n", text.Count(f.left, "more line"))
 	}
 	w.printf("</table></details>\n")
 	return true

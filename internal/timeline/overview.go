@@ -40,8 +40,14 @@ type Entry struct {
 	Summary   string
 	Setting   []string // of a start
 	Weight    Weight
+	// Repeats counts the records straight after this one that say the same.
+	Repeats int
 	// Bad marks a refusal, a failed run and a crash.
 	Bad bool
+}
+
+func (e Entry) repeatedBy(next Entry) bool {
+	return next.Seq == e.Seq+int64(e.Repeats)+1 && next.Run == e.Run && next.Type == e.Type && next.Summary == e.Summary && len(e.Summary) <= maxText
 }
 
 // Host sums up the decisions on one host and port.
@@ -111,7 +117,12 @@ func (o *Overview) Add(r journal.Record) {
 	if entry.Weight == Routine && entry.Bad {
 		entry.Weight = Refusal
 	}
-	kept := append(o.entries[entry.Weight], entry)
+	kept := o.entries[entry.Weight]
+	if n := len(kept); n > 0 && kept[n-1].repeatedBy(entry) {
+		kept[n-1].Repeats++
+		return
+	}
+	kept = append(kept, entry)
 	o.entries[entry.Weight] = kept[max(0, len(kept)-maxEntries):]
 }
 
