@@ -15,7 +15,7 @@ import (
 
 const (
 	// busPatience bounds what a broken desktop adds to a refusal.
-	busPatience = 3 * time.Second
+	busPatience = 10 * time.Second
 	// commandGrace is how long a command may outlast its question.
 	commandGrace = 2 * time.Second
 	// shortSubject is as much as a notification or a prompt repeats.
@@ -67,6 +67,7 @@ func Desktop(ctx context.Context, address string, n Notice) (delivered bool) {
 	life, end := context.WithCancel(context.WithoutCancel(ctx))
 	impatient := time.AfterFunc(busPatience, end)
 	defer impatient.Stop()
+	defer context.AfterFunc(ctx, end)() // until it is delivered
 	bus, err := dbus.Connect(address, dbus.WithContext(life))
 	if err != nil {
 		end()
