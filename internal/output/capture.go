@@ -6,7 +6,7 @@
 package output
 
 import (
-	"slices"
+	"io"
 	"sync"
 )
 
@@ -33,7 +33,7 @@ const (
 func (s Stream) String() string { return [...]string{"terminal", "stdout", "stderr"}[s] }
 
 // Capture holds the last bytes of each stream. Its zero value is ready, and
-// allocates nothing until there is output. A nil Capture drops everything.
+// allocates nothing until there is output.
 type Capture struct {
 	mu    sync.Mutex
 	rings [streams]ring
@@ -46,9 +46,6 @@ type ring struct {
 
 // Add takes in what a run wrote.
 func (c *Capture) Add(s Stream, p []byte) {
-	if c == nil {
-		return
-	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for r := &c.rings[s]; len(p) > 0; {
@@ -62,24 +59,41 @@ func (c *Capture) Add(s Stream, p []byte) {
 	}
 }
 
+// Tee returns a writer that takes in what it passes on to w. A nil Capture
+// takes in nothing.
+func (c *Capture) Tee(s Stream, w io.Writer) io.Writer {
+	if c == nil {
+		return w
+	}
+	return tee{c, s, w}
+}
+
+type tee struct {
+	capture *Capture
+	stream  Stream
+	to      io.Writer
+}
+
+func (t tee) Write(p []byte) (int, error) {
+	t.capture.Add(t.stream, p)
+	return t.to.Write(p)
+}
+
 // Raw is the end of a stream before redaction. It may go to the process that
 // holds the vault, and nowhere else.
 type Raw struct {
-	Stream Stream `json:"stream"`
-	Total  int64  `json:"total"`
-	Data   []byte `json:"data"`
+	Stream Stream
+	Total  int64
+	Data   string
 }
 
 // Raw returns the streams that have had any output.
 func (c *Capture) Raw() (all []Raw) {
-	if c == nil {
-		return nil
-	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for s, r := range c.rings {
 		if at := r.total % window; r.total > 0 {
-			all = append(all, Raw{Stream(s), r.total, slices.Concat(r.data[at:], r.data[:at])})
+			all = append(all, Raw{Stream(s), r.total, string(r.data[at:]) + string(r.data[:at])})
 		}
 	}
 	return all

@@ -43,7 +43,7 @@ func TestCaptureHoldsTheLastBytes(t *testing.T) {
 			c.Add(Stderr, all[total:total+n])
 			total += n
 		}
-		if raw := c.Raw(); len(raw) != 1 || raw[0].Total != int64(total) || !bytes.Equal(raw[0].Data, all[max(0, total-window):total]) {
+		if raw := c.Raw(); len(raw) != 1 || raw[0].Total != int64(total) || raw[0].Data != string(all[max(0, total-window):total]) {
 			t.Fatal("it holds something else")
 		}
 	})
@@ -93,7 +93,7 @@ func states(t *testing.T, dir, run string, logged journal.Output) (all []State) 
 
 func TestPrunedIsNotMissingOrAltered(t *testing.T) {
 	dir := t.TempDir()
-	logged, err := Keep(dir, "r", []Raw{{Terminal, 1, []byte("a")}, {Stdout, 1, []byte("b")}, {Stderr, 1, []byte("c")}}, knowing(""))
+	logged, err := Keep(dir, "r", []Raw{{Terminal, 1, "a"}, {Stdout, 1, "b"}, {Stderr, 1, "c"}}, knowing(""))
 	must(t, err)
 	want := func(want ...State) {
 		t.Helper()
@@ -134,7 +134,7 @@ func BenchmarkCapture(b *testing.B) {
 }
 
 func BenchmarkRedactAFullWindow(b *testing.B) {
-	raw, redacting := Raw{Stdout, 1 << 30, bytes.Repeat([]byte("ok  some/package\t0.01s\n"), window/24)}, knowing("a-made-up-value")
+	raw, redacting := Raw{Stdout, 1 << 30, strings.Repeat("ok  some/package\t0.01s\n", window/24)}, knowing("a-made-up-value")
 	for b.Loop() {
 		redact(raw, redacting)
 	}

@@ -58,10 +58,10 @@ func Keep(dir, run string, raws []Raw, redacting Redactor) (kept journal.Output,
 func redact(raw Raw, redacting Redactor) (data []byte, cut bool) {
 	var out bytes.Buffer
 	w, lead := redacting(&out), max(0, len(raw.Data)-Limit)
-	_, _ = w.Write(raw.Data[:lead]) // a Buffer takes everything
+	_, _ = io.WriteString(w, raw.Data[:lead]) // a Buffer takes everything
 	cut = out.Len() > 0 || raw.Total > int64(len(raw.Data))
 	out.Reset()
-	_, _ = w.Write(raw.Data[lead:])
+	_, _ = io.WriteString(w, raw.Data[lead:])
 	_ = w.Close()
 	return out.Bytes()[max(0, out.Len()-Limit):], cut || out.Len() > Limit
 }
