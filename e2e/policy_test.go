@@ -136,6 +136,20 @@ func TestAProjectsFileThatABoxMakesHasNoSay(t *testing.T) {
 	w.box(look, "-b", "through").ok().prints("none\n").says("held back")
 }
 
+func TestAProjectsFileTakesNothingFromTheReview(t *testing.T) {
+	t.Parallel()
+	w := asUser(t)
+	w.write("src/a", "before\n")
+	w.operatorSays("files.hold = ['src/']")
+	w.box("echo after > src/a").ok()
+	w.write("cordon.toml", "files = {hide = ['src'], hold = ['!src/']}\nrun = {box = 'other', rm = true, quiet = true, workspace = 'direct'}")
+	w.box("ls src; echo later > b").ok().prints("").says("held back", "cordon diff")
+	w.cordon("diff").ok().shows("+after", "+later")
+	if w.cordon("apply"); w.read("src/a") != "before\n" || w.read("b") != "later\n" {
+		t.Error("the project released a held path")
+	}
+}
+
 func TestAProjectsFileThatCannotBeReadStopsTheRun(t *testing.T) {
 	t.Parallel()
 	w := asUser(t)

@@ -26,6 +26,11 @@ func AnyPortHosts(verb, spec string) (Hosts, error) {
 // Narrow reports whether the rule is for some HTTP requests only.
 func (h Hosts) Narrow() bool { return slices.ContainsFunc(h.rules, rule.narrow) }
 
+// OnlyNames reports whether the rule holds no address.
+func (h Hosts) OnlyNames() bool {
+	return !slices.ContainsFunc(h.rules, func(r rule) bool { return r.all || r.block.IsValid() })
+}
+
 // Describe spells the rule as List.Describe does.
 func (h Hosts) Describe() []string { return describe(h.rules, h.ports) }
 

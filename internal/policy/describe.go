@@ -5,9 +5,7 @@ import (
 	"encoding/hex"
 	"fmt"
 	"reflect"
-	"slices"
 	"strconv"
-	"strings"
 )
 
 // Setting is one key of a policy, with its values in their normal spelling.
@@ -65,7 +63,7 @@ func (p *Policy) Settings() (settings []Setting) {
 	addIf(p.ceiling != nil, "network.capped", "true")
 	add("rule", p.spellRules()...)
 	for _, key := range Declared() {
-		if key.Tag.Get("digest") != "-" && !spelledAbove(key.Name) {
+		if !spelledAbove(key.Name) && key.Tag.Get("digest") != "-" {
 			add(key.Name, p.changed(key)...)
 		}
 	}
@@ -74,10 +72,14 @@ func (p *Policy) Settings() (settings []Setting) {
 
 // spelledAbove reports whether Settings has a normal form of its own for a key.
 func spelledAbove(name string) bool {
-	return slices.Contains(strings.Fields(`run.backend run.workspace run.env run.without_landlock network.allow network.deny
-		network.resolve network.upstream_ca network.publish network.host_port network.host_socket network.ssh_agent network.unlisted
-		secrets.bind secrets.expose files.read files.write files.hide files.hold limits.timeout limits.memory limits.cpus
-		limits.pids limits.tmp limits.min_free_disk rule`), name)
+	switch name {
+	case "run.backend", "run.workspace", "run.env", "run.without_landlock", "network.allow", "network.deny", "network.resolve",
+		"network.upstream_ca", "network.publish", "network.host_port", "network.host_socket", "network.ssh_agent", "network.unlisted",
+		"secrets.bind", "secrets.expose", "files.read", "files.write", "files.hide", "files.hold",
+		"limits.timeout", "limits.memory", "limits.cpus", "limits.pids", "limits.tmp", "limits.min_free_disk", "rule":
+		return true
+	}
+	return false
 }
 
 // changed spells a key's values, unless they are the default. So a new key
@@ -101,8 +103,8 @@ func (p *Policy) changed(key Key) (values []string) {
 // spellRules lists the rules, but for the built-in ones and those that are in
 // network.allow and network.deny.
 func (p *Policy) spellRules() (lines []string) {
-	for _, r := range p.rules {
-		if r.source != BuiltIn && (r.Action != Network || r.Decision == Ask || r.scope == ofMachine) {
+	for i := range p.rules {
+		if r := &p.rules[i]; r.source != BuiltIn && (r.Action != Network || r.Decision == Ask || r.scope == ofMachine) {
 			lines = append(lines, r.spell()...)
 		}
 	}

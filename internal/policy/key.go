@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"reflect"
 	"slices"
+	"sync"
 )
 
 // Class says which values of a key are the tighter, and so what an untrusted
@@ -53,8 +54,16 @@ type Key struct {
 	index []int // in a Layer
 }
 
-// Declared lists every key, in the order of Layer's fields.
-func Declared() []Key { return declare(make([]Key, 0, 64), "", nil, reflect.TypeFor[Layer]()) }
+var declared struct {
+	sync.Once
+	keys []Key
+}
+
+// Declared lists every key, in the order of Layer's fields. The list is shared.
+func Declared() []Key {
+	declared.Do(func() { declared.keys = slices.Clip(declare(make([]Key, 0, 64), "", nil, reflect.TypeFor[Layer]())) })
+	return declared.keys
+}
 
 func declare(keys []Key, prefix string, index []int, t reflect.Type) []Key {
 	for field := range t.Fields() {

@@ -129,6 +129,9 @@ func TestAnUntrustedProjectCannotHideThroughALink(t *testing.T) {
 	if !slices.Equal(p.Hide, []string{root + "/dir", root + "/d*"}) {
 		t.Error(p.Hide)
 	}
+	if p = (stack{root: root, project: "files.hide = [" + strings.Repeat("'d*',", 1000) + "]"}).policy(t); len(p.Hide) != maxUntrustedHides || p.Notices() == nil {
+		t.Errorf("%d patterns are in force", len(p.Hide))
+	}
 }
 
 func TestAnUntrustedQuestionOpensNothing(t *testing.T) {
@@ -137,6 +140,10 @@ func TestAnUntrustedQuestionOpensNothing(t *testing.T) {
 		project: rules("ask network a.b.test", "ask network new.test", "ask network some.test", "ask network 10.0.0.1"),
 	}.policy(t)
 	decides(t, p, "ask network a.b.test", "deny network new.test", "allow network some.test", "allow network 10.0.0.1:80")
+	p = stack{own: "network.allow = ['*.b.test']", project: rules("ask network a.b.test")}.policy(t)
+	if decides(t, p, "ask network a.b.test"); p.Notices() != nil {
+		t.Errorf("a question about an allowed host only tightens: %q", p.Notices())
+	}
 }
 
 func TestOperatorKeysAreRefusedInAProject(t *testing.T) {
@@ -151,7 +158,7 @@ func TestAKeyWithNoClassWidens(t *testing.T) {
 	for _, value := range []any{[]string{"a"}, 1, "a", new(true)} {
 		v := reflect.ValueOf(value)
 		key := &Key{Name: "new.key", Type: v.Type()}
-		if key.many() && new(Policy).tightens(entry{key: key, value: v.Index(0)}, nil) || !key.many() && key.noWider(v, reflect.Zero(key.Type)) {
+		if key.many() && new(baseline).tightenedBy(entry{key: key, value: v.Index(0)}) || !key.many() && key.noWider(v, reflect.Zero(key.Type)) {
 			t.Errorf("a %T passes", value)
 		}
 	}

@@ -134,8 +134,8 @@ func (p *Policy) fill() {
 	for _, e := range p.entries {
 		switch {
 		case e.state != InForce:
-		case e.key.Name == "run.yolo":
-			p.YoloByFlag = p.Yolo && e.byFlag
+		case e.key.Name == "run.yolo" && e.byFlag:
+			p.YoloByFlag = p.Yolo
 		case e.key.Name == "network.unlisted":
 			p.unlistedBy = e.source
 		case e.key.Name == "files.hide" && e.byFlag:

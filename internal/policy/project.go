@@ -7,22 +7,28 @@ import (
 	"strings"
 
 	"cordon/internal/fault"
+	"cordon/internal/hostrule"
 	"cordon/internal/wire"
 )
 
 // withProject adds what the project's file says. What provably tightens goes on
 // top of all else. The rest needs trust, and then ranks below the flags.
 func (p *Policy) withProject(own, project []entry) ([]entry, error) {
-	now, said := assemble(own), map[[2]string]bool{}
+	now, said := baseline{Policy: p, settings: assemble(own)}, map[[2]string]bool{}
 	for _, e := range own {
 		said[[2]string{e.key.Name, e.spell()}] = true
+		if rule, _ := e.rule(); rule.Action == Network && rule.Decision == Allow {
+			if err := now.allowed.Allow(rule.Match); err != nil {
+				return nil, err
+			}
+		}
 	}
 	var tight, wide []entry
 	for _, e := range project {
 		if e.key.Class() == Operator {
 			return nil, fault.Usage("%s: %s cannot be set by a project, trusted or not", e.source, e.key.Name).Hint("move it to your own config.toml")
 		}
-		if e.widens = !p.tightens(e, &now); !e.widens {
+		if e.widens = !now.tightenedBy(e); !e.widens {
 			tight = append(tight, e)
 			continue
 		}
@@ -45,21 +51,36 @@ func (p *Policy) withProject(own, project []entry) ([]entry, error) {
 	return slices.Concat(own[:flags], wide, own[flags:], tight), nil
 }
 
-// tightens reports whether an entry can give a box nothing, and take nothing
-// from the review, that the settings in now would not.
-func (p *Policy) tightens(e entry, now *Layer) bool {
-	if rule, ok := e.rule(); ok {
+// baseline is what would be in force without the project's file.
+type baseline struct {
+	*Policy
+	settings Layer
+	allowed  hostrule.List
+	hides    int // how many of the project's have been looked up
+}
+
+// maxUntrustedHides bounds the look-ups that a repository can cause.
+const maxUntrustedHides = 256
+
+// tightenedBy reports whether an entry can give a box nothing, and take nothing
+// from the review, that the baseline would not.
+func (b *baseline) tightenedBy(e entry) bool {
+	rule, isRule := e.rule()
+	switch {
+	case rule.Action == Network && rule.Decision == Ask:
 		// Other actions are allowed unless a rule says otherwise. A host is not, so
 		// a question about one may be a way in.
-		return rule.Decision == Deny || rule.Decision == Ask && rule.Action != Network
-	}
-	switch {
+		hosts, _ := hostrule.WebHosts("ask about", rule.Match)
+		return hosts.OnlyNames() && b.allowed.Includes(hosts)
+	case isRule:
+		return rule.Decision != Allow
 	case !e.key.many():
-		return e.key.noWider(e.value, reflect.ValueOf(now).Elem().FieldByIndex(e.key.index))
+		return e.key.noWider(e.value, reflect.ValueOf(&b.settings).Elem().FieldByIndex(e.key.index))
 	case e.key.Name == "files.hold":
 		return !strings.HasPrefix(e.value.String(), "!") // which would release what another line holds
 	case e.key.Name == "files.hide":
-		return p.hidesOwnFiles(e.value.String())
+		b.hides++
+		return b.hides <= maxUntrustedHides && b.hidesOwnFiles(e.value.String())
 	}
 	return e.key.Class() == Restrict
 }
