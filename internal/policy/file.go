@@ -13,6 +13,7 @@ import (
 	"syscall"
 
 	"github.com/pelletier/go-toml/v2"
+	"github.com/pelletier/go-toml/v2/unstable"
 
 	"cordon/internal/fault"
 	"cordon/internal/harness"
@@ -92,22 +93,61 @@ func Parse(name string, data []byte) (Layer, error) {
 		return Layer{}, fault.Usage("%s is over the limit of 1 MB", name)
 	}
 	data = text.UTF8(data)
+	if tooManyKeys(data) {
+		return Layer{}, fault.Usage("%s is over the limit of %d keys and tables", name, maxKeys)
+	}
 	l := Layer{Name: name}
 	err := toml.NewDecoder(bytes.NewReader(data)).DisallowUnknownFields().Decode(&l)
 	if unknown, ok := errors.AsType[*toml.StrictMissingError](err); ok {
 		line, _ := unknown.Errors[0].Position()
 		key := strings.Join(unknown.Errors[0].Key(), ".")
-		return Layer{}, fault.Usage("%s:%d: unknown key %q", name, line, key).Hint("the nearest known key is %q", nearest(key))
+		return Layer{}, fault.Usage("%s:%d: unknown key %.100q", name, line, key).Hint("the nearest known key is %q", nearest(key))
 	}
 	if bad, ok := errors.AsType[*toml.DecodeError](err); ok {
 		line, _ := bad.Position()
-		return Layer{}, fault.Usage("%s:%d: %s", name, line, explain(bad))
+		return Layer{}, fault.Usage("%s:%d: %s", name, line, explain(bad)).Hint("%s", pasted(data, line))
 	}
 	if err != nil {
 		return Layer{}, fault.Usage("%s: %s", name, strings.TrimPrefix(err.Error(), "toml: "))
 	}
 	err = check(data, &l)
 	return l, err
+}
+
+// maxKeys bounds the decoder's time, which grows with the square of their number.
+const maxKeys = 10_000
+
+func tooManyKeys(data []byte) bool {
+	if len(data) < 2*maxKeys {
+		return false
+	}
+	var p unstable.Parser
+	keys := 0
+	for p.Reset(data); keys <= maxKeys && p.NextExpression(); {
+		keys += countKeys(p.Expression())
+	}
+	return keys > maxKeys
+}
+
+func countKeys(node *unstable.Node) (n int) {
+	if node.Kind == unstable.Key {
+		return 1
+	}
+	for children := node.Children(); children.Next(); {
+		n += countKeys(children.Node())
+	}
+	return n
+}
+
+// pasted names what a web page or a word processor has left in a line, and the
+// eye does not see.
+func pasted(data []byte, line int) string {
+	for content := range bytes.Lines(data) {
+		if line--; line == 0 && bytes.ContainsAny(content, "\u00a0\u202f\u2018\u2019\u201c\u201d") {
+			return "that line has a no-break space or a curly quote; type a plain one"
+		}
+	}
+	return ""
 }
 
 // explain puts a decoder's complaint in the file's terms and not in Go's.
