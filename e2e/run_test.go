@@ -130,10 +130,10 @@ func TestNothingOutlivesARun(t *testing.T) {
 	})
 }
 
-func TestABusyBoxRefusesASecondRun(t *testing.T) {
+func TestABusyBoxIsKeptApartFromOthers(t *testing.T) {
 	eachUser(t, func(_ *testing.T, w *world) {
 		first := w.start("echo one > file; echo ready; read x; cat file")
-		w.box("echo ran").exits(125).prints("").says("box default is busy", "--box")
+		w.box("cat file").ok().prints("one\n")
 		w.cordon("rm", "--force", "default").exits(1).says("busy")
 		w.cordon("ls").ok().shows("busy")
 		w.box("test ! -e file; echo two > file; echo $CORDON_BOX", "--box", "other").ok().prints("other\n")

@@ -32,10 +32,9 @@ type Guest interface {
 	// Kill ends every process in the box, with no help from the guest, and
 	// returns when they have ended.
 	Kill()
-	// OutOfMemory reports whether the memory limit has killed a process.
-	OutOfMemory() bool
-	// Close ends the box and frees what the backend holds. Nothing may be
-	// receiving from Conn.
+	// MemoryKills counts the processes that the memory limit has killed.
+	MemoryKills() int
+	// Close ends the box and the stream, and frees what the backend holds.
 	Close() error
 }
 

@@ -15,53 +15,107 @@ import (
 // ErrGuestGone says that the guest ended before it answered.
 var ErrGuestGone = errors.New("the box ended unexpectedly")
 
+var errOutOfTurn = errors.New("the guest answered out of turn")
+
 // Session is the supervisor's side of the conversation with one guest. It
 // trusts no answer to be of the kind that it asked for.
 type Session struct {
 	Guest
-	// Outside may be set until the command is spawned. Nil refuses everything.
+	// Outside may be set until a command is spawned. Nil refuses everything.
 	Outside Outside
 
 	knocks, dials atomic.Int64
 	dialing       sync.Map // a Dial's id to the channel that awaits its answer
+
+	numbers atomic.Int64
+	runs    sync.Map // the number of each open Run to it
+	gone    chan struct{}
+	cause   error // set before gone is closed
+
+	ending sync.Mutex
+	closed bool
 }
 
-// ask sends a request and returns the answer, or the guest's *wire.Failed.
-func (s *Session) ask(request wire.Message, files []*os.File, fits func(wire.Message, int) bool) (wire.Message, []*os.File, error) {
-	if err := s.Conn().Send(request, files...); errors.Is(err, syscall.EPIPE) {
-		return wire.Message{}, nil, ErrGuestGone
-	} else if err != nil {
-		return wire.Message{}, nil, err
+// received is a message with its files.
+type received struct {
+	wire.Message
+	files []*os.File
+}
+
+// shape says whether a message and its files are the expected answer.
+type shape func(m wire.Message, files int) bool
+
+func (s *Session) send(m wire.Message, files ...*os.File) error {
+	err := s.Conn().Send(m, files...)
+	if errors.Is(err, syscall.EPIPE) || errors.Is(err, syscall.EBADF) {
+		return ErrGuestGone
 	}
-	return s.expect(fits)
+	return err
 }
 
-func (s *Session) expect(fits func(m wire.Message, files int) bool) (wire.Message, []*os.File, error) {
-	m, files, err := s.receive()
+// check returns the guest's *wire.Failed, or an error for the wrong answer.
+func (a received) check(fits shape) (err error) {
 	switch {
-	case errors.Is(err, io.EOF):
-		err = ErrGuestGone
-	case err != nil:
-	case m.Failed != nil:
-		err = m.Failed
-	case !fits(m, len(files)):
-		err = errors.New("the guest answered out of turn")
+	case a.Failed != nil:
+		err = a.Failed
+	case !fits(a.Message, len(a.files)):
+		err = errOutOfTurn
 	default:
-		return m, files, nil
+		return nil
 	}
-	wire.CloseAll(files)
-	return wire.Message{}, nil, err
+	wire.CloseAll(a.files)
+	return err
+}
+
+// listen hands each message to the run that it is for, until the stream ends.
+func (s *Session) listen() {
+	defer close(s.gone)
+	for s.cause == nil {
+		var a received
+		if a, s.cause = s.receive(); s.cause != nil {
+			return
+		}
+		found, _ := s.runs.Load(a.Run)
+		if r, ok := found.(*Run); ok {
+			s.cause = r.take(a)
+		} else {
+			wire.CloseAll(a.files)
+		}
+	}
+}
+
+// Gone is closed when a box that was set up can no longer be spoken to.
+func (s *Session) Gone() <-chan struct{} { return s.gone }
+
+// Kill is that of the Guest, for any goroutine at any time.
+func (s *Session) Kill() {
+	s.ending.Lock()
+	defer s.ending.Unlock()
+	if !s.closed {
+		s.Guest.Kill()
+	}
+}
+
+// Close is that of the Guest.
+func (s *Session) Close() error {
+	s.ending.Lock()
+	defer s.ending.Unlock()
+	s.closed = true
+	return s.Guest.Close()
 }
 
 // receive returns the next message that is not about the network.
-func (s *Session) receive() (wire.Message, []*os.File, error) {
+func (s *Session) receive() (received, error) {
 	for {
 		m, files, err := s.Conn().Receive()
+		if errors.Is(err, io.EOF) {
+			err = ErrGuestGone
+		}
 		if err != nil {
-			return m, nil, err
+			return received{}, err
 		}
 		if handled, err := s.network(m, files); !handled || err != nil {
-			return m, files, err
+			return received{m, files}, err
 		}
 	}
 }
@@ -79,74 +133,27 @@ type Built struct {
 func (s *Session) SetUp(setup wire.Setup) (b Built, err error) {
 	setup.Version = wire.Version
 	own := s.Prepare(&setup)
-	m, sockets, err := s.ask(wire.Message{Setup: &setup}, own, func(m wire.Message, files int) bool {
-		return m.Ready != nil && files == 1+len(setup.Listen)
-	})
+	if err := s.send(wire.Message{Setup: &setup}, own...); err != nil {
+		return b, err
+	}
+	m, err := s.receive()
+	if err == nil {
+		err = m.check(func(m wire.Message, files int) bool { return m.Ready != nil && files == 1+len(setup.Listen) })
+	}
 	if failed, ok := errors.AsType[*wire.Failed](err); ok {
 		return b, s.Explain(failed)
 	}
 	if err != nil {
 		return b, err
 	}
-	defer wire.CloseAll(sockets)
+	defer wire.CloseAll(m.files)
 	if b.Layers, err = s.Measure(m.Ready); err != nil {
 		return b, err
 	}
-	if b.Sockets, err = adopt(sockets); err != nil {
+	if b.Sockets, err = adopt(m.files); err != nil {
 		return b, fmt.Errorf("taking over the box's sockets: %w", err)
 	}
-	b.AnyClient = m.Ready.Knocks
+	b.AnyClient, s.gone = m.Ready.Knocks, make(chan struct{})
+	go s.listen()
 	return b, nil
-}
-
-// Find looks up a command. The file is nil if the box cannot read it.
-func (s *Session) Find(find wire.Find) (string, *os.File, error) {
-	m, files, err := s.ask(wire.Message{Find: &find}, nil, func(m wire.Message, files int) bool {
-		return m.Found != nil && files <= 1
-	})
-	if err != nil {
-		return "", nil, err
-	}
-	return m.Found.Path, append(files, nil)[0], nil
-}
-
-// OpenTerminal returns the master side of the box's terminal.
-func (s *Session) OpenTerminal() (*os.File, error) {
-	_, files, err := s.ask(wire.Message{OpenTerminal: &wire.OpenTerminal{}}, nil, func(m wire.Message, files int) bool {
-		return m.Terminal != nil && files == 1
-	})
-	if err != nil {
-		return nil, err
-	}
-	return files[0], nil
-}
-
-// Spawn starts the command.
-func (s *Session) Spawn(spawn wire.Spawn, pipes []*os.File) error {
-	_, _, err := s.ask(wire.Message{Spawn: &spawn}, pipes, func(m wire.Message, files int) bool {
-		return m.Started != nil && files == 0
-	})
-	return err
-}
-
-// Signal sends a signal. If the guest has gone, Wait says so.
-func (s *Session) Signal(sig syscall.Signal, to wire.Audience) {
-	_ = s.Conn().Send(wire.Message{Signal: &wire.Signal{Number: int(sig), To: to}})
-}
-
-// Wait returns when the command and everything else in the box has ended. It
-// calls stopped each time that a signal suspends the command.
-func (s *Session) Wait(stopped func(syscall.Signal)) (wire.Exited, error) {
-	for {
-		m, _, err := s.expect(func(m wire.Message, files int) bool {
-			return (m.Stopped != nil || m.Exited != nil) && files == 0
-		})
-		switch {
-		case err != nil:
-			return wire.Exited{}, err
-		case m.Exited != nil:
-			return *m.Exited, nil
-		}
-		stopped(syscall.Signal(m.Stopped.Signal))
-	}
 }

@@ -6,10 +6,12 @@
 //	seal_key.d/              the public half of each other key that has sealed
 //	reserve                  disk space for when there is no other
 //	hashes/                  the SHA-256 of large executables
+//	warm/                    a sign for each warm box; see package clone
 //	removed/                 the logs of removed boxes
 //	boxes/PROJECT/NAME/
 //	    box.json             {"version": 1, "project": PATH}
 //	    lock                 one byte; see lock.go
+//	    keeper.sock          package keeper
 //	    log.jsonl, seal      package journal
 //	    home/                the box's HOME
 //	    caches/              what it wrote over the host's package caches
@@ -49,6 +51,10 @@ type Box struct {
 	Notify func(line string)
 	// Progress, if set, hears how a slow copy is going, and (0, 0) at its end.
 	Progress func(files int, bytes int64)
+
+	// Insists says that flags ask for this very policy. Without it, a run that
+	// joins takes the one that the box has. SetsIdle says the same of warm.idle.
+	Insists, SetsIdle bool
 
 	// data holds all but the log. It is Path, except in a throwaway run.
 	data string

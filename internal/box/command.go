@@ -1,7 +1,9 @@
 package box
 
 import (
+	"cmp"
 	"errors"
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -9,7 +11,9 @@ import (
 	"syscall"
 	"time"
 
-	"cordon/internal/console"
+	"golang.org/x/sys/unix"
+
+	"cordon/internal/backend"
 	"cordon/internal/fault"
 	"cordon/internal/policy"
 	"cordon/internal/text"
@@ -34,58 +38,116 @@ type Ending struct {
 	ByLimit bool
 }
 
-// command is one command in a sandbox.
+// command is one command in a sandbox, as the keeper sees it. It is a process.
 type command struct {
 	*sandbox
-	limits policy.Limits
-	argv   []string
-	dir    string
-	// signals are the supervisor's, to be passed on. It may be nil.
-	signals <-chan os.Signal
-	// failures end the run. It may be nil.
-	failures <-chan error
+	*backend.Run
+	limits    policy.Limits
+	argv, env []string
+	dir       string
+	// cause says why the box has been ended under the command, or nil.
+	cause func() error
+	// alone says whether the box may end with the command, and readies
+	// it for that.
+	alone func() bool
+	// ended is called when the command has ended.
+	ended func()
+
+	path        string
+	memoryKills int // before it started
 }
 
-// run takes the command from look-up to its end, after which nothing runs in
-// the sandbox. It calls found before anything starts, with a nil file if the
-// executable is missing or unreadable.
-func (c *command) run(streams console.Streams, found func(path string, executable *os.File) error) (Ending, error) {
-	path, executable, findErr := c.Find(wire.Find{Name: c.argv[0], Path: c.view.Path, Dir: c.dir})
+func (s *sandbox) command(argv, env []string, dir string, limits policy.Limits) *command {
+	c := &command{sandbox: s, Run: s.NewRun(), limits: limits, argv: argv, env: env, dir: dir}
+	c.cause, c.alone, c.ended = func() error { return nil }, func() bool { return true }, func() { _ = s.Clear(0) }
+	return c
+}
+
+// find looks the command up. It calls found before anything starts, with a nil
+// file if the executable is missing or unreadable.
+func (c *command) find(found func(path string, executable *os.File) error) (Ending, error) {
+	path, executable, findErr := c.Find(wire.Find{Name: c.argv[0], Path: view.Getenv(c.env, "PATH"), Dir: c.dir})
 	err := found(path, executable)
 	_ = executable.Close()
 	if err != nil {
 		return refusal(err)
 	}
-	if findErr != nil {
+	if c.path = path; findErr != nil {
 		return c.cannotStart(findErr, false)
 	}
-	con, err := console.Open(streams, c.OpenTerminal)
-	if err != nil {
-		return refusal(err)
-	}
-	spawn := wire.Spawn{Path: path, Argv: c.argv, Env: c.view.Env, Dir: c.dir, OnTerminal: con.OnTerminal}
-	spawn.Foreground = con.Interactive() && con.Take()
+	return Ending{}, nil
+}
+
+func (c *command) spawn(onTerminal [3]bool, foreground bool, pipes []*os.File) (Ending, error) {
+	spawn := wire.Spawn{Path: c.path, Argv: c.argv, Env: c.env, Dir: c.dir, OnTerminal: onTerminal, Foreground: foreground}
 	if c.limits.Timeout != 0 {
 		spawn.DeadlineMS = (time.Duration(c.limits.Timeout) + grace + time.Second).Milliseconds()
 	}
-	if err := c.Spawn(spawn, con.Pipes); err != nil {
-		c.Kill()
-		_ = con.Close(false, nil)
+	if err := c.Spawn(spawn, pipes); err != nil {
 		return c.cannotStart(err, true)
 	}
-	con.Started()
-	s := supervision{command: c, console: con, wantsTerminal: spawn.Foreground}
-	end, err := s.watch()
-	giveUp, drained := s.patience(end.ByLimit || err != nil)
-	outputErr := con.Close(end.Reason != "", giveUp)
-	drained()
-	if end.Code == 128+int(syscall.SIGINT) {
-		con.ShareInterrupt()
+	return Ending{}, nil
+}
+
+// kill ends every process of the run: with no help from the guest, if it can.
+func (c *command) kill() {
+	if c.alone() {
+		c.sandbox.Kill()
+	} else {
+		_ = c.Run.Kill() // if that fails the box ends, which wait reports
 	}
-	if outputErr != nil && err == nil {
-		return refusal(fault.New("cannot write the command's output: %w", outputErr).Hint("the command ran, and its status was %d", end.Code))
+}
+
+// wait holds the command to its time-out, and returns when it has ended.
+func (c *command) wait(stopped func(syscall.Signal)) (Ending, error) {
+	limit, start := time.Duration(c.limits.Timeout), time.Now()
+	if limit != 0 {
+		defer time.AfterFunc(limit, func() {
+			c.Signal(unix.SIGTERM, wire.Offspring)
+			c.Signal(unix.SIGCONT, wire.Offspring)
+		}).Stop()
+		defer time.AfterFunc(limit+grace, c.kill).Stop()
 	}
-	return end, err
+	exited, err := c.Wait(stopped)
+	late, cause := limit != 0 && time.Since(start) >= limit, c.cause()
+	if err != nil {
+		c.sandbox.Kill() // there is no word that the rest has ended
+	} else if late {
+		_ = c.Run.Kill()
+	}
+	c.ended()
+	switch {
+	case cause != nil:
+		return refusal(cause)
+	case late:
+		return Ending{Code: StatusTimeout, Reason: fmt.Sprintf("timed out after %s", limit), ByLimit: true}, nil
+	}
+	return c.ending(exited, err)
+}
+
+func (c *command) ending(exited wire.Exited, err error) (Ending, error) {
+	end := Ending{Code: exited.Code & 0xff}
+	if sig := syscall.Signal(exited.Signal & 0x7f); sig != 0 {
+		end = Ending{Code: 128 + int(sig), Reason: "ended by " + unix.SignalName(sig)}
+	}
+	if err != nil {
+		end = Ending{Code: 128 + int(unix.SIGKILL)}
+	}
+	if end.Code != 0 && c.outOfMemory() {
+		return Ending{Code: end.Code, Reason: fmt.Sprintf("ran out of memory at --memory %s", c.limits.Memory), ByLimit: true}, nil
+	}
+	if err != nil {
+		return refusal(err)
+	}
+	return end, nil
+}
+
+func (c *command) outOfMemory() bool { return c.MemoryKills() > c.memoryKills }
+
+// freeze stops the whole box, since this process is its keeper.
+func (c *command) freeze() (thaw func()) {
+	c.Signal(unix.SIGSTOP, wire.Everyone)
+	return func() { c.Signal(unix.SIGCONT, wire.Everyone) }
 }
 
 func refusal(err error) (Ending, error) { return Ending{Code: StatusRefused, Reason: err.Error()}, err }
@@ -94,10 +156,10 @@ func refusal(err error) (Ending, error) { return Ending{Code: StatusRefused, Rea
 func (c *command) cannotStart(cause error, wasFound bool) (Ending, error) {
 	failed, ok := errors.AsType[*wire.Failed](cause)
 	if !ok || failed.Errno == 0 {
-		if c.limits.Memory != 0 && c.OutOfMemory() {
+		if c.limits.Memory != 0 && c.outOfMemory() {
 			cause = fault.New("--memory %s is too little to start in", c.limits.Memory)
 		}
-		return refusal(cause)
+		return refusal(cmp.Or(c.cause(), cause))
 	}
 	name := c.argv[0]
 	switch errno := syscall.Errno(failed.Errno); {

@@ -11,6 +11,7 @@ import (
 	"cordon/internal/console"
 	"cordon/internal/fsx"
 	"cordon/internal/policy"
+	"cordon/internal/wire"
 )
 
 // errandTimeout bounds a command that reads what a box wrote, which may have
@@ -39,8 +40,13 @@ func (w *workspace) errand(argv []string, stdin io.Reader, stdout, stderr io.Wri
 	}
 	defer s.Close()
 	s.Sockets.Close()
-	c := command{sandbox: s, limits: p.Limits, argv: argv, dir: w.Root}
-	end, err := c.run(console.Streams{In: stdin, Out: stdout, Err: stderr}, func(string, *os.File) error { return nil })
+	c := s.command(argv, s.view.Env, w.Root, p.Limits)
+	end, err := c.find(func(string, *os.File) error { return nil })
+	if err == nil {
+		relay := supervision{process: c, limit: p.Limits.Timeout}
+		end, err = relay.run(console.Streams{In: stdin, Out: stdout, Err: stderr})
+		wire.CloseAll(relay.unfinished)
+	}
 	if err == nil && end.Code != 0 {
 		err = fmt.Errorf("%s ended with status %d", argv[0], end.Code)
 	}

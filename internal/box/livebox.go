@@ -4,8 +4,11 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"time"
 
 	"cordon/internal/journal"
+	"cordon/internal/keeper"
+	"cordon/internal/policy"
 	"cordon/internal/secret"
 )
 
@@ -14,6 +17,9 @@ import (
 type liveBox struct {
 	*Box
 	id      string // that of the run that brought it up
+	since   time.Time
+	warm    bool           // it outlasts its runs
+	asked   *policy.Policy // before any harness added to it
 	access  *access
 	started *launch
 	log     func() (*journal.Log, error)
@@ -24,14 +30,20 @@ type liveBox struct {
 	sandbox *sandbox
 	gateway *gateway
 
-	failures chan error
+	listener *keeper.Listener // nil for a throwaway box
+	company
+	glance glance
+	// harnessing is held while a harness is worked out for a run that joins.
+	harnessing sync.Mutex
+
 	// undo is what settle and then close have to do, last first.
 	undo struct{ settle, close []func() }
 }
 
 // prepare does what needs no lock. argv chooses the harness.
 func (b *Box) prepare(id string, argv []string) (l *liveBox, err error) {
-	l = &liveBox{Box: b, id: id, failures: make(chan error, 1)}
+	l = &liveBox{Box: b, id: id, since: time.Now()}
+	l.company.init()
 	if err := l.Check(); err != nil {
 		return l, err
 	}
@@ -59,13 +71,22 @@ func unwind(steps *[]func()) {
 	*steps = nil
 }
 
-// claim makes this process the box's keeper.
+// claim makes this process the box's keeper, or fails at once.
 func (l *liveBox) claim() error {
-	unlock, err := l.lock(running, true)
+	unlock, err := l.lock(running, false)
 	if err != nil {
 		return err
 	}
-	l.onClose(unlock)
+	l.onClose(func() {
+		unlock()
+		close(l.over)
+	})
+	if !l.Policy.Throwaway {
+		if l.listener, err = keeper.Listen(l.Path); err != nil {
+			return err
+		}
+		l.onClose(l.listener.Close)
+	}
 	// Checking the seal takes about as long as building the box.
 	l.log = sync.OnceValues(l.OpenLog)
 	go l.log() //nolint:errcheck // whoever needs the log has the result
@@ -106,19 +127,12 @@ func (l *liveBox) open(viewed func()) (err error) {
 		return err
 	}
 	l.onSettle(w.survey())
+	l.onSettle(l.glance.close)
 	return nil
 }
 
-// fail ends the box, and every run in it.
-func (l *liveBox) fail(err error) {
-	select {
-	case l.failures <- err:
-	default: // the first one is the cause
-	}
-}
-
 // record logs what the box as a whole has done.
-func (l *liveBox) record(e journal.Event) error { return l.recordFor(l.id, e) }
+func (l *liveBox) record(e journal.Event) error { return l.recordFor(l.soleRun(), e) }
 
 func (l *liveBox) recordFor(run string, e journal.Event) error {
 	log, err := l.log()
@@ -126,6 +140,15 @@ func (l *liveBox) recordFor(run string, e journal.Event) error {
 		return err
 	}
 	return log.Append(run, e)
+}
+
+// seal signs the log as it stands.
+func (l *liveBox) seal() error {
+	log, err := l.log()
+	if err != nil {
+		return err
+	}
+	return log.Seal()
 }
 
 func (l *liveBox) recordUse(u secret.Use) error {
@@ -136,6 +159,7 @@ func (l *liveBox) recordUse(u secret.Use) error {
 
 // close seals the log, and lets go of the box. It follows settle.
 func (l *liveBox) close() (err error) {
+	l.visits.Wait()
 	// In this order: taking an overlay down syncs its whole file system, and
 	// the log's own sync would have to wait for that.
 	if l.log != nil {

@@ -9,6 +9,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"cordon/internal/fault"
+	"cordon/internal/keeper"
 )
 
 // Whoever changes a box holds an exclusive flock on its lock file, whose one
@@ -68,11 +69,22 @@ func (b *Box) acquire(wait bool) (*lock, error) {
 		waited := time.Since(start)
 		if !wait || waited > patience || waited > lastBreath && l.purpose() == running {
 			_ = f.Close()
-			return nil, fault.New("box %s %w", b.Name, ErrBusy).Hint("wait for its run to end, or work in another box with --box NAME")
+			return nil, fault.New("box %s %w", b.Name, ErrBusy).Hint("wait for its runs to end, end it with `cordon down%s`, or work in another box with --box NAME", b.flag())
 		}
 	}
 	l.interrupted = l.purpose() == running
 	return l, nil
+}
+
+// holder returns the lock's byte, and whether anyone holds it.
+func (b *Box) holder() (purpose byte, held bool) {
+	f, err := os.Open(filepath.Join(b.data, "lock"))
+	if err != nil {
+		return idle, false
+	}
+	defer f.Close()
+	held = !tryLock(f, unix.LOCK_SH)
+	return (&lock{file: f}).purpose(), held
 }
 
 func (l *lock) purpose() byte {
@@ -123,6 +135,10 @@ func (b *Box) lock(purpose byte, wait bool) (unlock func(), err error) {
 	unlock = func() {
 		l.release()
 		_ = shared.Close()
+	}
+	if l.interrupted && b.data == b.Path {
+		keeper.Forget(b.Path)
+		b.removeSign()
 	}
 	b.tendReserve()
 	if err = b.recover(l.interrupted); err == nil {

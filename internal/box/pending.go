@@ -9,7 +9,12 @@ import (
 type Pending struct {
 	Files *change.Set // nil where a run cannot have changed it
 	Git   commits.Work
+	// Unlisted counts the changes that a keeper has left out of Files.
+	Unlisted int
 }
+
+// Count is the number of changed paths.
+func (p Pending) Count() int { return len(p.Changes()) + p.Unlisted }
 
 // Changes lists the changed paths.
 func (p Pending) Changes() []*change.Change {

@@ -46,15 +46,15 @@ func (b *Box) Plan(argv []string) (*Plan, error) {
 	}
 	w.dryRun = true
 	v, err := w.view(entry{policy: b.Policy, dir: b.Dir, extra: a.extra})
-	return &Plan{v, a.redactedArgv(), a.harness, a.bound}, err
+	return &Plan{v, a.redacted(a.argv), a.harness, a.bound}, err
 }
 
-func (a *access) redactedArgv() []string {
-	argv := make([]string, len(a.argv))
-	for i, arg := range a.argv {
-		argv[i] = a.vault.Redact(arg)
+func (a *access) redacted(argv []string) []string {
+	out := make([]string, len(argv))
+	for i, arg := range argv {
+		out[i] = a.vault.Redact(arg)
 	}
-	return argv
+	return out
 }
 
 // hidden resolves what the policy hides, and warns where that hides less than

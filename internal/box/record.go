@@ -13,7 +13,6 @@ func (r *run) startRecord() journal.Start {
 	a := r.access
 	r.keepPolicy()
 	start := journal.Start{
-		Argv: a.redactedArgv(), Dir: r.Dir,
 		PolicyDigest: r.Policy.Digest(), Backend: string(r.Policy.Backend), Workspace: string(r.Policy.Workspace),
 		Throwaway: r.Policy.Throwaway, Harness: a.harness, Secrets: a.bound, Exposed: policy.Spell(r.Policy.Exposed),
 	}
@@ -41,6 +40,6 @@ func (r *run) logExit() error {
 	}
 	return r.recordFor(r.id, journal.Exit{
 		Code: r.result.Code, Reason: r.access.vault.Redact(r.result.Reason),
-		DurationMS: time.Since(r.began).Milliseconds(), Changes: len(r.result.Pending.Changes()),
+		DurationMS: time.Since(r.began).Milliseconds(), Changes: r.result.Pending.Count(), Uncounted: r.uncounted,
 	})
 }

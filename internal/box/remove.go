@@ -92,7 +92,7 @@ func (b *Box) Remove(force bool) (logDir string, err error) {
 	}
 	defer dir.Close()
 	if !tryLock(dir, unix.LOCK_EX) {
-		return "", fault.New("box %s %w", b.Name, ErrBusy).Hint("wait for its run to end")
+		return "", fault.New("box %s %w", b.Name, ErrBusy).Hint("wait for its runs to end, or end it with `cordon down%s`", b.flag())
 	}
 	if !force {
 		if pending, err := b.Pending(); err != nil {

@@ -1,6 +1,7 @@
 package box
 
 import (
+	"context"
 	"crypto/rand"
 	"errors"
 	"os"
@@ -8,9 +9,17 @@ import (
 	"sync"
 	"time"
 
+	"golang.org/x/sys/unix"
+
 	"cordon/internal/backend"
 	"cordon/internal/console"
 	"cordon/internal/egress"
+	"cordon/internal/journal"
+	"cordon/internal/keeper"
+	"cordon/internal/policy"
+	"cordon/internal/text"
+	"cordon/internal/view"
+	"cordon/internal/wire"
 )
 
 // Result is what came of a run. Its Code is set even when Run fails.
@@ -20,53 +29,155 @@ type Result struct {
 	Refused []egress.Refusal
 	// Unsigned says why the ssh-agent was not asked for a signature.
 	Unsigned []string
-	Pending  Pending
+	Pending  Pending `json:"-"`
 }
 
-// run is one command in a live box, from its start record to its exit record.
+// run is one command in a live box, from its start record to its exit record. It
+// lives in the keeper, wherever its streams are.
 type run struct {
 	*liveBox
 	id      string
-	streams console.Streams
 	began   time.Time
-	signals <-chan os.Signal // once they are caught
-	logged  bool             // its start is in the log
-	result  Result
+	command *command
+	joined  bool // its streams are in another process
+	logged  bool // its start is in the log
+	// uncounted says that it ended with no look at what is pending.
+	uncounted bool
+	result    Result
+	// undo is what has to be done as it ends, last first.
+	undo []func()
 }
 
-// Run runs a command under the box's policy. An empty argv is the user's shell.
-func (b *Box) Run(argv []string, streams console.Streams) (Result, error) {
-	r := &run{id: strings.ToLower(rand.Text()[:12]), streams: streams, began: time.Now()}
-	var err error
-	if r.liveBox, err = b.prepare(r.id, argv); err == nil {
-		err = r.run()
-	}
-	err = errors.Join(err, r.settle(&r.result, err != nil || r.result.ByLimit), r.logExit(), r.close())
-	if r.signals != nil {
-		releaseSignals(r.signals)
-	}
-	if err != nil && r.result.Code != StatusNotFound && r.result.Code != StatusNotRunnable {
-		r.result.Code = StatusRefused
-	}
-	return r.result, err
-}
+func newID() string { return strings.ToLower(rand.Text()[:12]) }
 
-func (r *run) run() (err error) {
-	if err := r.claim(); err != nil {
+// Run runs a command in the box. If the box is live the run joins it, and if not
+// this process brings it up under the box's policy, and keeps it until its last
+// run has ended. An empty argv is the user's shell.
+func (b *Box) Run(argv []string, streams console.Streams) (result Result, err error) {
+	r := &run{id: newID(), began: time.Now()}
+	signals := newSignals()
+	defer signals.release()
+	r.liveBox, err = b.joinOrKeep(r.id, argv, func(asked *Box) (err error) {
+		result, err = asked.join(argv, streams, signals.catch)
 		return err
+	})
+	if r.liveBox != nil {
+		err = r.keep(streams, signals)
+		result = r.result
 	}
+	return result.failedWith(err), err
+}
+
+func (r Result) failedWith(err error) Result {
+	if err != nil && r.Code != StatusNotFound && r.Code != StatusNotRunnable {
+		r.Code = StatusRefused
+	}
+	return r
+}
+
+// keep takes the first run of a box from start to seal, and the box with it.
+func (r *run) keep(streams console.Streams, signals *signals) error {
+	unfinished, err := r.first(streams, signals)
+	unwind(&r.undo)
+	if r.closeIfAlone() {
+		wire.CloseAll(unfinished)
+		cutShort := err != nil || r.result.ByLimit || r.wasCutShort()
+		return errors.Join(err, r.settle(&r.result, cutShort), r.logExit(), r.close())
+	}
+	r.uncounted = true
+	err = errors.Join(err, r.finish(unfinished))
+	r.stay(signals.catch())
+	return errors.Join(err, r.settle(&r.result, r.wasCutShort()), r.close())
+}
+
+func (r *run) first(streams console.Streams, signals *signals) (unfinished []*os.File, err error) {
 	// Until the view is worked out, Ctrl-C simply ends cordon. What takes a
 	// while and needs no box overlaps the set-up.
-	signals, record := sync.OnceValue(catchSignals), sync.OnceValue(r.startRecord)
-	if err := r.open(func() { go func() { signals(); record() }() }); err != nil {
+	record := sync.OnceValue(r.startRecord)
+	if err := r.open(func() { go func() { signals.catch(); record() }() }); err != nil {
+		return nil, err
+	}
+	r.result.Layers = r.sandbox.Layers
+	start := record()
+	if err := r.begin(r.access.argv, r.sandbox.view.Env, r.Dir, r.Policy.Limits.Timeout, streams.OnTerminal()); err != nil {
+		<-r.life.Done() // it has failed already
+		return nil, context.Cause(r.life)
+	}
+	r.serve()
+	if err := r.find(start); err != nil {
+		return nil, err
+	}
+	s := supervision{process: gated{r.command, r.liveBox}, signals: signals.catch(), limit: r.Policy.Limits.Timeout}
+	r.result.Ending, err = s.run(streams)
+	return s.unfinished, err
+}
+
+// begin makes the run one of the box's.
+func (r *run) begin(argv, env []string, dir string, timeout policy.Duration, onTerminal bool) error {
+	if len(argv) == 0 {
+		argv = []string{view.Getenv(env, "SHELL")}
+	}
+	limits := r.Policy.Limits
+	limits.Timeout = timeout
+	c := r.sandbox.command(argv, env, dir, limits)
+	c.cause, c.alone, c.ended = r.cause, r.closeIfAlone, sync.OnceFunc(r.commandEnded)
+	r.command = c
+	if err := r.enter(r); err != nil {
+		c.Run.Close()
 		return err
 	}
-	r.result.Layers, r.signals = r.sandbox.Layers, signals()
-	argv, start := r.access.argv, record()
-	if len(argv) == 0 {
-		argv, start.Argv = []string{r.sandbox.view.Shell}, []string{r.sandbox.view.Shell}
+	r.undo = append(r.undo, c.Run.Close, c.ended)
+	if onTerminal {
+		r.undo = append(r.undo, r.gateway.desk.Attend())
 	}
-	c := command{sandbox: r.sandbox, limits: r.Policy.Limits, argv: argv, dir: r.Dir, signals: r.signals, failures: r.failures}
-	r.result.Ending, err = c.run(r.streams, func(path string, executable *os.File) error { return r.logStart(start, path, executable) })
+	return nil
+}
+
+// find looks the command up, and logs the start.
+func (r *run) find(start journal.Start) (err error) {
+	start.Argv, start.Dir = r.access.redacted(r.command.argv), r.command.dir
+	r.result.Ending, err = r.command.find(func(path string, executable *os.File) error { return r.logStart(start, path, executable) })
 	return err
+}
+
+// gated is a command that starts only while its box lets commands start.
+type gated struct {
+	*command
+	box *liveBox
+}
+
+func (g gated) spawn(onTerminal [3]bool, foreground bool, pipes []*os.File) (Ending, error) {
+	g.box.gate.RLock()
+	defer g.box.gate.RUnlock()
+	return g.command.spawn(onTerminal, foreground, pipes)
+}
+
+// finish seals the exit of a run that its box outlives.
+func (r *run) finish(unfinished []*os.File) error {
+	defer r.leave(r)
+	for _, f := range unfinished {
+		keeper.Discard(f)
+	}
+	if err := r.logExit(); err != nil || !r.logged {
+		return err
+	}
+	return r.seal()
+}
+
+// stay keeps the box for the runs that have joined it.
+func (l *liveBox) stay(signals <-chan os.Signal) {
+	if n := len(l.state().Runs); n > 0 && l.cause() == nil {
+		l.Notify("the command has ended; cordon stays to keep box " + string(l.Name) + " for " + text.Count(n, "other run"))
+	}
+	for {
+		select {
+		case <-l.empty:
+			return
+		case sig := <-signals:
+			// The terminal that has closed is not that of the others.
+			if sig != unix.SIGHUP && isTerminating(sig) {
+				go l.end(errors.New("the box's keeper was told to end"), grace)
+			}
+		}
+	}
 }

@@ -3,9 +3,32 @@ package box
 import (
 	"os"
 	"os/signal"
+	"sync"
+	"sync/atomic"
 
 	"golang.org/x/sys/unix"
 )
+
+// signals are those that a run has caught, if it has come to that.
+type signals struct {
+	catch  func() <-chan os.Signal
+	caught atomic.Bool
+}
+
+func newSignals() *signals {
+	s := new(signals)
+	s.catch = sync.OnceValue(func() <-chan os.Signal {
+		s.caught.Store(true)
+		return catchSignals()
+	})
+	return s
+}
+
+func (s *signals) release() {
+	if s.caught.Load() {
+		releaseSignals(s.catch())
+	}
+}
 
 // catchSignals keeps the supervisor alive through the signals that are meant
 // for its command, from now until the log is sealed. One

@@ -1,23 +1,42 @@
 package box
 
 import (
-	"fmt"
+	"os"
 	"syscall"
 	"time"
 
 	"golang.org/x/sys/unix"
 
 	"cordon/internal/console"
+	"cordon/internal/fault"
+	"cordon/internal/policy"
 	"cordon/internal/wire"
 )
 
 // grace is the time between TERM and KILL.
 const grace = 3 * time.Second
 
-// supervision is the state of a command that is running.
+// process is a command that has been found, as the process that has the user's
+// streams sees it. That is the keeper itself or one that has joined.
+type process interface {
+	OpenTerminal() (*os.File, error)
+	spawn(onTerminal [3]bool, foreground bool, pipes []*os.File) (Ending, error)
+	Signal(syscall.Signal, wire.Audience)
+	wait(stopped func(syscall.Signal)) (Ending, error)
+	// freeze stops whatever this process watches over.
+	freeze() (thaw func())
+}
+
+// supervision joins a command to the user's streams and signals.
 type supervision struct {
-	*command
+	process
+	// signals are this process's, to be passed on. It may be nil.
+	signals <-chan os.Signal
+	limit   policy.Duration
+
 	console *console.Console
+	// unfinished are the streams that the command has left to other processes.
+	unfinished []*os.File
 
 	// wantsTerminal says that the command has asked for the terminal, and
 	// retry fires while the supervisor is waiting to be able to give it.
@@ -28,24 +47,42 @@ type supervision struct {
 	timeout       <-chan time.Time
 }
 
-type waited struct {
-	exited wire.Exited
-	err    error
+// run starts the command, and returns when its output has been passed on.
+func (s *supervision) run(streams console.Streams) (Ending, error) {
+	con, err := console.Open(streams, s.OpenTerminal)
+	if err != nil {
+		return refusal(err)
+	}
+	s.console, s.wantsTerminal = con, con.Interactive() && con.Take()
+	defer func() { s.unfinished = con.Unfinished }()
+	if end, err := s.spawn(con.OnTerminal, s.wantsTerminal, con.Pipes); err != nil {
+		_ = con.Close(false, nil)
+		return end, err
+	}
+	con.Started()
+	if s.limit != 0 {
+		s.timeout = time.After(time.Duration(s.limit))
+	}
+	end, err := s.watch()
+	giveUp, drained := s.patience(end.ByLimit || err != nil)
+	outputErr := con.Close(end.Reason != "", giveUp)
+	drained()
+	if end.Code == 128+int(syscall.SIGINT) {
+		con.ShareInterrupt()
+	}
+	if outputErr != nil && err == nil {
+		return refusal(fault.New("cannot write the command's output: %w", outputErr).Hint("the command ran, and its status was %d", end.Code))
+	}
+	return end, err
 }
 
-// watch returns when every process in the box has ended.
-func (s *supervision) watch() (Ending, error) {
-	stops, ended := make(chan syscall.Signal), make(chan waited, 1)
+// watch returns when the command has ended.
+func (s *supervision) watch() (end Ending, err error) {
+	stops, ended := make(chan syscall.Signal), make(chan struct{})
 	go func() {
-		exited, err := s.Wait(func(sig syscall.Signal) { stops <- sig })
-		ended <- waited{exited, err}
+		defer close(ended)
+		end, err = s.wait(func(sig syscall.Signal) { stops <- sig })
 	}()
-	var kill <-chan time.Time
-	limit, start := time.Duration(s.limits.Timeout), time.Now()
-	if limit != 0 {
-		s.timeout = time.After(limit)
-	}
-	var failure error
 	for {
 		select {
 		case sig := <-s.signals:
@@ -56,45 +93,10 @@ func (s *supervision) watch() (Ending, error) {
 			s.stopped(sig)
 		case <-s.retry:
 			s.giveTerminal()
-		case <-s.timeout:
-			s.Signal(unix.SIGTERM, wire.Everyone)
-			s.Signal(unix.SIGCONT, wire.Everyone)
-			kill = time.After(grace)
-		case <-kill:
-			s.Kill()
-		case failure = <-s.failures:
-			s.failures = nil
-			s.Kill()
-		case w := <-ended:
-			if w.err != nil {
-				s.Kill() // there is no word that the rest has ended
-			}
-			switch {
-			case failure != nil:
-				return refusal(failure)
-			case limit != 0 && time.Since(start) >= limit:
-				return Ending{Code: StatusTimeout, Reason: fmt.Sprintf("timed out after %s", limit), ByLimit: true}, nil
-			}
-			return s.ending(w)
+		case <-ended:
+			return end, err
 		}
 	}
-}
-
-func (s *supervision) ending(w waited) (Ending, error) {
-	end := Ending{Code: w.exited.Code & 0xff}
-	if sig := syscall.Signal(w.exited.Signal & 0x7f); sig != 0 {
-		end = Ending{Code: 128 + int(sig), Reason: "ended by " + unix.SignalName(sig)}
-	}
-	if w.err != nil {
-		end = Ending{Code: 128 + int(unix.SIGKILL)}
-	}
-	if end.Code != 0 && s.OutOfMemory() {
-		return Ending{Code: end.Code, Reason: fmt.Sprintf("ran out of memory at --memory %s", s.limits.Memory), ByLimit: true}, nil
-	}
-	if w.err != nil {
-		return refusal(w.err)
-	}
-	return end, nil
 }
 
 // patience bounds the wait for a reader of the last output. A slow one, such as
@@ -152,11 +154,11 @@ func (s *supervision) stopped(sig syscall.Signal) {
 		return
 	}
 	// Nothing should run on while nobody watches over it.
-	s.Signal(unix.SIGSTOP, wire.Everyone)
+	thaw := s.freeze()
 	s.askedToStop = false
 	console.Suspend(unix.SIGTSTP)
 	s.giveTerminal()
-	s.Signal(unix.SIGCONT, wire.Everyone)
+	thaw()
 }
 
 // giveTerminal hands the terminal to a command that wants it. A shell sends no

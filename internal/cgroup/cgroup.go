@@ -137,17 +137,18 @@ func (g *Group) Holds(pid int) bool {
 	return len(g.made) == 0 || strings.Count(read(fmt.Sprintf("/proc/%d/cgroup", pid)), "/"+g.name) == len(g.made)
 }
 
-// OutOfMemory reports whether the memory limit has killed a process.
-func (g *Group) OutOfMemory() bool {
+// MemoryKills counts the processes that the memory limit has killed.
+func (g *Group) MemoryKills() (kills int) {
 	if g.memory.dir == "" {
-		return false
+		return 0
 	}
 	events := "memory.oom_control"
 	if g.memory.unified {
 		events = "memory.events"
 	}
-	_, count, found := strings.Cut(read(filepath.Join(g.memory.dir, events)), "\noom_kill ")
-	return found && !strings.HasPrefix(count, "0")
+	_, count, _ := strings.Cut(read(filepath.Join(g.memory.dir, events)), "\noom_kill ")
+	_, _ = fmt.Sscan(count, &kills)
+	return kills
 }
 
 // Remove deletes the cgroups, which fails while a process is in them, and puts

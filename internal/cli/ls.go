@@ -14,11 +14,12 @@ import (
 type boxJSON struct {
 	Name     string    `json:"name"`
 	Project  string    `json:"project"`
-	State    string    `json:"state"` // idle, busy, damaged or project gone
+	State    string    `json:"state"` // idle, warm, busy, damaged or project gone
 	Problem  string    `json:"problem,omitempty"`
 	Changes  int       `json:"changes"`
 	Commits  int       `json:"commits"`
 	LastUsed time.Time `json:"last_used"`
+	Live     *liveJSON `json:"live,omitempty"`
 
 	pending string
 }
@@ -87,7 +88,13 @@ func describeBox(b *box.Box) boxJSON {
 		pending, err = b.Pending()
 	}
 	j.Changes, j.Commits, j.pending = len(pending.Changes()), len(pending.Git.Commits), describePending(pending)
+	if busy {
+		state, _ := b.Live() // a keeper that cannot answer is busy all the same
+		j.Live = describeLive(state)
+	}
 	switch {
+	case j.Live != nil && j.Live.Warm:
+		j.State = "warm"
 	case busy:
 		j.State = "busy"
 	case err != nil:

@@ -18,6 +18,8 @@ func (a *app) commands() []*cobra.Command {
 	return []*cobra.Command{
 		a.runCommand(),
 		a.shellCommand(),
+		a.upCommand(),
+		a.downCommand(),
 		a.statusCommand(),
 		a.diffCommand(),
 		a.reviewCommand(),

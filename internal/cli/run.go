@@ -45,7 +45,7 @@ func (a *app) shellCommand() *cobra.Command {
 func (a *app) withRunFlags(cmd *cobra.Command) *cobra.Command {
 	cmd.Annotations = map[string]string{runsCommand: "yes"}
 	cmd.DisableFlagsInUseLine = true
-	cmd.RunE = func(_ *cobra.Command, argv []string) error { return a.run(argv) }
+	cmd.RunE = func(cmd *cobra.Command, argv []string) error { return a.run(argv, insists(cmd)) }
 
 	f, l := cmd.Flags(), &a.flags
 	f.SetInterspersed(false) // what follows the command's name is the command's
@@ -86,7 +86,7 @@ func (a *app) withRunFlags(cmd *cobra.Command) *cobra.Command {
 	return cmd
 }
 
-func (a *app) run(argv []string) error {
+func (a *app) run(argv []string, insists bool) error {
 	if a.flagError != nil {
 		return a.flagError
 	}
@@ -98,6 +98,7 @@ func (a *app) run(argv []string) error {
 		return fault.Usage("--rm drops a run's changes, and --workspace direct would write them through").Hint("leave one out, or add --workspace review")
 	}
 	b := project.Box(p, a.note)
+	b.Insists = insists
 	for _, line := range p.Notices() {
 		a.note(line)
 	}

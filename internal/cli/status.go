@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io/fs"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -14,6 +15,7 @@ import (
 	"cordon/internal/change"
 	"cordon/internal/commits"
 	"cordon/internal/journal"
+	"cordon/internal/keeper"
 	"cordon/internal/text"
 )
 
@@ -21,6 +23,7 @@ type statusJSON struct {
 	Box     string       `json:"box"`
 	Project string       `json:"project"`
 	Busy    bool         `json:"busy"`
+	Live    *liveJSON    `json:"live"` // null unless it has a keeper that answers
 	Log     string       `json:"log"`
 	Seal    string       `json:"seal"`
 	Changes []changeJSON `json:"changes"`
@@ -69,14 +72,18 @@ func (a *app) status(paths []string, ignored bool) error {
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		a.notef("cannot read the log (%v); see `cordon verify%s`", err, a.inBox(b))
 	}
+	live, err := b.Live()
+	if err != nil {
+		a.note(err.Error())
+	}
 	if a.json {
 		return a.printJSON(statusJSON{
-			Box: string(b.Name), Project: b.Root, Busy: busy,
+			Box: string(b.Name), Project: b.Root, Busy: busy, Live: describeLive(live),
 			Log: filepath.Join(b.Path, journal.LogFile), Seal: filepath.Join(b.Path, journal.SealFile),
 			Changes: changesJSON(set.Changes), workJSON: describeWork(work), LastRun: describeLastRun(last),
 		})
 	}
-	return a.printStatus(b, set, work, last, busy)
+	return a.printStatus(b, set, work, last, busy, live)
 }
 
 func describeLastRun(r *journal.Run) *lastRunJSON {
@@ -94,7 +101,7 @@ func describeLastRun(r *journal.Run) *lastRunJSON {
 	return j
 }
 
-func (a *app) printStatus(b *box.Box, set *change.Set, work commits.Work, last *journal.Run, busy bool) error {
+func (a *app) printStatus(b *box.Box, set *change.Set, work commits.Work, last *journal.Run, busy bool, live *keeper.State) error {
 	out := bufio.NewWriter(a.stdout)
 	if pending := (box.Pending{Files: set, Git: work}); pending.Empty() {
 		fmt.Fprintf(out, "box %s: no changes\n", b.Name)
@@ -107,11 +114,12 @@ func (a *app) printStatus(b *box.Box, set *change.Set, work commits.Work, last *
 	for _, line := range workLines(work, set) {
 		fmt.Fprintln(out, " ", text.Escape(line))
 	}
+	fmt.Fprint(out, liveLine(live))
 	if last != nil {
 		outcome := "interrupted"
 		if last.Exit != nil {
 			outcome = fmt.Sprint("exit ", last.Exit.Code)
-		} else if busy {
+		} else if busy && (live == nil || slices.ContainsFunc(live.Runs, func(r keeper.Run) bool { return r.ID == last.ID })) {
 			outcome = "still running"
 		}
 		const mostRunes = 100

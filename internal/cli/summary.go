@@ -79,7 +79,7 @@ func describeRefusal(r egress.Refusal) string {
 // describePending counts a box's work, as "2 changes, 1 commit".
 func describePending(p box.Pending) string {
 	var parts []string
-	if n := len(p.Changes()); n > 0 {
+	if n := p.Count(); n > 0 {
 		parts = append(parts, text.Count(n, "change"))
 	}
 	if parts = append(parts, countWork(p.Git)...); len(parts) == 0 {

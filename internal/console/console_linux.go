@@ -23,11 +23,19 @@ type Streams struct {
 	Out, Err io.Writer
 }
 
+// OnTerminal reports whether any of the streams is a terminal.
+func (s Streams) OnTerminal() bool {
+	return asTerminal(s.In) != nil || asTerminal(s.Out) != nil || asTerminal(s.Err) != nil
+}
+
 // Console relays one command's streams.
 type Console struct {
 	// OnTerminal and Pipes are the box's ends, for wire.Spawn.
 	OnTerminal [3]bool
 	Pipes      []*os.File
+	// Unfinished is set by Close: our ends of the streams that something in the
+	// box still holds. They are the caller's to close.
+	Unfinished []*os.File
 
 	terminal *terminal
 	input    *input
@@ -128,7 +136,7 @@ func (c *Console) Resize() {
 }
 
 // Close passes on the last output, unless giveUp is closed first, and restores
-// the terminal. Nothing in the box may still run. With cutShort, it also undoes the screen modes that a
+// the terminal. The command must have ended. With cutShort, it also undoes the screen modes that a
 // killed program had no chance to. The error is a failure to write output.
 func (c *Console) Close(cutShort bool, giveUp <-chan struct{}) (err error) {
 	if c.input != nil {
@@ -136,7 +144,11 @@ func (c *Console) Close(cutShort bool, giveUp <-chan struct{}) (err error) {
 	}
 	wire.CloseAll(c.Pipes)
 	for _, o := range c.outputs {
-		if failed := o.drain(giveUp); failed != nil {
+		unfinished, failed := o.drain(giveUp)
+		if unfinished != nil {
+			c.Unfinished = append(c.Unfinished, unfinished)
+		}
+		if failed != nil {
 			err = failed
 		}
 	}

@@ -14,6 +14,8 @@ type output struct {
 	from *os.File // non-blocking
 	to   io.Writer
 	done chan error
+	// unfinished says that the relay stopped while there were still writers.
+	unfinished bool
 }
 
 func newOutput(from *os.File, to io.Writer) *output {
@@ -38,23 +40,47 @@ func (o *output) relay() error {
 			}
 		}
 		if errors.Is(err, os.ErrDeadlineExceeded) {
-			// The writers are dead, but may have left their end in a socket,
-			// where it would keep the pipe open. Take what is there and stop.
-			read = func(p []byte) (int, error) { return unix.Read(fdOf(o.from), p) }
+			read = o.rest()
+		} else if errors.Is(err, unix.EAGAIN) {
+			o.unfinished = true
+			return nil
 		} else if err != nil || n == 0 {
-			return nil //nolint:nilerr // EOF, or a terminal's EIO, or nothing left
+			return nil //nolint:nilerr // EOF, or a terminal's EIO
 		}
+	}
+}
+
+// rest reads what is there and no more. The command has ended, but something
+// that it started may hold the stream open, and may never stop writing.
+func (o *output) rest() func([]byte) (int, error) {
+	const inTerminal = 256 << 10 // more than its buffers hold
+	fd := fdOf(o.from)
+	left, err := unix.FcntlInt(uintptr(fd), unix.F_GETPIPE_SZ, 0)
+	if err != nil {
+		left = inTerminal
+	}
+	return func(p []byte) (int, error) {
+		if left < 0 {
+			return 0, unix.EAGAIN
+		}
+		n, err := unix.Read(fd, p)
+		left -= n
+		return n, err
 	}
 }
 
 // drain waits until all that the box wrote has been passed on, or until giveUp
 // is closed: whoever should read it may never do so.
-func (o *output) drain(giveUp <-chan struct{}) (err error) {
+// It returns the stream if that may have more.
+func (o *output) drain(giveUp <-chan struct{}) (unfinished *os.File, err error) {
 	_ = o.from.SetReadDeadline(time.Now())
 	select {
 	case err = <-o.done:
+		if o.unfinished {
+			return o.from, err
+		}
 		_ = o.from.Close()
 	case <-giveUp:
 	}
-	return err
+	return nil, err
 }

@@ -11,8 +11,8 @@ import (
 	"cordon/internal/fault"
 )
 
-// checkPeer admits a process of this user that is in no box.
-func checkPeer(conn *net.UnixConn) error {
+// CheckPeer admits a process of this user that is in no box.
+func CheckPeer(conn *net.UnixConn) error {
 	raw, err := conn.SyscallConn()
 	if err != nil {
 		return err

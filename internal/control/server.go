@@ -105,7 +105,7 @@ func (s *Server) accept() {
 func (s *Server) serve(conn *net.UnixConn) {
 	defer conn.Close()
 	var w Waiting
-	err := checkPeer(conn)
+	err := CheckPeer(conn)
 	if err == nil {
 		_ = conn.SetReadDeadline(time.Now().Add(patience))
 		var line []byte

@@ -1,5 +1,5 @@
 // Package guest is PID 1 of a box. It builds the view, confines itself,
-// starts the command, and reaps whatever is left.
+// starts commands, and reaps whatever is left.
 //
 // The guest's main thread is confined exactly as the command will be, and the
 // command is forked from it. So the supervisor can read that thread's state
@@ -33,21 +33,25 @@ func init() {
 		_ = unix.Shutdown(controlFD, unix.SHUT_RDWR)
 		unix.Exit(0)
 	}
+	if len(os.Args) == 1 && os.Args[0] == leaderName {
+		lead()
+		unix.Exit(0)
+	}
 }
 
 type guest struct {
-	conn     *wire.Conn
-	cgroups  []*os.File // see wire.Setup
-	mender   *mender
-	ready    bool
-	terminal *os.File
-	command  int
+	conn    *wire.Conn
+	cgroups []*os.File // see wire.Setup
+	mender  *mender
+	ready   bool
+	runs    runs
 }
 
 func serve() {
 	unix.CloseOnExec(controlFD)
 	g := guest{conn: wire.NewConn(wire.NewUnix(controlFD))}
 	g.mender = newMender(g.conn)
+	g.runs.init()
 	defer g.leaveCgroups()
 	for {
 		m, files, err := g.conn.Receive()
@@ -55,7 +59,7 @@ func serve() {
 			return
 		}
 		if err := g.handle(m, files); err != nil {
-			_ = g.conn.Send(wire.Message{Failed: failure(err)})
+			_ = g.conn.Send(wire.Message{Run: m.Run, Failed: failure(err)})
 		}
 	}
 }
@@ -68,14 +72,16 @@ func (g *guest) handle(m wire.Message, files []*os.File) error {
 	case !g.ready:
 		return errors.New("the box is not set up")
 	case m.Find != nil:
-		return g.find(m.Find)
+		return g.find(m.Run, m.Find)
 	case m.OpenTerminal != nil:
-		return g.openTerminal()
+		return g.openTerminal(m.Run)
 	case m.Spawn != nil:
 		defer wire.CloseAll(files)
-		return g.spawn(m.Spawn, files)
+		return g.spawn(m.Run, m.Spawn, files)
 	case m.Signal != nil:
-		g.signal(m.Signal)
+		g.signal(m.Run, m.Signal)
+	case m.Clear != nil:
+		go g.clear(m.Run, m.Clear)
 	case m.Admit != nil:
 		g.mender.admit(m.Admit)
 	case m.Dial != nil:

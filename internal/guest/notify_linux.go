@@ -85,8 +85,11 @@ func (m *mender) start(listener int) {
 	close(m.started)
 }
 
-// finish waits until no directory is half rebuilt, and allows no further one.
-func (m *mender) finish() { m.rebuilding.Lock() }
+// finish waits until no directory is half rebuilt.
+func (m *mender) finish() {
+	m.rebuilding.Lock()
+	defer m.rebuilding.Unlock()
+}
 
 func (m *mender) listen() {
 	<-m.started

@@ -4,9 +4,9 @@ import (
 	"errors"
 	"os"
 	"path"
+	"runtime"
 	"strings"
 	"syscall"
-	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -14,7 +14,7 @@ import (
 )
 
 // find answers with the command's path and, for the log, its contents.
-func (g *guest) find(f *wire.Find) error {
+func (g *guest) find(id int64, f *wire.Find) error {
 	if err := unix.Chdir(f.Dir); err != nil {
 		// No errno: this is not the command's absence.
 		return errors.New("the working directory " + f.Dir + " is not in the box: " + err.Error())
@@ -23,7 +23,7 @@ func (g *guest) find(f *wire.Find) error {
 	if err != nil {
 		return err
 	}
-	answer := wire.Message{Found: &wire.Found{Path: found}}
+	answer := wire.Message{Run: id, Found: &wire.Found{Path: found}}
 	fd, err := unix.Open(found, unix.O_RDONLY|unix.O_CLOEXEC, 0)
 	if err != nil {
 		return g.conn.Send(answer) // it can be run but not read
@@ -65,10 +65,11 @@ func runnable(name string) error {
 	return unix.EACCES
 }
 
-// openTerminal makes a new terminal the guest's controlling one. The command
-// then runs as a job in the guest's session, as under a shell: the kernel
-// would not let Ctrl-Z stop a command that led a session of its own.
-func (g *guest) openTerminal() error {
+// openTerminal gives a run a new terminal. Its command will be a job in a
+// session that another process leads, as under a shell: the kernel would not let
+// Ctrl-Z stop a command that led a session of its own. The guest leads the first
+// run's. Any later one needs a process for the purpose.
+func (g *guest) openTerminal(id int64) error {
 	const flags = unix.O_RDWR | unix.O_NOCTTY | unix.O_CLOEXEC
 	fd, err := unix.Open("/dev/ptmx", flags|unix.O_NONBLOCK, 0)
 	if err != nil {
@@ -83,42 +84,54 @@ func (g *guest) openTerminal() error {
 	if errno != 0 {
 		return step("opening the terminal's other side", errno)
 	}
-	g.terminal = os.NewFile(peer, "terminal")
-	if err := unix.IoctlSetInt(int(peer), unix.TIOCSCTTY, 0); err != nil {
-		return step("taking the terminal", err)
+	g.runs.Lock()
+	defer g.runs.Unlock()
+	r := g.runs.get(id)
+	r.terminal, r.needsLeader = os.NewFile(peer, "terminal"), g.runs.spawned > 0 || g.runs.hasTerminal
+	if !r.needsLeader {
+		if err := unix.IoctlSetInt(int(peer), unix.TIOCSCTTY, 0); err != nil {
+			return step("taking the terminal", err)
+		}
+		g.runs.hasTerminal = true
 	}
-	return g.conn.Send(wire.Message{Terminal: &wire.Terminal{}}, master)
+	return g.conn.Send(wire.Message{Run: id, Terminal: &wire.Terminal{}}, master)
 }
 
-func (g *guest) spawn(s *wire.Spawn, pipes []*os.File) error {
-	attr := &syscall.ProcAttr{Dir: s.Dir, Env: s.Env, Sys: &syscall.SysProcAttr{Setpgid: true}}
+// job is a command, as the leader of its session sees it.
+type job struct {
+	pid      int
+	terminal *os.File
+	// ownSession says that the command leads a session itself.
+	ownSession bool
+}
+
+// streams returns the command's stdin, stdout and stderr.
+func (j *job) streams(s *wire.Spawn, pipes []*os.File) (fds []uintptr, err error) {
 	for _, onTerminal := range s.OnTerminal {
-		file := g.terminal
+		file := j.terminal
 		if !onTerminal && len(pipes) > 0 {
 			file, pipes = pipes[0], pipes[1:]
 		}
 		if file == nil {
-			return errors.New("a standard stream is missing")
+			return nil, errors.New("a standard stream is missing")
 		}
-		attr.Files = append(attr.Files, file.Fd())
+		fds = append(fds, file.Fd())
 	}
-	if s.Foreground {
-		attr.Sys.Foreground, attr.Sys.Ctty = true, int(g.terminal.Fd())
+	return fds, nil
+}
+
+type forkExec func(path string, argv []string, attr *syscall.ProcAttr) (pid int, err error)
+
+func (j *job) start(fork forkExec, s *wire.Spawn, streams []uintptr) (err error) {
+	attr := &syscall.ProcAttr{Dir: s.Dir, Env: s.Env, Files: streams, Sys: &syscall.SysProcAttr{Setpgid: !j.ownSession, Setsid: j.ownSession}}
+	if s.Foreground && j.terminal != nil {
+		attr.Sys.Foreground, attr.Sys.Ctty = true, int(j.terminal.Fd())
 	}
-	pid, err := syscall.ForkExec(s.Path, s.Argv, attr)
+	j.pid, err = fork(s.Path, s.Argv, attr)
 	if errors.Is(err, unix.ENOEXEC) && !isBinary(s.Path) {
 		// A script with no #! line, which a shell would run too.
-		pid, err = syscall.ForkExec("/bin/sh", append([]string{"sh", s.Path}, s.Argv[1:]...), attr)
+		j.pid, err = fork("/bin/sh", append([]string{"sh", s.Path}, s.Argv[1:]...), attr)
 	}
-	if err != nil {
-		return err
-	}
-	g.command = pid
-	err = g.conn.Send(wire.Message{Started: &wire.Started{}})
-	if s.DeadlineMS > 0 {
-		time.AfterFunc(time.Duration(s.DeadlineMS)*time.Millisecond, killAll)
-	}
-	go g.reap()
 	return err
 }
 
@@ -133,54 +146,39 @@ func isBinary(name string) bool {
 	return strings.Contains(string(head[:n]), "\x00")
 }
 
-func killAll() { _ = unix.Kill(-1, unix.SIGKILL) }
-
-// reap collects orphans until the command ends, then ends all the rest.
-func (g *guest) reap() {
-	var exited wire.Exited
-	for {
-		var status unix.WaitStatus
-		pid, err := unix.Wait4(-1, &status, unix.WUNTRACED|unix.WALL, nil)
-		switch {
-		case errors.Is(err, unix.ECHILD):
-			g.mender.finish()
-			_ = g.conn.Send(wire.Message{Exited: &exited})
-			return
-		case pid != g.command:
-		case status.Stopped():
-			_ = g.conn.Send(wire.Message{Stopped: &wire.Stopped{Signal: int(status.StopSignal())}})
-		case status.Signaled():
-			exited.Signal = int(status.Signal())
-			killAll()
-		default:
-			exited.Code = status.ExitStatus()
-			killAll()
-		}
+// news is the message for a change in a command's state.
+func news(status unix.WaitStatus) wire.Message {
+	switch {
+	case status.Stopped():
+		return wire.Message{Stopped: &wire.Stopped{Signal: int(status.StopSignal())}}
+	case status.Signaled():
+		return wire.Message{Exited: &wire.Exited{Signal: int(status.Signal())}}
 	}
+	return wire.Message{Exited: &wire.Exited{Code: status.ExitStatus()}}
 }
 
-func (g *guest) signal(s *wire.Signal) {
-	if g.command == 0 {
-		return
-	}
-	pid := g.command
-	if s.To == wire.Everyone {
-		pid = -1
-	} else if group, err := unix.Getpgid(pid); err == nil && group > 1 && s.To != wire.Command {
+func (j *job) signal(s *wire.Signal) {
+	pid, sig := j.pid, unix.Signal(s.Number)
+	if group, err := unix.Getpgid(pid); err == nil && group > 1 && s.To != wire.Command {
 		pid = -group
-		if s.To == wire.Foreground && g.terminal != nil {
-			g.giveTerminal(group)
+		if s.To == wire.Foreground && j.terminal != nil {
+			j.giveTerminal(group)
 		}
 	}
-	_ = unix.Kill(pid, unix.Signal(s.Number))
+	if j.ownSession && sig == unix.SIGTSTP {
+		sig = unix.SIGSTOP // the kernel would drop the other
+	}
+	_ = unix.Kill(pid, sig)
 }
 
 // giveTerminal is tcsetpgrp, which a background process may call only while
 // it blocks SIGTTOU.
-func (g *guest) giveTerminal(group int) {
+func (j *job) giveTerminal(group int) {
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
 	var block, old unix.Sigset_t
 	block.Val[0] = 1 << (unix.SIGTTOU - 1)
 	_ = unix.PthreadSigmask(unix.SIG_BLOCK, &block, &old)
-	_ = unix.IoctlSetPointerInt(int(g.terminal.Fd()), unix.TIOCSPGRP, group)
+	_ = unix.IoctlSetPointerInt(int(j.terminal.Fd()), unix.TIOCSPGRP, group)
 	_ = unix.PthreadSigmask(unix.SIG_SETMASK, &old, nil)
 }

@@ -49,7 +49,9 @@ type Exit struct {
 	Reason     string `json:"reason,omitempty"`
 	DurationMS int64  `json:"duration_ms"`
 	Changes    int    `json:"changes"`
-	Output     Output `json:"output,omitzero"`
+	// Uncounted says that the box lived on, and Changes was not worked out.
+	Uncounted bool   `json:"uncounted,omitempty"`
+	Output    Output `json:"output,omitzero"`
 }
 
 // Changes names a change set. Append keeps only the first 100 Paths, or as
@@ -142,6 +144,10 @@ func decoderFor(name string) func(line []byte) (Event, error) {
 		return decodeAs[Revoke]
 	case Export{}.Type():
 		return decodeAs[Export]
+	case Up{}.Type():
+		return decodeAs[Up]
+	case Down{}.Type():
+		return decodeAs[Down]
 	case Signature{}.Type():
 		return decodeAs[Signature]
 	case Question{}.Type():
@@ -167,7 +173,7 @@ func closing(e Event) (Event, bool) {
 		return Discard(Changes(e).bounded()), true
 	case Undo:
 		return Undo(Changes(e).bounded()), true
-	case Exit:
+	case Exit, Down:
 		return e, true
 	}
 	return e, false

@@ -121,7 +121,8 @@ func (run *Run) add(r Record, denied map[string]int) bool {
 	case Question, Answer:
 		run.addAsked(r)
 	case Network:
-		if r.Run != run.ID || e.Allowed {
+		// One without a run was made while several were under way.
+		if r.Run != run.ID && r.Run != "" || e.Allowed {
 			break
 		}
 		e.Count = max(e.Count, 1)

@@ -15,6 +15,7 @@ type Layer struct {
 	Secrets   SecretKeys   `toml:"secrets"`
 	Seal      SealKeys     `toml:"seal"`
 	Approvals ApprovalKeys `toml:"approvals"`
+	Warm      WarmKeys     `toml:"warm"`
 	GC        GCKeys       `toml:"gc"`
 
 	Rules   []Rule                     `toml:"rule" class:"rules" doc:"Rules over network use, secret use, commands and apply. Their order does not matter."`

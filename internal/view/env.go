@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"cordon/internal/wire"
+	"cordon/internal/policy"
 )
 
 // ProxyAddress is where the gateway listens inside a box. The port is below
@@ -37,11 +37,6 @@ var (
 // environment builds the box's variables from nothing.
 func (b *builder) environment(v *View) []string {
 	env := map[string]string{}
-	for _, entry := range b.Host.Environ {
-		if name, value, _ := strings.Cut(entry, "="); slices.Contains(harmless[:], name) || isLocale(name) || wire.EnvironmentOff {
-			env[name] = value
-		}
-	}
 	for _, name := range []string{"GOROOT", "JAVA_HOME"} {
 		if dir := b.Host.Getenv(name); filepath.IsAbs(dir) {
 			b.pathEntry(dir + "/bin")
@@ -62,7 +57,7 @@ func (b *builder) environment(v *View) []string {
 
 	user, proxy, local := b.userName(), "http://"+ProxyAddress, "localhost,127.0.0.1,::1,0.0.0.0,"+v.Hostname
 	maps.Copy(env, map[string]string{
-		"HOME": b.Host.Home, "USER": user, "LOGNAME": user, "SHELL": b.shell(), "PWD": b.Dir, "PATH": v.Path,
+		"HOME": b.Host.Home, "USER": user, "LOGNAME": user, "SHELL": b.shell(), "PATH": v.Path,
 		"CORDON_BOX": string(b.Policy.Box), "GIT_CONFIG_SYSTEM": gitConfigAt,
 		"HTTP_PROXY": proxy, "http_proxy": proxy, "HTTPS_PROXY": proxy, "https_proxy": proxy, "NO_PROXY": local, "no_proxy": local,
 		// Claude Code works unattended as root only where it is told so.
@@ -71,15 +66,33 @@ func (b *builder) environment(v *View) []string {
 	if b.Host.UID == 0 {
 		env["TAR_OPTIONS"] = "--no-same-owner" // tar takes it that root may chown
 	}
-	for _, variable := range b.Policy.Env {
-		if name, value, set := strings.Cut(string(variable), "="); set {
-			env[name] = value
-		} else if value, set := b.Host.lookupEnv(name); set {
+	v.fixed, v.forced = env, b.Extra.Env
+	list := v.Environment(b.Host, b.Dir, b.Policy.Env)
+	v.Path, v.Shell = Getenv(list, "PATH"), Getenv(list, "SHELL")
+	return list
+}
+
+// Getenv returns a variable's value in a list of them.
+func Getenv(list []string, name string) string { return Host{Environ: list}.Getenv(name) }
+
+// Environment returns the variables of one run in the box, which was started
+// with those of h, in dir, and asks for more.
+func (v *View) Environment(h Host, dir string, more []policy.Variable) []string {
+	env := map[string]string{"PWD": dir}
+	for _, entry := range h.Environ {
+		if name, value, _ := strings.Cut(entry, "="); slices.Contains(harmless[:], name) || isLocale(name) {
 			env[name] = value
 		}
 	}
-	maps.Copy(env, b.Extra.Env)
-	v.Path, v.Shell = env["PATH"], env["SHELL"]
+	maps.Copy(env, v.fixed)
+	for _, variable := range more {
+		if name, value, set := strings.Cut(string(variable), "="); set {
+			env[name] = value
+		} else if value, set := h.lookupEnv(name); set {
+			env[name] = value
+		}
+	}
+	maps.Copy(env, v.forced)
 
 	var list []string
 	for _, name := range slices.Sorted(maps.Keys(env)) {

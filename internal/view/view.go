@@ -74,6 +74,9 @@ type View struct {
 	Shell    string
 	Hostname string
 	Warnings []string
+
+	// These variables lie under and over those that a run asks for.
+	fixed, forced map[string]string
 }
 
 // Shows reports whether the box sees the host's path in its own place.

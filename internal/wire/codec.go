@@ -54,12 +54,12 @@ type decoder struct {
 	bad  bool
 }
 
-func decodeMessage(b []byte) (Message, error) {
-	var m Message
+func decodeMessage[M any](b []byte) (M, error) {
+	var m M
 	d := decoder{rest: b}
 	d.decode(reflect.ValueOf(&m).Elem())
 	if d.bad || len(d.rest) > 0 {
-		return Message{}, errMalformed
+		return *new(M), errMalformed
 	}
 	return m, nil
 }

@@ -25,18 +25,24 @@ type Transport interface {
 	Received() []*os.File
 }
 
-// Conn is one end of the conversation. Any goroutine may send, and one at a
-// time may receive.
-type Conn struct {
+// Channel is one end of a conversation in messages of type M. Any goroutine may
+// send, and one at a time may receive.
+type Channel[M any] struct {
 	transport Transport
 	sending   sync.Mutex
 }
 
+// Conn is one end of the conversation between a supervisor and a guest.
+type Conn = Channel[Message]
+
+// NewChannel exchanges messages over t.
+func NewChannel[M any](t Transport) *Channel[M] { return &Channel[M]{transport: t} }
+
 // NewConn speaks the protocol over t.
-func NewConn(t Transport) *Conn { return &Conn{transport: t} }
+func NewConn(t Transport) *Conn { return NewChannel[Message](t) }
 
 // Send writes m. The files stay the caller's to close.
-func (c *Conn) Send(m Message, files ...*os.File) error {
+func (c *Channel[M]) Send(m M, files ...*os.File) error {
 	frame := encode(make([]byte, headerSize, 4096), reflect.ValueOf(m))
 	size := len(frame) - headerSize
 	if size > maxFrame || len(files) > maxFiles {
@@ -51,7 +57,7 @@ func (c *Conn) Send(m Message, files ...*os.File) error {
 
 // Receive reads the next message and its files. It returns io.EOF when the
 // other end has closed between messages.
-func (c *Conn) Receive() (Message, []*os.File, error) {
+func (c *Channel[M]) Receive() (M, []*os.File, error) {
 	m, want, err := c.readFrame()
 	files := c.transport.Received()
 	if err == nil && len(files) != want {
@@ -59,12 +65,12 @@ func (c *Conn) Receive() (Message, []*os.File, error) {
 	}
 	if err != nil {
 		CloseAll(files)
-		return Message{}, nil, err
+		return *new(M), nil, err
 	}
 	return m, files, nil
 }
 
-func (c *Conn) readFrame() (m Message, files int, err error) {
+func (c *Channel[M]) readFrame() (m M, files int, err error) {
 	var header [headerSize]byte
 	if _, err := io.ReadFull(c.transport, header[:]); err != nil {
 		return m, 0, err
@@ -77,7 +83,7 @@ func (c *Conn) readFrame() (m Message, files int, err error) {
 	if _, err := io.ReadFull(c.transport, body); err != nil {
 		return m, 0, errMalformed
 	}
-	m, err = decodeMessage(body)
+	m, err = decodeMessage[M](body)
 	return m, int(header[4]), err
 }
 

@@ -8,6 +8,10 @@
 //	OpenTerminal  -> Terminal, with the master side
 //	Spawn         -> Started, then any number of Stopped, then Exited
 //	Signal           (no answer)
+//	Clear         -> Cleared
+//
+// A box holds any number of runs at once. Each message from Find on has a
+// number in Run, which the supervisor chooses and the answer repeats.
 //
 // Once the box is ready, these may come at any time. Knock is the guest's:
 //
@@ -26,15 +30,18 @@ package wire
 import "net/netip"
 
 // Version must be the same at both ends.
-const Version = 1
+const Version = 2
 
-// Message holds exactly one of its fields.
+// Message holds exactly one of its pointers.
 type Message struct {
+	Run int64
+
 	Setup        *Setup
 	Find         *Find
 	OpenTerminal *OpenTerminal
 	Spawn        *Spawn
 	Signal       *Signal
+	Clear        *Clear
 	Dial         *Dial
 	Admit        *Admit
 
@@ -44,6 +51,7 @@ type Message struct {
 	Started    *Started
 	Stopped    *Stopped
 	Exited     *Exited
+	Cleared    *Cleared
 	Failed     *Failed
 	Dialed     *Dialed
 	Knock      *Knock
@@ -85,7 +93,7 @@ type Find struct {
 // Found is the answer to Find.
 type Found struct{ Path string }
 
-// OpenTerminal gives the box a terminal.
+// OpenTerminal gives a run a terminal.
 type OpenTerminal struct{}
 
 // Terminal is the answer to OpenTerminal.
@@ -102,7 +110,7 @@ type Spawn struct {
 	// Foreground gives the command the terminal at once. Without it, the
 	// command stops when it first needs the terminal.
 	Foreground bool
-	// DeadlineMS, if not zero, is when the guest kills everything by itself.
+	// DeadlineMS, if not zero, is when the guest kills the run by itself.
 	// It stands in for a supervisor that is suspended.
 	DeadlineMS int64
 }
@@ -118,6 +126,7 @@ const (
 	Command    Audience = iota // the command alone
 	Job                        // its process group
 	Foreground                 // its process group, which gets the terminal first
+	Offspring                  // every process of the run
 	Everyone                   // every process in the box
 )
 
@@ -130,7 +139,17 @@ type Signal struct {
 // Stopped says that a signal suspended the command.
 type Stopped struct{ Signal int }
 
-// Exited says that the command and every other process in the box have ended.
+// Clear kills the processes of one run, or with a zero Run all in the box.
+type Clear struct {
+	Run int64
+	// GraceMS is how long they first have to end by themselves.
+	GraceMS int64
+}
+
+// Cleared says that they have ended.
+type Cleared struct{}
+
+// Exited says that the command has ended. What it started may run on.
 type Exited struct {
 	Code   int
 	Signal int // not zero if a signal ended the command

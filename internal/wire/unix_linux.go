@@ -5,6 +5,7 @@ import (
 	"io"
 	"os"
 	"runtime"
+	"sync"
 
 	"golang.org/x/sys/unix"
 )
@@ -13,12 +14,24 @@ import (
 type Unix struct {
 	fd       int
 	received []*os.File
+	using    sync.RWMutex // held for writing only to close fd
 }
 
-// NewUnix wraps the socket fd, which stays the caller's to close.
+// NewUnix wraps the socket fd, which stays open until Close.
 func NewUnix(fd int) *Unix { return &Unix{fd: fd} }
 
+// Close ends whatever waits on the socket, and closes it.
+func (u *Unix) Close() {
+	_ = unix.Shutdown(u.fd, unix.SHUT_RDWR)
+	u.using.Lock()
+	defer u.using.Unlock()
+	_ = unix.Close(u.fd)
+	u.fd = -1
+}
+
 func (u *Unix) Read(p []byte) (int, error) {
+	u.using.RLock()
+	defer u.using.RUnlock()
 	control := make([]byte, unix.CmsgSpace(4*maxFiles))
 	for {
 		n, controlLen, _, _, err := unix.Recvmsg(u.fd, p, control, unix.MSG_CMSG_CLOEXEC)
@@ -64,6 +77,8 @@ func (u *Unix) Received() []*os.File {
 // Send implements Transport.
 func (u *Unix) Send(b []byte, files []*os.File) error {
 	defer runtime.KeepAlive(files)
+	u.using.RLock()
+	defer u.using.RUnlock()
 	var control []byte
 	if len(files) > 0 {
 		fds := make([]int, len(files))

@@ -24,10 +24,10 @@ func TestAnyMessageSurvivesEncoding(t *testing.T) {
 			OnTerminal: [3]bool{1: rapid.Bool().Draw(t, "tty")}, DeadlineMS: rapid.Int64().Draw(t, "deadline"),
 		}, Setup: &Setup{Mounts: []Mount{{Kind: Text, Replace: []File{{Data: bytes.Draw(t, "data")}}}}}}
 		encoded := encode(nil, reflect.ValueOf(m))
-		if got, err := decodeMessage(encoded); err != nil || !reflect.DeepEqual(got, m) {
+		if got, err := decodeMessage[Message](encoded); err != nil || !reflect.DeepEqual(got, m) {
 			t.Fatalf("got %+v, %v", got, err)
 		}
-		if _, err := decodeMessage(encoded[:rapid.IntRange(0, len(encoded)-1).Draw(t, "cut")]); err == nil {
+		if _, err := decodeMessage[Message](encoded[:rapid.IntRange(0, len(encoded)-1).Draw(t, "cut")]); err == nil {
 			t.Fatal("a message that was cut short decoded")
 		}
 	})
@@ -36,11 +36,11 @@ func TestAnyMessageSurvivesEncoding(t *testing.T) {
 func FuzzDecode(f *testing.F) {
 	f.Add(encode(nil, reflect.ValueOf(Message{Failed: &Failed{Cause: "x", Overlays: []string{"/a"}}})))
 	f.Fuzz(func(t *testing.T, data []byte) {
-		m, err := decodeMessage(data)
+		m, err := decodeMessage[Message](data)
 		if err != nil {
 			return
 		}
-		if again, err := decodeMessage(encode(nil, reflect.ValueOf(m))); err != nil || !reflect.DeepEqual(again, m) {
+		if again, err := decodeMessage[Message](encode(nil, reflect.ValueOf(m))); err != nil || !reflect.DeepEqual(again, m) {
 			t.Fatalf("%+v came back as %+v, %v", m, again, err)
 		}
 	})

@@ -27,6 +27,7 @@ type Backend struct {
 // process is a guest that is the supervisor's child.
 type process struct {
 	child      *clone.Child
+	socket     *wire.Unix
 	conn       *wire.Conn
 	landlock   bool
 	limits     *limits
@@ -67,10 +68,21 @@ func (b Backend) Start(p *policy.Policy) (backend.Guest, error) {
 			return nil, errors.Join(diagnoseStart(err, clone.ReadProc), limits.release())
 		}
 	}
-	g := &process{child: child, conn: wire.NewConn(wire.NewUnix(child.Socket)), landlock: !p.WithoutLandlock, limits: limits, mounts: b.Mounts}
+	socket := wire.NewUnix(child.Socket)
+	g := &process{child: child, socket: socket, conn: wire.NewConn(socket), landlock: !p.WithoutLandlock, limits: limits, mounts: b.Mounts}
 	g.namespaces = sync.OnceValue(func() map[string]bool { return measureNamespaces(child.PID) })
 	go g.namespaces()
 	return g, nil
+}
+
+// Dismiss ends the guest that was started with this process, for a run that
+// needs none.
+func Dismiss() {
+	if child := clone.Early(); child != nil {
+		child.Kill()
+		child.Reap()
+		_ = unix.Close(child.Socket)
+	}
 }
 
 func (g *process) Conn() *wire.Conn { return g.conn }
@@ -83,7 +95,7 @@ func (g *process) Prepare(s *wire.Setup) []*os.File {
 
 func (g *process) Explain(f *wire.Failed) error { return diagnoseSetup(f, g.mounts, clone.ReadProc) }
 
-func (g *process) OutOfMemory() bool { return g.limits.group.OutOfMemory() }
+func (g *process) MemoryKills() int { return g.limits.group.MemoryKills() }
 
 func (g *process) Kill() {
 	if !g.reaped {
@@ -97,7 +109,7 @@ func (g *process) Kill() {
 // ended in order: unmounting an overlay writes out everything that is dirty on
 // its file system.
 func (g *process) Close() error {
-	defer unix.Close(g.child.Socket)
+	defer g.socket.Close()
 	if !g.reaped {
 		g.awaitGoodbye()
 		if g.limits.release() == nil {

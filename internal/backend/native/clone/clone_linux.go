@@ -39,8 +39,10 @@ func init() {
 		return
 	}
 	go func() {
-		child, _ := Start(nil) // a failure comes again, where it can be reported
-		early <- child
+		if !seemsWarm(os.Args[2:]) {
+			child, _ := Start(nil) // a failure comes again, where it can be reported
+			early <- child
+		}
 		close(early)
 	}()
 }

@@ -1,0 +1,65 @@
+package clone
+
+import (
+	"os"
+	"strconv"
+	"strings"
+
+	"golang.org/x/sys/unix"
+)
+
+// A run that joins a warm box needs no guest, and starting one would double its
+// cost. Which box a run is for is not known this early, so a warm box leaves a
+// sign that a few system calls can find. A wrong guess only costs time.
+
+// Sign returns the file, beneath cordon's state directory, which says that a box
+// of the project at root is warm.
+func Sign(root, box string) string {
+	var st unix.Stat_t
+	_ = unix.Stat(root, &st)
+	return signOf(&st, box)
+}
+
+const signs = "warm/"
+
+func signOf(root *unix.Stat_t, box string) string {
+	return signs + strconv.FormatUint(root.Dev, 16) + "-" + strconv.FormatUint(root.Ino, 16) + "-" + box
+}
+
+func seemsWarm(args []string) bool {
+	state := os.Getenv("XDG_STATE_HOME")
+	if !strings.HasPrefix(state, "/") {
+		state = os.Getenv("HOME") + "/.local/state"
+	}
+	state += "/cordon/"
+	box := boxIn(args)
+	if box == "" || unix.Access(state+signs, unix.F_OK) != nil {
+		return false
+	}
+	var st, below unix.Stat_t
+	for dir := "."; unix.Stat(dir, &st) == nil && (st.Dev != below.Dev || st.Ino != below.Ino); dir += "/.." {
+		if unix.Access(state+signOf(&st, box), unix.F_OK) == nil {
+			return true
+		}
+		below = st
+	}
+	return false
+}
+
+// boxIn guesses which box the flags of run name. It is "" for a throwaway one.
+func boxIn(args []string) string {
+	box := "default"
+	for i, arg := range args {
+		switch {
+		case arg == "--":
+			return box
+		case arg == "--rm":
+			return ""
+		case (arg == "-b" || arg == "--box") && i+1 < len(args):
+			box = args[i+1]
+		case strings.HasPrefix(arg, "--box="):
+			box = arg[len("--box="):]
+		}
+	}
+	return box
+}

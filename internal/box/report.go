@@ -1,0 +1,111 @@
+package box
+
+import (
+	"encoding/json"
+	"reflect"
+	"slices"
+	"sync"
+	"time"
+
+	"cordon/internal/commits"
+	"cordon/internal/egress"
+	"cordon/internal/keeper"
+	"cordon/internal/watch"
+)
+
+// report is what a joined run's summary needs, but for the changed paths, which
+// JSON could not carry.
+type report struct {
+	*Result
+	Git *commits.Work
+}
+
+// mostReported is more paths than a summary lists.
+const mostReported = 16
+
+// refusedSoFar is what the box has been refused since it came up.
+func (l *liveBox) refusedSoFar() (r Result) {
+	g := l.gateway
+	for _, refusal := range g.Refused() {
+		refusal.Host, refusal.Reason, refusal.Flag = g.vault.Redact(refusal.Host), g.vault.Redact(refusal.Reason), g.vault.Redact(refusal.Flag)
+		r.Refused = append(r.Refused, refusal)
+	}
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	r.Unsigned = slices.Clone(g.unsigned)
+	return r
+}
+
+// writeReport says what was refused while the run lasted, and what is pending.
+func (r *run) writeReport(done *keeper.Done, before Result, note func(string)) {
+	news := r.refusedSoFar()
+	news.Unsigned = news.Unsigned[len(before.Unsigned):]
+	for i := range news.Refused {
+		now := &news.Refused[i]
+		for _, old := range before.Refused {
+			if old.Host == now.Host && old.Port == now.Port && old.Reason == now.Reason {
+				now.Count -= old.Count
+			}
+		}
+	}
+	news.Refused = slices.DeleteFunc(news.Refused, func(r egress.Refusal) bool { return r.Count <= 0 })
+
+	pending, err := r.pendingNow()
+	if r.result.Pending, r.uncounted = pending, err != nil; err != nil {
+		note("cannot tell what is pending: " + err.Error())
+	}
+	changes := pending.Changes()
+	for _, c := range changes[:min(len(changes), mostReported)] {
+		done.Changes = append(done.Changes, keeper.Change{Path: c.Path, Status: string(c.Status), Held: c.Held})
+	}
+	done.Unlisted = len(changes) - len(done.Changes)
+	// The first use of JSON would cost the other process a tenth of its time.
+	if !pending.Git.Empty() || !reflect.ValueOf(news).IsZero() {
+		data, _ := json.Marshal(report{&news, &pending.Git})
+		done.Report = string(data)
+	}
+}
+
+// glance is the last look at what is pending, and what tells if it still holds.
+type glance struct {
+	sync.Mutex
+	watcher *watch.Watcher
+	pending *Pending
+}
+
+func (g *glance) close() {
+	if g.watcher != nil {
+		g.watcher.Close()
+	}
+}
+
+// pendingNow scans the box only if something has been written to it.
+func (l *liveBox) pendingNow() (Pending, error) {
+	g := &l.glance
+	if l.held == nil {
+		return Pending{}, nil
+	}
+	g.Lock()
+	defer g.Unlock()
+	if g.watcher == nil {
+		var roots []string
+		for _, layer := range l.work.layers {
+			if layer.copied {
+				roots = append(roots, layer.replica().Tree())
+			}
+			roots = append(roots, layer.upper)
+		}
+		g.watcher = watch.Start(time.Now().UnixNano(), roots...)
+	}
+	if news := g.watcher.Drain(0); !news.Complete || len(news.Paths) > 0 {
+		g.pending = nil
+	}
+	if g.pending == nil {
+		pending, err := l.Pending()
+		if err != nil {
+			return Pending{}, err
+		}
+		g.pending = &pending
+	}
+	return *g.pending, nil
+}

@@ -1,0 +1,47 @@
+package cli
+
+import (
+	"fmt"
+	"time"
+
+	"cordon/internal/keeper"
+	"cordon/internal/text"
+)
+
+// liveJSON is a box that has a keeper.
+type liveJSON struct {
+	Warm   bool          `json:"warm"`
+	Keeper int           `json:"keeper"` // its process id
+	Since  time.Time     `json:"since"`
+	IdleMS int64         `json:"idle_ms,omitempty"`
+	Runs   []liveRunJSON `json:"runs"`
+}
+
+type liveRunJSON struct {
+	ID      string    `json:"id"`
+	Started time.Time `json:"started"`
+	Argv    []string  `json:"argv"`
+}
+
+// describeLive returns nil for nil.
+func describeLive(s *keeper.State) *liveJSON {
+	if s == nil {
+		return nil
+	}
+	j := &liveJSON{Warm: s.Warm, Keeper: s.PID, Since: time.UnixMilli(s.Since).UTC(), IdleMS: time.Duration(s.Idle).Milliseconds(), Runs: []liveRunJSON{}}
+	for _, r := range s.Runs {
+		j.Runs = append(j.Runs, liveRunJSON{r.ID, time.UnixMilli(r.Since).UTC(), r.Argv})
+	}
+	return j
+}
+
+// liveLine is empty for a box of which the last run says all.
+func liveLine(s *keeper.State) string {
+	switch {
+	case s == nil || !s.Warm && len(s.Runs) < 2:
+		return ""
+	case s.Warm:
+		return fmt.Sprintf("warm: came up %s, %s under way, ends after %s without one\n", ago(time.UnixMilli(s.Since)), text.Count(len(s.Runs), "run"), s.Idle)
+	}
+	return fmt.Sprintf("live: %s under way\n", text.Count(len(s.Runs), "run"))
+}

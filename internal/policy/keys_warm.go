@@ -1,0 +1,6 @@
+package policy
+
+// WarmKeys is the [warm] table.
+type WarmKeys struct {
+	Idle Duration `toml:"idle" class:"most" default:"30m" flag:"idle" digest:"-" doc:"End a warm box when it has had no run for this long."`
+}
