@@ -24,7 +24,7 @@ import (
 const controlFD = 3
 
 func init() {
-	if len(os.Args) == 1 && os.Args[0] == clone.GuestName && os.Getpid() == 1 {
+	if len(os.Args) == 1 && os.Args[0] == clone.GuestName && (os.Getpid() == 1 || wire.PIDOff) {
 		// This also makes the runtime start new threads from an unconfined
 		// one, never from this.
 		runtime.LockOSThread()

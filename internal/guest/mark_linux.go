@@ -6,6 +6,8 @@ import (
 	"strconv"
 
 	"golang.org/x/sys/unix"
+
+	"cordon/internal/wire"
 )
 
 // Each process bears its run's number in its soft RLIMIT_LOCKS, which Linux has
@@ -39,6 +41,9 @@ func runOf(pid int) int64 {
 // signalOffspring signals the processes of a run, or of all if id is zero, and
 // reports whether there were any. One that has shed its mark counts for each run.
 func (g *guest) signalOffspring(id int64, sig unix.Signal) (found bool) {
+	if wire.PIDOff {
+		return false
+	}
 	g.runs.Lock()
 	highest, only := g.runs.highest, g.runs.spawned == 1 && g.runs.highest == id
 	g.runs.Unlock()

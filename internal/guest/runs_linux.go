@@ -174,4 +174,8 @@ func (g *guest) end(id int64, grace time.Duration) {
 	}
 }
 
-func killAll() { _ = unix.Kill(-1, unix.SIGKILL) }
+func killAll() {
+	if !wire.PIDOff {
+		_ = unix.Kill(-1, unix.SIGKILL)
+	}
+}

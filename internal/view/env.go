@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"cordon/internal/policy"
+	"cordon/internal/wire"
 )
 
 // ProxyAddress is where the gateway listens inside a box. The port is below
@@ -80,7 +81,7 @@ func Getenv(list []string, name string) string { return Host{Environ: list}.Gete
 func (v *View) Environment(h Host, dir string, more []policy.Variable) []string {
 	env := map[string]string{"PWD": dir}
 	for _, entry := range h.Environ {
-		if name, value, _ := strings.Cut(entry, "="); slices.Contains(harmless[:], name) || isLocale(name) {
+		if name, value, _ := strings.Cut(entry, "="); slices.Contains(harmless[:], name) || isLocale(name) || wire.EnvironmentOff {
 			env[name] = value
 		}
 	}
