@@ -17,8 +17,8 @@ func (r *run) keepPolicy() {
 
 // keepOutput stores the end of what the run wrote. The command has run, so a
 // failure changes nothing of its result.
-func (r *run) keepOutput(raws []output.Raw) journal.Output {
-	kept, err := output.Keep(r.Path, r.id, raws, r.access.vault.Redacting)
+func (r *run) keepOutput() journal.Output {
+	kept, err := output.Keep(r.Path, r.id, r.output, r.access.vault.Redacting)
 	if err != nil {
 		r.Notify("the run's output is not kept: " + err.Error())
 	}

@@ -41,5 +41,6 @@ func (r *run) logExit() error {
 	return r.recordFor(r.id, journal.Exit{
 		Code: r.result.Code, Reason: r.access.vault.Redact(r.result.Reason),
 		DurationMS: time.Since(r.began).Milliseconds(), Changes: r.result.Pending.Count(), Uncounted: r.uncounted,
+		Output: r.keepOutput(),
 	})
 }

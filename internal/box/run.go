@@ -16,6 +16,7 @@ import (
 	"cordon/internal/egress"
 	"cordon/internal/journal"
 	"cordon/internal/keeper"
+	"cordon/internal/output"
 	"cordon/internal/policy"
 	"cordon/internal/text"
 	"cordon/internal/view"
@@ -44,6 +45,7 @@ type run struct {
 	// uncounted says that it ended with no look at what is pending.
 	uncounted bool
 	result    Result
+	output    []output.Raw // the end of its streams, unredacted
 	// undo is what has to be done as it ends, last first.
 	undo []func()
 }
@@ -108,7 +110,9 @@ func (r *run) first(streams console.Streams, signals *signals) (unfinished []*os
 		return nil, err
 	}
 	s := supervision{process: gated{r.command, r.liveBox}, signals: signals.catch(), limit: r.Policy.Limits.Timeout}
+	streams.Capture = new(output.Capture)
 	r.result.Ending, err = s.run(streams)
+	r.output = streams.Capture.Raw()
 	return s.unfinished, err
 }
 

@@ -36,11 +36,12 @@ func (a *app) verifyArchive(path string, trust signing.Trust) error {
 	if err != nil {
 		return err
 	}
-	if a.json {
+	switch {
+	case a.json:
 		err = a.printJSON(describeArchiveJSON(report))
-	} else if report.Problem != nil {
+	case report.Problem != nil:
 		_, err = fmt.Fprintln(a.stdout, "FAILED:", text.Escape(report.Problem.Error()))
-	} else {
+	default:
 		_, err = fmt.Fprint(a.stdout, describeVerdict(report.Log), describeStatement(report.Statement))
 	}
 	if err == nil && report.Problem != nil {

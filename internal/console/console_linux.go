@@ -14,6 +14,7 @@ import (
 	"golang.org/x/sys/unix"
 	"golang.org/x/term"
 
+	tail "cordon/internal/output"
 	"cordon/internal/wire"
 )
 
@@ -21,6 +22,8 @@ import (
 type Streams struct {
 	In       io.Reader // nil for none
 	Out, Err io.Writer
+	// Capture, if set, sees all that is passed on.
+	Capture *tail.Capture
 }
 
 // OnTerminal reports whether any of the streams is a terminal.
@@ -58,7 +61,7 @@ func Open(s Streams, newTerminal func() (*os.File, error)) (*Console, error) {
 		if c.terminal, err = openTerminal(master, ttys); err != nil {
 			return nil, err
 		}
-		c.outputs = append(c.outputs, newOutput(master, c.terminal.screen))
+		c.outputs = append(c.outputs, newOutput(master, s.Capture.Tee(tail.Terminal, c.terminal.screen)))
 	}
 	if err := c.openPipes(s); err != nil {
 		_ = c.Close(false, nil)
@@ -86,7 +89,7 @@ func (c *Console) openPipes(s Streams) (err error) {
 				return err
 			}
 			c.Pipes = append(c.Pipes, boxEnd)
-			c.outputs = append(c.outputs, newOutput(r, w))
+			c.outputs = append(c.outputs, newOutput(r, s.Capture.Tee([...]tail.Stream{tail.Stdout, tail.Stderr}[i], w)))
 		}
 	}
 	return nil

@@ -27,6 +27,12 @@ func Summary(r journal.Record) string {
 		return text.Shell(e.Argv...)
 	case journal.Exit:
 		return describeExit(e)
+	case journal.Up:
+		return fmt.Sprintf("the box is warm; backend %s, workspace %s", e.Backend, e.Workspace) +
+			unlessEmpty("; policy %.12s", strings.TrimPrefix(e.PolicyDigest, "sha256:")) + unlessEmpty("; harness: %s", e.Harness) +
+			unlessEmpty("; secrets: %s", strings.Join(e.Secrets, " ")) + unlessEmpty("; exposed: %s", strings.Join(e.Exposed, " "))
+	case journal.Down:
+		return fmt.Sprintf("the box ended (%s) after %v, %s pending", e.Reason, time.Duration(e.DurationMS)*time.Millisecond, text.Count(e.Changes, "change"))
 	case journal.Exec:
 		return describeExec(e)
 	case journal.Network:
@@ -114,8 +120,8 @@ func Place(host string, port int) string {
 }
 
 func describeExit(e journal.Exit) string {
-	line := fmt.Sprintf("status %d%s after %v, %s pending", e.Code, unlessEmpty(" (%s)", e.Reason),
-		time.Duration(e.DurationMS)*time.Millisecond, text.Count(e.Changes, "change"))
+	line := fmt.Sprintf("status %d%s after %v", e.Code, unlessEmpty(" (%s)", e.Reason), time.Duration(e.DurationMS)*time.Millisecond) +
+		choose(e.Uncounted, "", ", "+text.Count(e.Changes, "change")+" pending")
 	switch n := e.Output.Terminal.Bytes + e.Output.Stdout.Bytes + e.Output.Stderr.Bytes; {
 	case n >= 1024:
 		line += ", " + text.Size(n) + " of output"
