@@ -47,11 +47,14 @@ func (s Store) Digest() (string, error) {
 		return "", fault.New("cannot tell whether the project's file is trusted: %w", err)
 	}
 	var r record
-	switch damaged := json.Unmarshal(data, &r) != nil; {
+	if json.Unmarshal(data, &r) != nil {
+		r.Digest = ""
+	}
+	switch {
 	case r.Version > version:
 		return "", fault.New("this project was trusted by a newer cordon (format %d; this one reads %d)", r.Version, version).
 			Hint("upgrade cordon, or start again with `cordon trust --revoke`")
-	case damaged || r.Version != version || r.Project != s.project:
+	case r.Version != version || r.Project != s.project:
 		return "", nil
 	}
 	return r.Digest, nil
