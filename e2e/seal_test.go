@@ -86,6 +86,25 @@ func TestSealsByAnAgentsKey(t *testing.T) {
 	})
 }
 
+func TestARunDoesNotJoinABoxThatCannotSeal(t *testing.T) {
+	t.Parallel()
+	w, key := asUser(t), signingtest.Write(t, signingtest.NewECDSA(t))
+	_, sshAdd := w.ownAgent()
+	sshAdd(key).ok()
+	w.write(w.home+"/seal.pub", w.read(key+".pub"))
+	w.sealWith(`key = "~/seal.pub"`)
+	keeper := w.start("echo ready; read x")
+	w.box("echo ran").ok().prints("ran\n")
+	sshAdd("-D").ok()
+	w.box("echo ran").exits(125).prints("").says("does not have the sealing key", "ssh-add")
+	sshAdd(key).ok()
+	keeper.finish().ok()
+	w.cordon("verify").ok().omits("unattested")
+
+	w.write("cordon.toml", "[seal]\nkey = '~/other.pub'\n")
+	w.cordon("trust", "--yes").exits(2).says("seal.key")
+}
+
 func TestVerifyTrustsOnlyTheSigners(t *testing.T) {
 	t.Parallel()
 	w := asUser(t)

@@ -34,7 +34,7 @@ func TestSuggestedRulesLiftTheRefusals(t *testing.T) {
 	t.Parallel()
 	w := asUser(t)
 	w.cordon("policy", "suggest").ok().prints("").says("nothing")
-	w.needsOnPath("curl", "git")
+	w.needsOnPath("curl")
 	server := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}))
 	defer server.Close()
 	_, port, _ := net.SplitHostPort(server.Listener.Addr().String())

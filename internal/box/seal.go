@@ -21,6 +21,15 @@ func (b *Box) OpenLog() (*journal.Log, error) {
 	return journal.OpenWith(b.Path, keys)
 }
 
+// tryKey refuses a run that would join a box whose key has gone since it came up.
+func (l *liveBox) tryKey() error {
+	log, err := l.log()
+	if err != nil {
+		return err
+	}
+	return log.TryKey()
+}
+
 func (b *Box) sealing() signing.Config {
 	seal := b.Policy.Config.Seal
 	keys := signing.Config{Own: KeyPath(b.Host), Key: string(seal.Key), Attestation: string(seal.Attestation)}

@@ -73,6 +73,9 @@ func (l *liveBox) admit(join *keeper.Join, note func(string)) (t terms, err erro
 	if err := l.checkPolicy(join.Asked); err != nil {
 		return t, err
 	}
+	if err := l.tryKey(); err != nil {
+		return t, err
+	}
 	host := l.Host
 	host.Environ = join.Environ
 	a, err := l.harnessOf(join, host, note)

@@ -62,6 +62,9 @@ func (l *Log) Seal() error {
 	})
 }
 
+// TryKey finds out whether the key still signs, for a log that has long been open.
+func (l *Log) TryKey() error { return l.key.Try() }
+
 // Head returns the end of the log as this writer last saw it.
 func (l *Log) Head() Head {
 	l.mu.Lock()

@@ -81,11 +81,20 @@ func (c Config) Load() (*Key, error) {
 	if k.Attestation != nil || isSecurityKey(public) {
 		k.Level = Hardware
 	}
-	// An agent lists a key whose card is gone or whose owner will say no.
-	if _, err := k.Sign([]byte("cordon: trial signature " + rand.Text())); err != nil {
+	if err := k.Try(); err != nil {
 		return nil, err
 	}
 	return k, remember(c.Own, public)
+}
+
+// Try makes a signature that is good for nothing else. To ask an agent for its
+// keys would not do: it lists one whose card is gone or whose owner will say no.
+func (k *Key) Try() error {
+	if k.repeats {
+		return nil
+	}
+	_, err := k.Sign([]byte("cordon: trial signature " + rand.Text()))
+	return err
 }
 
 // NeedsAgent reports whether the configured key lives in the agent.
