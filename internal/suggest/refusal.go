@@ -4,9 +4,11 @@ import (
 	"cmp"
 	"fmt"
 	"net"
+	"slices"
 	"strconv"
 	"strings"
 
+	"cordon/internal/approve"
 	"cordon/internal/guard"
 	"cordon/internal/hostrule"
 	"cordon/internal/journal"
@@ -65,13 +67,13 @@ func hostRefusal(e journal.Network, p *policy.Policy) refusal {
 	addr, literal := t.Host.Addr()
 	_, pinned := p.Network.Pinned(t.Host)
 	switch {
-	// The deny may have been a flag of that run, which p does not have.
-	case strings.Contains(e.Reason, "denied by "), strings.Contains(e.Reason, "`cordon drop`"):
+	case strings.HasPrefix(e.Reason, "resolves to "):
+		if !pinned {
+			return r.mark(Withheld, "it "+e.Reason+"; if you mean that, pin it with network.resolve")
+		}
+	case !wantsARule(e.Reason, t):
+		// As for a deny, which may have been a flag that p does not have.
 		return r.mark(Withheld, e.Reason)
-	case strings.HasPrefix(e.Reason, "resolves to ") && !pinned:
-		return r.mark(Withheld, "it "+e.Reason+"; if you mean that, pin it with network.resolve")
-	case p.Network.Narrowed(t) && e.Reason != "not on the allowlist":
-		return r.mark(Withheld, "a rule limits its methods and paths: "+e.Reason)
 	case r.decide(p).Decision == policy.Allow:
 	case addr.IsLoopback() || strings.HasSuffix("."+t.Host.String(), ".localhost"):
 		return r.mark(Withheld, "it is the loopback; for a service of the host's, see network.host_port")
@@ -81,6 +83,18 @@ func hostRefusal(e journal.Network, p *policy.Policy) refusal {
 		}
 	}
 	return r
+}
+
+// wantsARule reports whether a refusal was for want of leave to reach t, and not
+// of one request to it or by a rule against it.
+func wantsARule(reason string, t hostrule.Target) bool {
+	var none hostrule.List
+	if addr, literal := t.Host.Addr(); literal && reason == none.CheckAddr(t, addr, nil).Reason {
+		return true
+	}
+	return reason == none.Check(t).Reason || slices.ContainsFunc(
+		[]approve.Source{approve.Person, approve.Nobody, approve.TimedOut, approve.Withdrawn, approve.Limit},
+		func(by approve.Source) bool { return reason == approve.Answer{By: by}.Why() })
 }
 
 func execRefusal(e journal.Exec) refusal {

@@ -61,7 +61,8 @@ type collector struct {
 func (c *collector) take(e journal.Event) {
 	switch e := e.(type) {
 	case journal.Network:
-		if !e.Allowed && e.Host != "" {
+		// A question about a secret has records of its own, which say more.
+		if !e.Allowed && e.Host != "" && !strings.Contains(e.Reason, " was not sent: ") {
 			c.add(hostRefusal(e, c.policy))
 		}
 	case journal.Exec:

@@ -74,6 +74,9 @@ func TestWhatIsSuggested(t *testing.T) {
 		{events{host("127.0.0.1", 80, unlisted)}, "withheld 1 127.0.0.1:80"},
 		{events{host("inner.test", 443, "resolves to a private address")}, "withheld 1 inner.test:443"},
 		{events{host("narrow.test", 443, "POST /b is not allowed")}, "withheld 1 narrow.test:443"},
+		{events{host("flag.test", 443, "the secret KEY is denied by the rule KEY")}, "withheld 1 flag.test:443"},
+		{events{host("new.test", 443, approve.Answer{By: approve.TimedOut}.Why())}, "suggested 1 new.test:443"},
+		{events{host("10.0.0.1", 80, "a private address")}, "warned 1 10.0.0.1:80"},
 		{events{host("*", 0, unlisted)}, "withheld 1 *"},
 		{events{host("@npm", 0, unlisted)}, "withheld 1 @npm"},
 		{events{command("/usr/bin/git", "push", "origin", `a"b\`)}, `suggested 1 git push origin a"b\`},
@@ -105,7 +108,7 @@ func TestWhatIsSuggested(t *testing.T) {
 func TestAFloodIsCounted(t *testing.T) {
 	var events []journal.Event
 	for i := range maxWishes + 7 {
-		events = append(events, host(fmt.Sprint("h", i, ".test"), 443, ""))
+		events = append(events, host(fmt.Sprint("h", i, ".test"), 443, "not on the allowlist"))
 	}
 	if list, rules := suggest(t, events...); len(rules) != maxWishes || list.Omitted != 7 {
 		t.Fatal(len(rules), list.Omitted)
@@ -117,7 +120,7 @@ func FuzzTheBoxsTextStaysText(f *testing.F) {
 		f.Add(s)
 	}
 	f.Fuzz(func(t *testing.T, s string) {
-		list, rules := suggest(t, host(s, 0, s), host("a.test", 1, "denied by "+s), command("git", "push", s), command(s))
+		list, rules := suggest(t, host(s, 0, "not on the allowlist"), host("a.test", 1, "denied by "+s), command("git", "push", s), command(s))
 		for _, r := range rules {
 			if strings.Contains(r.Match, "*") || !slices.ContainsFunc(list.Wishes, func(w Wish) bool { return w.Match == r.Match && w.Status == Suggested }) {
 				t.Fatalf("a rule from nowhere: %v", r)
