@@ -92,13 +92,21 @@ func wantsARule(reason string, t hostrule.Target) bool {
 	if addr, literal := t.Host.Addr(); literal && reason == none.CheckAddr(t, addr, nil).Reason {
 		return true
 	}
-	return reason == none.Check(t).Reason || slices.ContainsFunc(
+	return reason == none.Check(t).Reason || wasAsked(reason)
+}
+
+// wasAsked reports whether a refusal was the end of a question.
+func wasAsked(reason string) bool {
+	return slices.ContainsFunc(
 		[]approve.Source{approve.Person, approve.Nobody, approve.TimedOut, approve.Withdrawn, approve.Limit},
 		func(by approve.Source) bool { return reason == approve.Answer{By: by}.Why() })
 }
 
 func execRefusal(e journal.Exec) refusal {
 	r := refusal{Wish{policy.Exec, guard.Forms(e.Argv)[0], 1, Suggested, ""}, e.Refused, func(p *policy.Policy) policy.Verdict { return p.DecideExec(e.Argv) }}
+	if !wasAsked(e.Refused) {
+		return r.mark(Withheld, e.Refused)
+	}
 	if e.Cut {
 		return r.mark(Withheld, "the log has only the start of it")
 	}

@@ -52,7 +52,9 @@ func host(name string, port int, reason string) journal.Event {
 	return journal.Network{Host: name, Port: port, Reason: reason}
 }
 
-func command(argv ...string) journal.Event { return journal.Exec{Argv: argv, Refused: "no answer"} }
+func command(argv ...string) journal.Event { return journal.Exec{Argv: argv, Refused: unanswered()} }
+
+func unanswered() string { return approve.Answer{By: approve.Nobody}.Why() }
 
 func TestWhatIsSuggested(t *testing.T) {
 	const unlisted = "not on the allowlist"
@@ -84,7 +86,8 @@ func TestWhatIsSuggested(t *testing.T) {
 		{events{command("git", "push", "\n[[rule]]")}, "withheld 1 git push \n[[rule]]"},
 		{events{command("rm", "-rf", "x")}, "withheld 1 rm -rf x"},
 		{events{command("make", "ship")}, "withheld 1 make ship"},
-		{events{journal.Exec{Argv: []string{"git", "push", "o"}, Cut: true, Refused: "no"}}, "withheld 1 git push o"},
+		{events{journal.Exec{Argv: []string{"git", "push", "o"}, Cut: true, Refused: unanswered()}}, "withheld 1 git push o"},
+		{events{journal.Exec{Argv: []string{"git", "push", "o"}, Refused: "a rule denies it"}}, "withheld 1 git push o"},
 		{events{journal.Exec{Argv: []string{"git", "push", "o"}}}, ""},
 		{events{asked, journal.Answer{Digest: "d", By: string(approve.Nobody)}}, "suggested 1 KEY@known.test:443"},
 		{events{asked, journal.Answer{Digest: "d", By: string(approve.Person)}}, "warned 1 KEY@known.test:443"},
