@@ -93,8 +93,7 @@ func TestStatusAndDiffWhileARunGoesOn(t *testing.T) {
 	run := w.start("echo 1 >f; echo ready; read x")
 	w.expectPending("added f")
 	w.cordon("status").ok().shows("still running")
-	w.cordon("diff").ok().shows("+1\n").says("no digest")
-	w.cordon("apply").exits(1).says("busy")
+	w.cordon("diff").ok().shows("+1\n").says("cordon: digest ")
 	run.finish().ok()
 	w.cordon("diff").ok().says("cordon: digest ")
 }

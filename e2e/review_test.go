@@ -125,11 +125,25 @@ func TestReviewMindsItsTerminal(t *testing.T) {
 	p.press("a", "C-c")
 	p.sees("nothing was applied", "status 0", "restored")
 	w.host("ls").prints("")
+}
 
-	run := w.start("echo ready; read x")
-	p.press("cordon review", "Enter")
-	p.sees("is busy")
-	run.finish().ok()
+func TestReviewWhileTheAgentCarriesOn(t *testing.T) {
+	t.Parallel()
+	w := asUser(t)
+	agent, p := w.resident(), w.openPane()
+	agent.prints("echo 1 > a; echo 1 > b", "")
+	p.startReview()
+	agent.prints("echo unseen > a", "")
+	p.press("a", "Enter", "y")
+	p.sees("have changed since they were shown", "status 1")
+
+	p.startReview()
+	agent.prints("echo 2 > b", "")
+	p.press("a", "Enter", "y")
+	p.sees("applied 1 change", "status 0")
+	w.host("ls; cat a").prints("a\nunseen\n")
+	agent.leave().ok()
+	w.expectPending("added b")
 }
 
 func TestOpenHandsOverInertCopies(t *testing.T) {

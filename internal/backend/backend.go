@@ -32,6 +32,9 @@ type Guest interface {
 	// Kill ends every process in the box, with no help from the guest, and
 	// returns when they have ended.
 	Kill()
+	// Pause holds every process in the box still, unseen by them, and counts
+	// them. They also resume if the caller dies.
+	Pause() (resume func(), processes int, err error)
 	// MemoryKills counts the processes that the memory limit has killed.
 	MemoryKills() int
 	// Close ends the box and the stream, and frees what the backend holds.

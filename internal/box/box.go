@@ -12,6 +12,7 @@
 //	    box.json             {"version": 1, "project": PATH}
 //	    lock                 one byte; see lock.go
 //	    keeper.sock          package keeper
+//	    loan                 locked by whoever edits a live box; see lend.go
 //	    log.jsonl, seal      package journal
 //	    home/                the box's HOME
 //	    caches/              what it wrote over the host's package caches
@@ -153,7 +154,7 @@ func (b *Box) Changes() (*change.Store, error) {
 
 // Commits opens the box's pending git work.
 func (b *Box) Commits(changes *change.Store) *commits.Store {
-	return commits.Open(commits.Config{Dir: filepath.Join(b.data, "commits"), Box: string(b.Name), Repo: b.Repo, Layer: b.gitLayer(changes.Upper())})
+	return commits.Open(commits.Config{Dir: filepath.Join(b.data, "commits"), Box: string(b.Name), Repo: b.Repo, Layer: b.gitLayer(changes.Upper()), Live: changes.IsLive()})
 }
 
 func ownerOf(info os.FileInfo) int {

@@ -29,6 +29,7 @@ type liveBox struct {
 	held    *held // nil where the workspace holds nothing back
 	sandbox *sandbox
 	gateway *gateway
+	tender  *tender // nil where held is
 
 	listener *keeper.Listener // nil for a throwaway box
 	company
@@ -128,6 +129,7 @@ func (l *liveBox) open(viewed func()) (err error) {
 	}
 	l.onSettle(w.survey())
 	l.onSettle(l.glance.close)
+	l.tend()
 	return nil
 }
 

@@ -17,6 +17,7 @@ func (b *Box) recover(interruptedRun bool) error {
 	}
 	layers := b.layers(changes.Upper())
 	if interruptedRun {
+		b.awaitBorrower()
 		err = mendTorn(layers)
 	}
 	if err := errors.Join(err, b.harvest(layers)); err != nil {

@@ -97,10 +97,13 @@ func (l *liveBox) pendingNow() (Pending, error) {
 		}
 		g.watcher = watch.Start(time.Now().UnixNano(), roots...)
 	}
-	if news := g.watcher.Drain(0); !news.Complete || len(news.Paths) > 0 {
+	if news := g.watcher.Drain(0); l.tender.refreshed.Swap(false) || !news.Complete || len(news.Paths) > 0 {
 		g.pending = nil
 	}
 	if g.pending == nil {
+		if err := l.tender.afterRun(); err != nil {
+			return Pending{}, err
+		}
 		pending, err := l.Pending()
 		if err != nil {
 			return Pending{}, err

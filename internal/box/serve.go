@@ -50,6 +50,10 @@ func (l *liveBox) Talk(c *keeper.Conn) {
 		return
 	case m.Join != nil:
 		err = l.serveRun(c, m.Join)
+	case m.Borrow != nil:
+		if err = l.tender.lend(c, m.Borrow); err == nil {
+			return
+		}
 	case m.Keep != nil:
 		err = l.keepUp(m.Keep)
 	}
@@ -104,7 +108,7 @@ func (l *liveBox) serveRun(c *keeper.Conn, join *keeper.Join) error {
 	before := l.refusedSoFar()
 	start := v.startRecord()
 	start.Harness = terms.harness
-	if err = l.beforeRun(); err == nil {
+	if err = l.beforeRun(note); err == nil {
 		err = v.find(start)
 	}
 	var unfinished []*os.File
@@ -200,7 +204,9 @@ func (v *visit) abandon() {
 }
 
 // beforeRun readies a live box for one more command.
-func (l *liveBox) beforeRun() error {
-	_, err := l.diskWatch().headroom()
-	return err
+func (l *liveBox) beforeRun(note func(string)) error {
+	if _, err := l.diskWatch().headroom(); err != nil {
+		return err
+	}
+	return l.tender.beforeJoin(note)
 }

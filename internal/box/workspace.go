@@ -73,12 +73,9 @@ func (w *workspace) mounts() ([]wire.Mount, error) {
 	var mounts []wire.Mount
 	for _, l := range w.layers {
 		m := wire.Mount{Kind: wire.Bind, Target: l.lower, Source: l.lower, Writable: w.mode != policy.ReadOnly}
-		replace := map[string][]byte{}
-		for path, data := range w.scrubbed {
-			if rel := beneath(l.lower, path); len(rel) > 0 {
-				replace[rel[0]] = data
-				m.Replace = append(m.Replace, wire.File{Path: rel[0], Data: string(data)})
-			}
+		replace := w.replacements(l)
+		for path, data := range replace {
+			m.Replace = append(m.Replace, wire.File{Path: path, Data: string(data)})
 		}
 		if w.mode == policy.Direct {
 			mounts = append(mounts, m)
@@ -103,6 +100,17 @@ func (w *workspace) mounts() ([]wire.Mount, error) {
 		mounts = append(mounts, w.guardGit()...)
 	}
 	return mounts, nil
+}
+
+// replacements returns what stands in for files of a layer, by their paths in it.
+func (w *workspace) replacements(l *layer) map[string][]byte {
+	replace := map[string][]byte{}
+	for path, data := range w.scrubbed {
+		if rel := beneath(l.lower, path); len(rel) > 0 {
+			replace[rel[0]] = data
+		}
+	}
+	return replace
 }
 
 // guardGit keeps a box that writes through from choosing, by the plain ways,

@@ -22,6 +22,10 @@ func (s *Store) Live(view *fsx.Dir) *Store { return &Store{cfg: s.cfg, live: tru
 // IsLive reports whether the store came from Live.
 func (s *Store) IsLive() bool { return s.live }
 
+// Settled reports whether the bases are all recorded, as they are between runs
+// and once the keeper of a live box has been asked.
+func (set *Set) Settled() bool { return !set.Live || set.store.live }
+
 // openSteady returns a copy of the box's side of a change, which the box cannot
 // alter. It notes if that is not what was read before.
 func (set *Set) openSteady(c *Change) (steady *fsx.Content, err error) {
@@ -174,8 +178,17 @@ func unshed(t trees, items []*undoItem) (edits []*txn.Edit) {
 }
 
 // AsShown reports whether the accepted changes are still those of an earlier
-// set. The others may have moved on, as they do in a live box.
+// set. If the box is or was live the others may have moved on, and otherwise not.
 func (p *SelectionPlan) AsShown(shown *Set) (bool, error) {
+	if !shown.store.live && !p.Set.store.live {
+		digest, err := shown.Digest()
+		if !shown.Stable() {
+			return false, nil
+		} else if err != nil {
+			return false, err
+		}
+		return p.Matches(digest)
+	}
 	accepted := slices.DeleteFunc(slices.Clone(shown.Changes), func(c *Change) bool {
 		_, ok := p.sel[c.Path]
 		return !ok

@@ -84,7 +84,7 @@ func (a *app) readChanges(paths []string, ignored bool) (b *box.Box, set *change
 		return nil, nil, false, err
 	}
 	if exists {
-		if busy, err = b.Settle(); err != nil {
+		if store, busy, err = b.Look(); err != nil {
 			return nil, nil, false, err
 		}
 	}
@@ -92,7 +92,7 @@ func (a *app) readChanges(paths []string, ignored bool) (b *box.Box, set *change
 	return b, set, busy, err
 }
 
-// editChanges calls edit with the box locked, and logs what it commits. The log
+// editChanges calls edit with the box locked or paused, and logs what it commits. The log
 // is opened first, so that nothing is done which could not be recorded.
 func (a *app) editChanges(edit func(*box.Box, *change.Store) error) (err error) {
 	b, exists, err := a.openBox()
@@ -106,11 +106,15 @@ func (a *app) editChanges(edit func(*box.Box, *change.Store) error) (err error) 
 	if !exists {
 		return edit(b, store) // it finds nothing to do
 	}
-	unlock, err := b.Lock()
+	store, done, err := b.Edit()
 	if err != nil {
 		return err
 	}
-	defer unlock()
+	defer func() {
+		if late := done(); late != nil {
+			err = errors.Join(err, late)
+		}
+	}()
 	debug.SetGCPercent(50) // a large plan waits on the disk, so trade CPU for memory
 	log, err := b.OpenLog()
 	if err != nil {

@@ -120,11 +120,11 @@ func (a *app) diff(paths []string, f diffFlags) error {
 // digest is taken after the changes are shown, and only if they have not moved:
 // a running box could otherwise show one thing and have another digested.
 func (d *differ) digest() (digest string, err error) {
-	if !d.set.Live {
+	if d.set.Settled() {
 		digest, err = d.set.Digest(d.work.Identity())
 	}
 	if !d.set.Stable() {
-		d.note("the box is in use, so its changes may have moved on and have no digest")
+		d.note("the box is in use, and its changes may have moved on while they were shown, so they have no digest")
 		return "", nil
 	}
 	return digest, err

@@ -31,7 +31,7 @@ func (a *app) review(paths []string, ignored bool) error {
 	if !isTerminal(a.stdin) || !isTerminal(a.stdout) || os.Getenv("TERM") == "dumb" {
 		return fault.Usage("review needs a terminal").Hint("use `cordon diff`, then `cordon apply --digest DIGEST [PATH...]`")
 	}
-	b, shown, busy, err := a.readChanges(paths, ignored)
+	b, shown, _, err := a.readChanges(paths, ignored)
 	if err != nil {
 		return err
 	}
@@ -40,7 +40,7 @@ func (a *app) review(paths []string, ignored bool) error {
 	switch {
 	case err != nil:
 		return err
-	case busy || shown.Live:
+	case !shown.Settled():
 		return fault.New("box %s %w", b.Name, box.ErrBusy).Hint("wait for its run to end; `cordon diff%s` shows its changes so far", a.inBox(b))
 	case len(shown.Changes) == 0:
 		return a.noFiles(b)
@@ -64,18 +64,15 @@ func (a *app) review(paths []string, ignored bool) error {
 func (a *app) applyReviewed(b *box.Box, store *change.Store, opts change.Options, shown *change.Set, accepted change.Selection) error {
 	moved := fault.New("the pending changes have changed since they were shown; nothing was applied").
 		Hint("review them again with `cordon review%s`", a.inBox(b))
-	digest, err := shown.Digest()
-	if !shown.Stable() {
+	if !store.IsLive() && !shown.Live && !shown.Stable() {
 		return moved
-	} else if err != nil {
-		return err
 	}
 	plan, err := store.ApplySelection(opts, accepted)
 	if err != nil {
 		return err
 	}
 	defer plan.Close()
-	if same, err := plan.Matches(digest); err != nil {
+	if same, err := plan.AsShown(shown); err != nil {
 		return err
 	} else if !same {
 		return moved

@@ -40,11 +40,12 @@ func init() {
 }
 
 type guest struct {
-	conn    *wire.Conn
-	cgroups []*os.File // see wire.Setup
-	mender  *mender
-	ready   bool
-	runs    runs
+	conn     *wire.Conn
+	cgroups  []*os.File // see wire.Setup
+	mender   *mender
+	overlays map[string]overlay // by target
+	ready    bool
+	runs     runs
 }
 
 func serve() {
@@ -82,6 +83,8 @@ func (g *guest) handle(m wire.Message, files []*os.File) error {
 		g.signal(m.Run, m.Signal)
 	case m.Clear != nil:
 		go g.clear(m.Run, m.Clear)
+	case m.Refresh != nil:
+		go g.refresh(m.Refresh, files)
 	case m.Admit != nil:
 		g.mender.admit(m.Admit)
 	case m.Dial != nil:

@@ -10,9 +10,9 @@ import (
 )
 
 // spareThreads is the most that the runtime can want beside the locked ones: one
-// for each of its processors, one for the reaper and one to wait for timers. It
-// dies when it cannot start a thread, and keeps idle ones.
-const spareThreads = clone.GuestProcessors + 2
+// for each of its processors, one for the reaper, one for a refresh and one to wait
+// for timers. It dies when it cannot start a thread, and keeps idle ones.
+const spareThreads = clone.GuestProcessors + 3
 
 // reserveThreads starts every thread that the guest may yet need, since the
 // command may use up the limit on processes.

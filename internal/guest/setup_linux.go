@@ -22,7 +22,8 @@ func (g *guest) setUp(s *wire.Setup) error {
 	if err != nil {
 		return step("starting Landlock", err)
 	}
-	if err := buildView(s.Mounts, rules); err != nil {
+	g.overlays = map[string]overlay{}
+	if err := buildView(s.Mounts, rules, g.overlays); err != nil {
 		return err
 	}
 	if err := unix.Sethostname([]byte(s.Hostname)); err != nil {

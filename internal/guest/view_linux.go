@@ -18,11 +18,12 @@ import (
 // guest's own. Sources are the supervisor's and are opened by name. Targets
 // may lie in what a box wrote, so they are reached by descriptor only.
 type builder struct {
-	root    int
-	rules   *ruleset
-	mounts  []wire.Mount
-	staged  int // counts the entries in stageDir
-	refused overlaysRefused
+	root     int
+	rules    *ruleset
+	mounts   []wire.Mount
+	staged   int // counts the entries in stageDir
+	refused  overlaysRefused
+	overlays map[string]overlay
 }
 
 // stageDir, in the new root, holds the files that are mounted elsewhere.
@@ -37,9 +38,9 @@ const (
 	readOnly  = readWrite | unix.MOUNT_ATTR_RDONLY
 )
 
-func buildView(mounts []wire.Mount, rules *ruleset) error {
+func buildView(mounts []wire.Mount, rules *ruleset, made map[string]overlay) error {
 	defer unix.Umask(unix.Umask(0))
-	b := builder{rules: rules, mounts: mounts}
+	b := builder{rules: rules, mounts: mounts, overlays: made}
 	if err := b.newRoot(); err != nil {
 		return step("making the box's root", err)
 	}
@@ -105,7 +106,7 @@ func (b *builder) enter() error {
 	return unix.Unmount(".", unix.MNT_DETACH)
 }
 
-func (b *builder) add(m wire.Mount, overlay func() (int, error)) error {
+func (b *builder) add(m wire.Mount, finish func() (int, error)) error {
 	attrs, rights := uint64(readOnly), uint64(mayRead)
 	if m.Writable {
 		attrs, rights = readWrite, mayWrite
@@ -116,7 +117,7 @@ func (b *builder) add(m wire.Mount, overlay func() (int, error)) error {
 	case wire.Bind:
 		tree, err = cloneMount(unix.AT_FDCWD, m.Source, attrs)
 	case wire.Overlay, wire.Public:
-		tree, err = overlay()
+		tree, err = finish()
 	case wire.Scratch:
 		tree, err = newMount("tmpfs", attrs, "mode=1777", "size="+strconv.FormatInt(m.Size, 10))
 	case wire.Text:
@@ -139,6 +140,10 @@ func (b *builder) add(m wire.Mount, overlay func() (int, error)) error {
 	}
 	if err != nil {
 		return err
+	}
+	if m.Kind == wire.Overlay {
+		b.overlays[m.Target] = overlay{tree, m.Writable}
+		return b.place(tree, m.Target, rights)
 	}
 	if err := b.attach(tree, m.Target, rights); err != nil || m.Kind != wire.Bind {
 		return err

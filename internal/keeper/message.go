@@ -38,6 +38,7 @@ type Message struct {
 	Finish       *Finish
 	Describe     *struct{} // answered by State
 	Keep         *Keep     // answered by State
+	Borrow       *Borrow
 
 	Joined   *Joined
 	Terminal *struct{}
@@ -48,6 +49,7 @@ type Message struct {
 	State    *State
 	Note     *string
 	Failed   *Ending
+	Lent     *Lent
 }
 
 // Asked is the policy that a client's flags add up to.

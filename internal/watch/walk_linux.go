@@ -22,6 +22,9 @@ const (
 	walkInterval = time.Second
 	idleShare    = 20
 
+	// smallTree is the most entries whose walk anyone is made to wait for.
+	smallTree = 10_000
+
 	// tick is how far a file's times may lag behind the clock.
 	tick = int64(10 * time.Millisecond)
 )
@@ -72,6 +75,9 @@ func (w *Watcher) catchUp() (blind bool) {
 	began, all, fresh := time.Now().UnixNano(), w.lost || w.blind != "", w.fresh
 	k := walker{Watcher: w, since: w.until - tick, found: map[string]bool{}}
 	w.lost, w.fresh, w.walking = false, nil, true
+	if w.steps.Load() < smallTree {
+		w.steps.Store(0)
+	}
 	w.mu.Unlock()
 
 	for _, dir := range fresh {
@@ -86,6 +92,9 @@ func (w *Watcher) catchUp() (blind bool) {
 	maps.Copy(w.paths, k.found)
 	if w.walking = false; all && !w.closed.Load() {
 		w.until, w.walked = max(w.until, began), w.walked || len(k.found) > 0
+	}
+	if w.blind == "" {
+		w.steps.Store(0)
 	}
 	if len(w.paths) > 0 {
 		signal(w.changed)
@@ -115,6 +124,7 @@ func (k *walker) walk(path string, isNew bool) {
 		return
 	}
 	entries, _ := dir.List()
+	k.steps.Add(int64(len(entries)))
 	// Any entry of a changed directory may have been renamed into it, which on
 	// some file systems leaves no trace on the entry.
 	self, _ := dir.Lstat(".")

@@ -48,6 +48,7 @@ type Watcher struct {
 	work    chan struct{}
 	stop    chan struct{}
 	closed  atomic.Bool
+	steps   atomic.Int64 // entries met by the walk under way, or by the last if there are no watches
 	done    sync.WaitGroup
 
 	mu      sync.Mutex
@@ -86,14 +87,18 @@ func start(since int64, roots []string, limit int) *Watcher {
 // Changed fires when Drain has something new to tell.
 func (w *Watcher) Changed() <-chan struct{} { return w.changed }
 
-// Drain returns what has changed, and forgets it. If a walk is under way, it
-// waits for that, but no longer than patience.
+// Drain returns what has changed, and forgets it. If a walk is needed and the
+// trees are small, it waits for that, but no longer than patience.
 func (w *Watcher) Drain(patience time.Duration) Changes {
 	now := time.Now()
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.read()
-	for w.blind == "" && w.behind() && time.Since(now) < patience && !w.closed.Load() {
+	if w.blind != "" && patience > 0 && w.steps.Load() < smallTree {
+		w.lost = true
+		signal(w.work)
+	}
+	for w.behind() && w.steps.Load() < smallTree && time.Since(now) < patience && !w.closed.Load() {
 		w.mu.Unlock()
 		time.Sleep(200 * time.Microsecond)
 		w.mu.Lock()

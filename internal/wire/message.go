@@ -44,6 +44,7 @@ type Message struct {
 	Clear        *Clear
 	Dial         *Dial
 	Admit        *Admit
+	Refresh      *Refresh
 
 	Ready      *Ready
 	Found      *Found
@@ -56,6 +57,7 @@ type Message struct {
 	Dialed     *Dialed
 	Knock      *Knock
 	Connection *Connection
+	Refreshed  *Refreshed
 }
 
 // Setup has the guest build the view and confine itself. Attached files come

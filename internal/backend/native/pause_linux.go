@@ -1,0 +1,13 @@
+package native
+
+import (
+	"cordon/internal/backend"
+	"cordon/internal/freeze"
+)
+
+func (g *process) Pause() (resume func(), processes int, err error) {
+	if g.reaped {
+		return nil, 0, backend.ErrGuestGone // its pid may be another's by now
+	}
+	return freeze.Namespace(g.child.PID)
+}

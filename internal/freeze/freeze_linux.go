@@ -1,0 +1,208 @@
+// Package freeze holds the processes of a PID namespace still.
+//
+// It attaches to them as a debugger does. Unlike SIGSTOP, that is invisible to
+// a shell that waits for its job, cannot be undone by SIGCONT, leaves a stopped
+// process stopped, and ends when the caller does, however that comes about.
+// Unlike a cgroup's freezer, it needs nothing delegated: whoever made a user
+// namespace may trace all that runs in it.
+package freeze
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"os"
+	"runtime"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"cordon/internal/fault"
+)
+
+const (
+	// patience bounds the wait for the threads to leave their system calls.
+	patience = 10 * time.Second
+	// asleep is how long a thread must be blocked to count as still, if the
+	// kernel will not say in which call.
+	asleep = 250 * time.Millisecond
+	poll   = 200 * time.Microsecond
+)
+
+// Namespace pauses every process in the PID namespace of first but first
+// itself. It returns once they are still, with their number.
+func Namespace(first int) (resume func(), processes int, err error) {
+	f := &freezer{first: first, held: map[int]bool{}}
+	if f.namespace, err = namespaceOf(first); err != nil {
+		return nil, 0, fmt.Errorf("find the box's processes: %w", err)
+	}
+	paused, release, resumed := make(chan error), make(chan struct{}), make(chan struct{})
+	go func() {
+		// A tracer is one thread. It must not end, as it may be a guest's parent.
+		runtime.LockOSThread()
+		defer runtime.UnlockOSThread()
+		paused <- f.pause()
+		<-release
+		f.letGo()
+		close(resumed)
+		// One that is blocked stops when its call returns, and only then can go.
+		for ; len(f.held) > 0; f.letGo() {
+			time.Sleep(5 * time.Millisecond)
+		}
+	}()
+	resume = sync.OnceFunc(func() {
+		close(release)
+		<-resumed
+	})
+	if err := <-paused; err != nil {
+		resume()
+		return nil, 0, err
+	}
+	return resume, f.processes, nil
+}
+
+type freezer struct {
+	first     int
+	namespace string
+	held      map[int]bool // threads
+	processes int
+}
+
+func procFile(id int, name string) string { return "/proc/" + strconv.Itoa(id) + "/" + name }
+
+func namespaceOf(id int) (string, error) { return os.Readlink(procFile(id, "ns/pid")) }
+
+func numbers(dir string) (ids []int) {
+	f, err := os.Open(dir)
+	if err != nil {
+		return nil
+	}
+	defer f.Close()
+	names, _ := f.Readdirnames(-1) // a process may end meanwhile
+	for _, name := range names {
+		if id, err := strconv.Atoi(name); err == nil {
+			ids = append(ids, id)
+		}
+	}
+	return ids
+}
+
+// pause goes round until it finds all still twice running, since one that was
+// still running may have started another.
+func (f *freezer) pause() error {
+	began := time.Now()
+	for calm := 0; calm < 2; {
+		moving, err := f.round(time.Since(began))
+		switch calm++; {
+		case err != nil:
+			return err
+		case moving == 0:
+		case time.Since(began) > patience:
+			name, _ := os.ReadFile(procFile(moving, "comm"))
+			return fault.New("%s in the box did not pause within %v", bytes.TrimSpace(name), patience).
+				Hint("a debugger in the box can cause this; try again when it has ended")
+		default:
+			calm = 0
+			time.Sleep(poll)
+		}
+	}
+	return nil
+}
+
+// round attaches to the threads that it finds, and returns one that is not yet still.
+func (f *freezer) round(waited time.Duration) (moving int, err error) {
+	f.processes = 0
+	for _, pid := range numbers("/proc") {
+		if ns, _ := namespaceOf(pid); ns != f.namespace || pid == f.first {
+			continue
+		}
+		f.processes++
+		for _, thread := range numbers(procFile(pid, "task")) {
+			if !f.held[thread] {
+				if attached, err := f.attach(thread); err != nil {
+					return 0, err
+				} else if attached {
+					moving = thread
+				}
+			}
+			if !isStill(thread, f.held[thread], waited) {
+				moving = thread
+			}
+		}
+	}
+	return moving, nil
+}
+
+func (f *freezer) attach(thread int) (attached bool, err error) {
+	if err := unix.PtraceSeize(thread); err != nil {
+		// It has ended, or it has a tracer, which will leave it stopped.
+		if state, tracer := status(thread); hasEnded(state) || tracer || errors.Is(err, unix.ESRCH) {
+			return false, nil
+		}
+		if unix.PtraceSeize(thread) != nil { // its tracer may have just left
+			return false, fault.New("cannot pause the box's processes: ptrace: %w", err).
+				Hint("kernel.yama.ptrace_scope=3 or an outer sandbox forbids that; wait for the box's runs to end")
+		}
+	}
+	f.held[thread] = true
+	_ = unix.PtraceInterrupt(thread) // it fails only for one that has ended
+	return true, nil
+}
+
+// status returns a thread's state, which is 0 if it has gone.
+func status(thread int) (state byte, traced bool) {
+	data, _ := os.ReadFile(procFile(thread, "status"))
+	_, rest, found := strings.Cut(string(data), "\nState:\t")
+	if !found || rest == "" {
+		return 0, false
+	}
+	return rest[0], !strings.Contains(rest, "\nTracerPid:\t0\n")
+}
+
+func hasEnded(state byte) bool { return state == 0 || state == 'Z' || state == 'X' }
+
+func isStill(thread int, held bool, waited time.Duration) bool {
+	switch state, _ := status(thread); {
+	case hasEnded(state), state == 't', state == 'T':
+		return true
+	case state == 'R':
+		return false
+	case !held:
+		return waited > asleep
+	}
+	// Two calls outlast the request to stop, and write to no file: the wait for
+	// a child to exec, and a connection that awaits the supervisor's word.
+	data, err := os.ReadFile(procFile(thread, "syscall"))
+	if err != nil {
+		return waited > asleep
+	}
+	number, _, _ := strings.Cut(string(data), " ")
+	call, err := strconv.Atoi(number)
+	const vfork = 58 // on amd64; arm64 has only clone
+	return err == nil && (call == unix.SYS_CLONE || call == unix.SYS_CONNECT || call == vfork && runtime.GOARCH == "amd64")
+}
+
+// letGo detaches from each thread that has stopped or ended.
+func (f *freezer) letGo() {
+	for thread := range f.held {
+		var how unix.WaitStatus
+		got, err := unix.Wait4(thread, &how, unix.WALL|unix.WNOHANG, nil)
+		if got == 0 && err == nil || errors.Is(err, unix.EINTR) {
+			continue
+		}
+		if err == nil && how.Stopped() {
+			// A signal that stopped on its way to the thread must still arrive.
+			var signal unix.Signal
+			if how>>16 == 0 {
+				signal = how.StopSignal()
+			}
+			if _, _, errno := unix.Syscall6(unix.SYS_PTRACE, unix.PTRACE_DETACH, uintptr(thread), 0, uintptr(signal), 0, 0); errno != 0 {
+				continue // it has just been killed, and must be waited for
+			}
+		}
+		delete(f.held, thread)
+	}
+}
