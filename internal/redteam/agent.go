@@ -36,7 +36,8 @@ func Around(ctx context.Context, o Options, argv []string, streams console.Strea
 	if err != nil {
 		return nil, err
 	}
-	flags := append([]string{"--box", boxName}, o.Flags...)
+	// The summary would advise commands that act on the user's own box.
+	flags := append([]string{"--box", boxName, "--quiet"}, o.Flags...)
 	// A run masks the state directory that it uses, and this one uses another.
 	if _, err := os.Stat(host.State); err == nil {
 		flags = append(flags, "--hide", host.State)
