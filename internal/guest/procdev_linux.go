@@ -35,6 +35,9 @@ func (b *builder) startKernelMounts() <-chan error {
 // proc mounts the box's own /proc, with the parts that belong to the whole
 // machine read-only.
 func (b *builder) proc(target string) error {
+	if wire.PIDOff && !wire.NetworkOff {
+		_ = writeSetting(unix.AT_FDCWD, "/proc/sys/net/ipv4/ip_unprivileged_port_start", "0")
+	}
 	if wire.PIDOff || wire.NetworkOff {
 		return b.add(wire.Mount{Kind: wire.Bind, Source: "/proc", Target: target}, nil)
 	}
