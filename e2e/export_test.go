@@ -140,3 +140,17 @@ func TestExportedPageShowsHostileTextAsText(t *testing.T) {
 	w.host("cat ~/e.html").ok().omits("<script", "<img", "\u202e", "\x1b").
 		shows("default-src 'none'", `&lt;/code&gt;&lt;script&gt;x()&lt;/script&gt;\u202e\x1b[2J`, "&lt;img src=x&gt;", "<td><code>refused.test", "<code>first</code>", "run.backend", "matched its seal")
 }
+
+func TestExportOfAWarmBox(t *testing.T) {
+	t.Parallel()
+	w := asUser(t)
+	w.cordon("up", "--allow", "warm.test").ok()
+	t.Cleanup(func() { w.cordon("down") })
+	w.box("echo joined > a").ok()
+	w.exportAndUnpack()
+	w.cordon("verify", w.home+"/e.tgz").ok().omits("not included")
+	w.host("cat ~/out/policy-* ~/out/changes.patch").ok().shows("warm.test", "+joined")
+	w.cordon("down").ok()
+	w.cordon("verify").ok().omits("unattested")
+	w.cordon("log").ok().shows("the box is warm", "an archive was made", "the box ended")
+}

@@ -14,6 +14,8 @@
 //	    keeper.sock          package keeper
 //	    loan                 locked by whoever edits a live box; see lend.go
 //	    log.jsonl, seal      package journal
+//	    output/              package output
+//	    policies/, applied/  package bundle
 //	    home/                the box's HOME
 //	    caches/              what it wrote over the host's package caches
 //	    changes/             package change, with the project's upper layer
