@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"sync"
 	"time"
@@ -39,7 +40,7 @@ type Config struct {
 	// Tell announces a question, and reports whether that reached anyone. The
 	// context ends when the question is settled.
 	Tell func(context.Context, Pending) bool
-	// Untold is called for a question that waits although Tell reached nobody.
+	// Untold stands in for the reminders of Attend while nobody attends.
 	Untold func()
 	// Listening reports whether someone is waiting for questions.
 	Listening func() bool
@@ -58,7 +59,7 @@ type Desk struct {
 	noted     map[topic]bool   // what the log shows to hold always
 	unheard   map[topic]Source // the last refusal that no person gave
 	recent    []time.Time      // when the last minute's questions were put
-	attendees int
+	attendees []*func()
 	closed    bool
 }
 
@@ -90,15 +91,14 @@ func NewDesk(c Config) *Desk {
 	return &Desk{config: c, known: map[topic]Answer{}, noted: map[topic]bool{}, unheard: map[topic]Source{}}
 }
 
-// Attend says that there is somebody to ask until leave is called.
-func (d *Desk) Attend() (leave func()) {
-	add := func(n int) {
-		d.mu.Lock()
-		defer d.mu.Unlock()
-		d.attendees += n
-	}
-	add(1)
-	return sync.OnceFunc(func() { add(-1) })
+// Forget ends the answers that held for some runs, and has the log show anew
+// what later runs are allowed or refused unasked.
+func (d *Desk) Forget(runs ...string) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	maps.DeleteFunc(d.known, func(about topic, _ Answer) bool { return slices.Contains(runs, about.run) })
+	clear(d.noted)
+	clear(d.unheard)
 }
 
 // Ask waits for the answer to q. Both are in the log when it returns, unless
@@ -179,37 +179,6 @@ func (d *Desk) newTicket(q Question, about topic) *ticket {
 	t := &ticket{Pending: newPending(q, d.config.Timeout), topic: about, settled: make(chan struct{})}
 	t.Waiting = 1
 	return t
-}
-
-// put offers a new question, and takes it back if there is nobody to ask.
-func (d *Desk) put(t *ticket) {
-	attended := d.config.Attended || d.attendees > 0 || d.config.Listening != nil && d.config.Listening()
-	if attended {
-		if d.offer(t); t.err != nil {
-			return
-		}
-	}
-	ctx, cancel := context.WithCancel(context.Background())
-	t.cancel = cancel
-	t.timer = time.AfterFunc(d.config.Timeout, func() { d.end(t, TimedOut) })
-	d.waiting = append(d.waiting, t)
-	shown := t.Pending
-	d.tells.Go(func() {
-		told := d.config.Tell != nil && d.config.Tell(ctx, shown)
-		d.mu.Lock()
-		defer d.mu.Unlock()
-		switch {
-		case !slices.Contains(d.waiting, t):
-		case attended:
-			if !told && d.config.Untold != nil {
-				d.config.Untold()
-			}
-		case told:
-			d.offer(t)
-		default:
-			d.settle(t, Answer{Scope: Once, By: Nobody})
-		}
-	})
 }
 
 // offer logs a question, from when on it can be listed and answered.

@@ -129,7 +129,7 @@ func TestWhoCountsAsSomebody(t *testing.T) {
 		if r.want(t, 0, "nobody nobody nobody"); len(r.log) != 2 {
 			t.Errorf("the log has %d records, want one question and its answer", len(r.log))
 		}
-		leave := r.Attend()
+		leave := r.Attend(func() {})
 		r.ask("network", "a", "")
 		leave()
 		r.ask("network", "b", "")

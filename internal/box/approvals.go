@@ -16,6 +16,10 @@ import (
 	"cordon/internal/view"
 )
 
+// reminder is all that a run's own terminal is told. The box could print the
+// same, so it names no question.
+const reminder = "an action waits for approval; run `cordon approve` in another terminal"
+
 // Approvals returns the answers that hold always, for every box of the project.
 func (p *Project) Approvals() *approve.Store {
 	return &approve.Store{Dir: filepath.Join(p.Host.State, "approvals", filepath.Base(p.boxesDir()))}
@@ -26,7 +30,7 @@ func (b *Box) NewDesk(record func(run string, e journal.Event) error, redact fun
 	keys, store := b.Policy.Config.Approvals, b.Approvals()
 	return approve.NewDesk(approve.Config{
 		Record: record, Redact: redact, Store: store, Tell: b.tell,
-		Untold:  func() { b.Notify("an action waits for approval; run `cordon approve` in another terminal") },
+		Untold:  func() { b.Notify(reminder) },
 		Timeout: time.Duration(keys.Timeout), Attended: keys.Timeout != 0 || len(b.notifyCommand()) > 0,
 		Listening: func() bool { return store.Listening(string(b.Name)) },
 	})
@@ -96,6 +100,21 @@ func (b *Box) tell(ctx context.Context, q approve.Pending) bool {
 		b.Notify("approvals.notify failed: " + err.Error())
 	}
 	return err == nil
+}
+
+// forgetAnswers ends what held for a run that has left. What held for the box's
+// network and secrets ends with the last of its runs.
+func (l *liveBox) forgetAnswers(r *run) {
+	l.mu.Lock()
+	last := len(l.runs) == 0
+	l.mu.Unlock()
+	switch {
+	case l.gateway == nil:
+	case last:
+		l.gateway.desk.Forget(r.id, "")
+	default:
+		l.gateway.desk.Forget(r.id)
+	}
 }
 
 // Questions implements control.Desk.

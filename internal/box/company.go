@@ -90,6 +90,7 @@ func (l *liveBox) closeIfAlone() bool {
 }
 
 func (l *liveBox) leave(r *run) {
+	defer l.forgetAnswers(r)
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	for i, other := range l.runs {

@@ -40,8 +40,9 @@ type run struct {
 	id      string
 	began   time.Time
 	command *command
-	joined  bool // its streams are in another process
-	logged  bool // its start is in the log
+	note    func(line string) // tells its user
+	joined  bool              // its streams are in another process
+	logged  bool              // its start is in the log
 	// uncounted says that it ended with no look at what is pending.
 	uncounted bool
 	result    Result
@@ -131,8 +132,11 @@ func (r *run) begin(argv, env []string, dir string, timeout policy.Duration, onT
 		return err
 	}
 	r.undo = append(r.undo, c.Run.Close, c.ended)
+	if r.note == nil {
+		r.note = r.Notify
+	}
 	if onTerminal {
-		r.undo = append(r.undo, r.gateway.desk.Attend())
+		r.undo = append(r.undo, r.gateway.desk.Attend(func() { r.note(reminder) }))
 	}
 	return nil
 }
