@@ -14,6 +14,7 @@ import (
 	"cordon/internal/console"
 	"cordon/internal/fault"
 	"cordon/internal/keeper"
+	"cordon/internal/output"
 	"cordon/internal/wire"
 )
 
@@ -50,12 +51,14 @@ func (b *Box) joinUntil(ctx context.Context, argv []string, streams console.Stre
 	}
 	go native.Dismiss()
 	s := supervision{process: j, signals: signals(), limit: m.Joined.Timeout}
+	streams.Capture = new(output.Capture)
 	result.Ending, err = s.run(streams)
 	defer wire.CloseAll(s.unfinished)
 	if ctx.Err() != nil {
 		return result, context.Cause(ctx)
 	}
-	m, _, doneErr := j.ask(keeper.Message{Finish: &keeper.Finish{Ending: pack(result.Ending, err)}}, s.unfinished, func(m keeper.Message) bool { return m.Done != nil })
+	finish := &keeper.Finish{Ending: pack(result.Ending, err), Output: streams.Capture.Raw()}
+	m, _, doneErr := j.ask(keeper.Message{Finish: finish}, s.unfinished, func(m keeper.Message) bool { return m.Done != nil })
 	if doneErr == nil {
 		doneErr = errors.Join(m.Done.Error.Unpack(), readReport(m.Done, &result))
 	} else if err != nil {

@@ -138,6 +138,7 @@ func (v *visit) converse() (unfinished []*os.File) {
 		switch {
 		case m.Finish != nil && (v.ended == nil || isClosed(v.ended)):
 			v.result.Ending, _ = unpack(&m.Finish.Ending)
+			v.output = m.Finish.Output
 			if m.Finish.Error != nil && v.result.Code == 0 {
 				v.result.Code = StatusRefused
 			}

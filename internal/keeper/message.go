@@ -22,6 +22,7 @@ package keeper
 
 import (
 	"cordon/internal/fault"
+	"cordon/internal/output"
 	"cordon/internal/policy"
 	"cordon/internal/wire"
 )
@@ -95,7 +96,11 @@ type Ending struct {
 
 // Finish says that the output has been passed on. Its files are the streams to
 // which something in the box may write yet.
-type Finish struct{ Ending }
+type Finish struct {
+	Ending
+	// Output is for the keeper to redact, since it has the vault.
+	Output []output.Raw
+}
 
 // Done is the answer to Finish.
 type Done struct {
