@@ -120,7 +120,8 @@ func TestWarmRunReturnsThoughItsOffspringNeverStopsWriting(t *testing.T) {
 
 func TestWarmRunHasItsOwnStreamsPlaceAndVariables(t *testing.T) {
 	eachUser(t, func(_ *testing.T, w *world) {
-		w.mkdir("sub")
+		w.write("sub/file", "")
+		w.gitInit()
 		w.setenv("PASSED", "to-all")
 		w.warm("--env", "PASSED", "--env", "BOTH=box")
 		w.dir = w.path("sub")
@@ -226,7 +227,7 @@ func TestWarmBoxTakesAHarnessOnlyIfItCameUpForIt(t *testing.T) {
 	w.box("true", "--yolo").exits(125).says("--yolo")
 	w.cordon("down").ok()
 	w.warm("--harness", "claude")
-	w.cordon("run", "--yolo", "claude").ok().shows("--dangerously-skip-permissions", "sk-ant-").omits(real)
+	w.cordon("run", "--yolo", "claude").ok().shows("--dangerously-skip-permissions", "placeholder").omits(real)
 	w.cordon("run", "claude").ok().omits("--dangerously-skip-permissions", real)
 }
 

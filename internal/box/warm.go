@@ -191,9 +191,9 @@ func (b *Box) Down() (was bool, err error) {
 			return false, err
 		}
 		switch purpose, held := b.holder(); {
-		case purpose != running, held && was: // a run that came since is not this command's business
-			return was, nil
-		case !held:
+		case was && (held || purpose != running): // a run that came since is not this command's business
+			return true, nil
+		case !held || purpose != running:
 			return was, b.sealAfterKill()
 		case time.Since(start) > patience:
 			return false, fault.New("box %s %w with a run that cannot be reached", b.Name, ErrBusy).Hint("end that run where it was started")
@@ -203,6 +203,9 @@ func (b *Box) Down() (was bool, err error) {
 
 // sealAfterKill does what the next run would do for a keeper that was killed.
 func (b *Box) sealAfterKill() error {
+	if exists, err := b.Exists(); !exists || err != nil {
+		return err
+	}
 	if _, err := b.Settle(); err != nil {
 		return err
 	}
