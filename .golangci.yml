@@ -49,7 +49,7 @@ linters:
         guest-stays-small:
           files: ["**/internal/{guest,wire,backend/native/clone}/**", "!$test"]
           list-mode: strict
-          allow: [$gostd, golang.org/x/sys/unix, cordon/internal/wire, cordon/internal/backend/native/clone]
+          allow: [$gostd, golang.org/x/sys/unix, cordon/internal/wire, cordon/internal/guard, cordon/internal/backend/native/clone]
   exclusions:
     presets: [std-error-handling]
 

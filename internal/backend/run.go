@@ -74,12 +74,12 @@ func (r *Run) ask(request wire.Message, files []*os.File, fits shape) (a receive
 }
 
 // Find looks up a command. The file is nil if the box cannot read it.
-func (r *Run) Find(find wire.Find) (string, *os.File, error) {
+func (r *Run) Find(find wire.Find) (wire.Program, *os.File, error) {
 	a, err := r.ask(wire.Message{Find: &find}, nil, func(m wire.Message, files int) bool { return m.Found != nil && files <= 1 })
 	if err != nil {
-		return "", nil, err
+		return wire.Program{}, nil, err
 	}
-	return a.Found.Path, append(a.files, nil)[0], nil
+	return wire.Program(*a.Found), append(a.files, nil)[0], nil
 }
 
 // OpenTerminal returns the master side of a new terminal.

@@ -27,6 +27,8 @@ type Session struct {
 	knocks, dials atomic.Int64
 	dialing       sync.Map // a Dial's id to the channel that awaits its answer
 
+	programs programs
+
 	numbers atomic.Int64
 	runs    sync.Map // the number of each open Run to it
 	gone    chan struct{}
@@ -104,7 +106,7 @@ func (s *Session) Close() error {
 	return s.Guest.Close()
 }
 
-// receive returns the next message that is not about the network.
+// receive returns the next message that is not about the network or a program.
 func (s *Session) receive() (received, error) {
 	for {
 		m, files, err := s.Conn().Receive()
@@ -114,7 +116,11 @@ func (s *Session) receive() (received, error) {
 		if err != nil {
 			return received{}, err
 		}
-		if handled, err := s.network(m, files); !handled || err != nil {
+		handled, err := s.network(m, files)
+		if !handled && len(files) == 0 {
+			handled, err = s.exec(m)
+		}
+		if !handled || err != nil {
 			return received{m, files}, err
 		}
 	}

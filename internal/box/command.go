@@ -53,8 +53,9 @@ type command struct {
 	// ended is called when the command has ended.
 	ended func()
 
-	path        string
-	memoryKills int // before it started
+	program     wire.Program
+	approved    bool // by a person
+	memoryKills int  // before it started
 }
 
 func (s *sandbox) command(argv, env []string, dir string, limits policy.Limits) *command {
@@ -66,20 +67,20 @@ func (s *sandbox) command(argv, env []string, dir string, limits policy.Limits) 
 // find looks the command up. It calls found before anything starts, with a nil
 // file if the executable is missing or unreadable.
 func (c *command) find(found func(path string, executable *os.File) error) (Ending, error) {
-	path, executable, findErr := c.Find(wire.Find{Name: c.argv[0], Path: view.Getenv(c.env, "PATH"), Dir: c.dir})
-	err := found(path, executable)
+	program, executable, findErr := c.Find(wire.Find{Name: c.argv[0], Path: view.Getenv(c.env, "PATH"), Dir: c.dir})
+	err := found(program.Path, executable)
 	_ = executable.Close()
 	if err != nil {
 		return refusal(err)
 	}
-	if c.path = path; findErr != nil {
+	if c.program = program; findErr != nil {
 		return c.cannotStart(findErr, false)
 	}
 	return Ending{}, nil
 }
 
 func (c *command) spawn(onTerminal [3]bool, foreground bool, pipes []*os.File) (Ending, error) {
-	spawn := wire.Spawn{Path: c.path, Argv: c.argv, Env: c.env, Dir: c.dir, OnTerminal: onTerminal, Foreground: foreground}
+	spawn := wire.Spawn{Path: c.program.Path, Argv: c.argv, Env: c.env, Dir: c.dir, OnTerminal: onTerminal, Foreground: foreground, Approved: c.approved}
 	if c.limits.Timeout != 0 {
 		spawn.DeadlineMS = (time.Duration(c.limits.Timeout) + grace + time.Second).Milliseconds()
 	}

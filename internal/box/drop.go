@@ -32,6 +32,10 @@ func (g *gateway) drop(args []string) error {
 		if err := g.checkDroppable(match); err != nil {
 			return err
 		}
+	case policy.Exec:
+		if err := g.execs.watch(match); err != nil {
+			return err
+		}
 	}
 	return g.ratchet.Drop(action, match)
 }

@@ -36,6 +36,7 @@ type gateway struct {
 	granted   atomic.Pointer[hostrule.List] // the whole hosts among those additions
 	ratchet   ratchet.Ratchet
 	askFailed sync.Once
+	execs     *execGuard
 
 	// ownListeners are closed, and others awaited, before the log is.
 	ownListeners []net.Listener

@@ -127,6 +127,9 @@ func (l *liveBox) open(viewed func()) (err error) {
 	if l.gateway, err = a.openGateway(l.sandbox, l.record, l.fail); err != nil {
 		return err
 	}
+	if err := l.guardExecs(); err != nil {
+		return err
+	}
 	l.onSettle(w.survey())
 	l.onSettle(l.glance.close)
 	l.tend()

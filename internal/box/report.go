@@ -39,7 +39,7 @@ func (l *liveBox) refusedSoFar() (r Result) {
 // writeReport says what was refused while the run lasted, and what is pending.
 func (r *run) writeReport(done *keeper.Done, before Result, note func(string)) {
 	news := r.refusedSoFar()
-	news.Unsigned = news.Unsigned[len(before.Unsigned):]
+	news.Unsigned, news.Commands = news.Unsigned[len(before.Unsigned):], r.result.Commands
 	for i := range news.Refused {
 		now := &news.Refused[i]
 		for _, old := range before.Refused {

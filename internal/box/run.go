@@ -30,6 +30,8 @@ type Result struct {
 	Refused []egress.Refusal
 	// Unsigned says why the ssh-agent was not asked for a signature.
 	Unsigned []string
+	// Commands are those that the exec rules refused.
+	Commands []RefusedCommand
 	Pending  Pending `json:"-"`
 }
 
@@ -72,7 +74,7 @@ func (b *Box) Run(argv []string, streams console.Streams) (result Result, err er
 }
 
 func (r Result) failedWith(err error) Result {
-	if err != nil && r.Code != StatusNotFound && r.Code != StatusNotRunnable {
+	if err != nil && r.Code != StatusNotFound && r.Code != StatusNotRunnable && !r.gaveUp() {
 		r.Code = StatusRefused
 	}
 	return r
@@ -107,7 +109,7 @@ func (r *run) first(streams console.Streams, signals *signals) (unfinished []*os
 		return nil, context.Cause(r.life)
 	}
 	r.serve()
-	if err := r.find(start); err != nil {
+	if err := r.find(start, bySignal(signals.catch)); err != nil {
 		return nil, err
 	}
 	s := supervision{process: gated{r.command, r.liveBox}, signals: signals.catch(), limit: r.Policy.Limits.Timeout}
@@ -141,10 +143,13 @@ func (r *run) begin(argv, env []string, dir string, timeout policy.Duration, onT
 	return nil
 }
 
-// find looks the command up, and logs the start.
-func (r *run) find(start journal.Start) (err error) {
+// find looks the command up, logs the start, and applies the exec rules.
+func (r *run) find(start journal.Start, interrupted interruption) (err error) {
 	start.Argv, start.Dir = r.access.redacted(r.command.argv), r.command.dir
 	r.result.Ending, err = r.command.find(func(path string, executable *os.File) error { return r.logStart(start, path, executable) })
+	if err == nil {
+		r.result.Ending, err = r.admitCommand(interrupted)
+	}
 	return err
 }
 

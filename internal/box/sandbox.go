@@ -89,7 +89,7 @@ func (w *workspace) enter(e entry, started *launch) (*sandbox, error) {
 		return nil, err
 	}
 	s := &sandbox{Session: &backend.Session{Guest: guest}, view: v}
-	s.Built, err = s.SetUp(wire.Setup{Hostname: v.Hostname, Mounts: v.Mounts(), Resolver: view.ResolverAddress, Listen: e.listen})
+	s.Built, err = s.SetUp(wire.Setup{Hostname: v.Hostname, Mounts: v.Mounts(), Resolver: view.ResolverAddress, Listen: e.listen, Watch: watchFor(e.policy)})
 	if err == nil {
 		return s, nil
 	}

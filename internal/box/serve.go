@@ -109,7 +109,7 @@ func (l *liveBox) serveRun(c *keeper.Conn, join *keeper.Join) error {
 	start := v.startRecord()
 	start.Harness = terms.harness
 	if err = l.beforeRun(note); err == nil {
-		err = v.find(start)
+		err = v.find(start, v.hungUp)
 	}
 	var unfinished []*os.File
 	if err == nil {

@@ -30,6 +30,13 @@ func (a *app) summarise(b *box.Box, r box.Result) {
 		}
 		a.note(describeRefusal(refusal))
 	}
+	for i, c := range r.Commands {
+		if i == mostListed {
+			a.notef("refused %s; `cordon log%s` has them all", text.Count(len(r.Commands)-i, "more command"), a.inBox(b))
+			break
+		}
+		a.note(c.String() + "; " + c.Remedy)
+	}
 	for _, why := range r.Unsigned[:min(len(r.Unsigned), mostListed)] {
 		a.note("refused by policy: a signature from your ssh-agent (" + why + ")")
 	}

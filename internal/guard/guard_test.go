@@ -6,7 +6,11 @@ import (
 	"testing"
 
 	"pgregory.net/rapid"
+
+	"cordon/internal/testenv"
 )
+
+func init() { testenv.Seed(100) }
 
 // asks applies the defaults, each of which is a prefix and a star.
 func asks(argv []string) bool {

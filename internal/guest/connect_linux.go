@@ -5,8 +5,6 @@ import (
 	"errors"
 	"net/netip"
 	"os"
-	"strconv"
-	"strings"
 
 	"golang.org/x/sys/unix"
 
@@ -70,11 +68,7 @@ func sockaddr(at netip.AddrPort) (family int, address unix.Sockaddr) {
 func (n *notification) descriptor(fd int) (int, error) {
 	process, err := unix.PidfdOpen(int(n.pid), 0)
 	if err != nil { // the caller is a thread
-		status, _ := os.ReadFile("/proc/" + strconv.Itoa(int(n.pid)) + "/status")
-		_, rest, _ := strings.Cut(string(status), "\nTgid:\t")
-		leader, _, _ := strings.Cut(rest, "\n")
-		pid, _ := strconv.Atoi(leader)
-		if process, err = unix.PidfdOpen(pid, 0); err != nil {
+		if process, err = unix.PidfdOpen(processOf(int(n.pid)), 0); err != nil {
 			return -1, err
 		}
 	}

@@ -87,6 +87,11 @@ func (g *guest) handle(m wire.Message, files []*os.File) error {
 		go g.refresh(m.Refresh, files)
 	case m.Admit != nil:
 		g.mender.admit(m.Admit)
+	case m.Verdict != nil:
+		g.mender.settle(m.Verdict)
+	case m.Watch != nil:
+		g.mender.execs.watch(m.Watch)
+		return g.conn.Send(wire.Message{Watching: &wire.Watching{ID: m.Watch.ID}})
 	case m.Dial != nil:
 		g.mender.dial(m.Dial)
 	default:

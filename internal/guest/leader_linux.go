@@ -51,7 +51,7 @@ func (g *guest) startLeader(r *run, s *wire.Spawn, streams []uintptr) error {
 	defer unix.Close(pair[1])
 	_ = unix.SetNonblock(pair[0], true)
 	socket := os.NewFile(uintptr(pair[0]), "leader")
-	_, err = syscall.ForkExec("/proc/self/exe", []string{leaderName}, &syscall.ProcAttr{
+	_, err = g.mender.forkFor(s)("/proc/self/exe", []string{leaderName}, &syscall.ProcAttr{
 		Env: []string{"GOMAXPROCS=1"}, Files: append(streams, uintptr(pair[1]), r.terminal.Fd()),
 		Sys: &syscall.SysProcAttr{Setsid: true, Setctty: true, Ctty: leaderTerminal},
 	})

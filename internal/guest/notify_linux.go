@@ -14,12 +14,13 @@ import (
 
 // mender helps along the system calls that would otherwise fail in a box:
 // renaming a directory on an overlay, and connecting to the outside. Seccomp
-// holds each such call until the mender has answered.
+// holds each such call until the mender has answered. It holds exec calls too,
+// which the mender reports to the supervisor.
 //
-// It decides nothing. Its threads have no capabilities and share the box's
-// mounts and network, so a caller that races it gains nothing that it could not
-// do itself. One thread listens and answers what it can at once; the other does
-// all that may take a while, so that no other process is held up.
+// It decides nothing. Its threads share the box's mounts and network, and act
+// with no capabilities, so a caller that races it gains nothing that it could
+// not do itself. One thread listens and answers what it can at once; the other
+// does all that may take a while, so that no other process is held up.
 type mender struct {
 	conn      *wire.Conn
 	listener  int
@@ -31,6 +32,7 @@ type mender struct {
 	rebuilding sync.Mutex
 	// knocking maps each call that waits for the supervisor to its knock.
 	knocking sync.Map
+	execs    execs
 }
 
 // notification and response are struct seccomp_notif and seccomp_notif_resp.
@@ -56,13 +58,13 @@ func newMender(conn *wire.Conn) *mender {
 	return m
 }
 
-// onOwnThread runs loop on a new thread that has no capabilities, and closes
+// onOwnThread runs loop on a new thread with no capability in effect, and closes
 // the channel once that thread is there.
 func onOwnThread(loop func()) <-chan struct{} {
 	there := make(chan struct{})
 	go func() {
 		runtime.LockOSThread()
-		if dropCapabilities() != nil {
+		if keepOnlyTracing() != nil {
 			unix.Exit(1) // which ends the box
 		}
 		close(there)
@@ -100,6 +102,8 @@ func (m *mender) listen() {
 		case err != nil:
 			_ = unix.Close(m.listener) // the calls now fail instead of hanging
 			return
+		case slices.Contains(execCalls(), n.call):
+			m.exec(&n)
 		case slices.Contains(renameCalls(), n.call):
 			m.rename(&n)
 		default:

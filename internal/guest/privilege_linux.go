@@ -32,6 +32,26 @@ func dropCapabilities() error {
 	return unix.Capset(&unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}, &none[0])
 }
 
+// keepOnlyTracing is dropCapabilities for a thread that may need withTracing.
+func keepOnlyTracing() error { return setTracing(0) }
+
+// withTracing runs do, on such a thread, with the right to look into the box's
+// processes even where they are not dumpable, as agents often make themselves.
+func withTracing(do func()) {
+	if setTracing(1<<unix.CAP_SYS_PTRACE) != nil {
+		return
+	}
+	do()
+	if keepOnlyTracing() != nil {
+		unix.Exit(1) // which ends the box
+	}
+}
+
+func setTracing(effective uint32) error {
+	sets := [2]unix.CapUserData{{Effective: effective, Permitted: 1 << unix.CAP_SYS_PTRACE}}
+	return unix.Capset(&unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}, &sets[0])
+}
+
 // shield puts the guest out of reach of the processes that share its user.
 func shield() error {
 	// No tracing, and no way into its memory or descriptors through /proc.

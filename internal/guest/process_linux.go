@@ -23,7 +23,8 @@ func (g *guest) find(id int64, f *wire.Find) error {
 	if err != nil {
 		return err
 	}
-	answer := wire.Message{Run: id, Found: &wire.Found{Path: found}}
+	program, _ := inspect(found, found)
+	answer := wire.Message{Run: id, Found: (*wire.Found)(&program)}
 	fd, err := unix.Open(found, unix.O_RDONLY|unix.O_CLOEXEC, 0)
 	if err != nil {
 		return g.conn.Send(answer) // it can be run but not read

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"os"
 	"sync"
-	"syscall"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -77,7 +76,7 @@ func (g *guest) spawn(id int64, s *wire.Spawn, pipes []*os.File) error {
 	default:
 		// Another run's terminal must not be this one's /dev/tty.
 		r.ownSession = r.terminal == nil && g.runs.hasTerminal
-		err = r.start(syscall.ForkExec, s, streams)
+		err = r.start(g.mender.forkFor(s), s, streams)
 	}
 	if err != nil {
 		g.runs.drop(r)
@@ -122,6 +121,7 @@ func (g *guest) reap() {
 func (g *guest) report(r *run, m wire.Message) {
 	if m.Run = r.id; m.Exited != nil || m.Failed != nil {
 		g.runs.drop(r)
+		g.mender.flushExecs()
 	}
 	_ = g.conn.Send(m)
 }
@@ -154,6 +154,7 @@ func (g *guest) clear(asker int64, c *wire.Clear) {
 	g.runs.Unlock()
 	g.end(c.Run, time.Duration(c.GraceMS)*time.Millisecond)
 	g.mender.finish()
+	g.mender.flushExecs()
 	_ = g.conn.Send(wire.Message{Run: asker, Cleared: &wire.Cleared{}})
 }
 

@@ -94,7 +94,7 @@ func filter(mended []uint32) program {
 // which the calls to be mended are announced. Where an outer sandbox holds the
 // one such descriptor that there can be, it returns -1.
 func installFilter(overlays []string) (int, error) {
-	mended := []uint32{unix.SYS_CONNECT}
+	mended := append(execCalls(), unix.SYS_CONNECT)
 	if len(overlays) > 0 {
 		mended = append(mended, renameCalls()...)
 	}

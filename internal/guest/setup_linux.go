@@ -72,6 +72,7 @@ func (g *guest) setUp(s *wire.Setup) error {
 		return step("shielding the guest", err)
 	}
 	if notifications >= 0 {
+		g.mender.execs.watch(&s.Watch)
 		g.mender.start(notifications)
 	}
 	g.ready = true

@@ -13,10 +13,12 @@
 // A box holds any number of runs at once. Each message from Find on has a
 // number in Run, which the supervisor chooses and the answer repeats.
 //
-// Once the box is ready, these may come at any time. Knock is the guest's:
+// Once the box is ready, these may come at any time. Knock and Execs are the guest's:
 //
 //	Dial          -> Dialed, with the connection if there is one
 //	Knock         -> Admit, then Connection if it was allowed
+//	Watch         -> Watching
+//	Execs         -> Verdict for each that waits, which Withdraw may hasten
 //
 // Any of the first four may be answered by Failed instead. The guest ends, and with it
 // every process in the box, when the supervisor's side of the stream closes.
@@ -45,6 +47,8 @@ type Message struct {
 	Dial         *Dial
 	Admit        *Admit
 	Refresh      *Refresh
+	Watch        *Watch
+	Verdict      *Verdict
 
 	Ready      *Ready
 	Found      *Found
@@ -58,6 +62,9 @@ type Message struct {
 	Knock      *Knock
 	Connection *Connection
 	Refreshed  *Refreshed
+	Watching   *Watching
+	Execs      []Exec
+	Withdraw   *Withdraw
 }
 
 // Setup has the guest build the view and confine itself. Attached files come
@@ -76,6 +83,7 @@ type Setup struct {
 	FewProcesses bool
 	// Landlock is false only when the operator has waived it.
 	Landlock bool
+	Watch    Watch
 }
 
 // Ready reports the finished box. It is the guest's word; a backend measures
@@ -93,7 +101,7 @@ type Find struct {
 }
 
 // Found is the answer to Find.
-type Found struct{ Path string }
+type Found Program
 
 // OpenTerminal gives a run a terminal.
 type OpenTerminal struct{}
@@ -115,6 +123,8 @@ type Spawn struct {
 	// DeadlineMS, if not zero, is when the guest kills the run by itself.
 	// It stands in for a supervisor that is suspended.
 	DeadlineMS int64
+	// Approved is as in Verdict. The guest does not ask about this command.
+	Approved bool
 }
 
 // Started is the answer to Spawn.

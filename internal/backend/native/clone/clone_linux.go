@@ -93,7 +93,7 @@ func Start(cgroup *os.File) (*Child, error) {
 		// the capabilities of its maker, and uses them to copy files up.
 		AmbientCaps: []uintptr{
 			unix.CAP_SYS_ADMIN, unix.CAP_NET_ADMIN, unix.CAP_SETPCAP, unix.CAP_SETUID, unix.CAP_SETGID,
-			unix.CAP_DAC_OVERRIDE, unix.CAP_FOWNER, unix.CAP_FSETID, unix.CAP_CHOWN, unix.CAP_SETFCAP,
+			unix.CAP_DAC_OVERRIDE, unix.CAP_FOWNER, unix.CAP_FSETID, unix.CAP_CHOWN, unix.CAP_SETFCAP, unix.CAP_SYS_PTRACE,
 		},
 	}
 	attr.Cloneflags &^= sharedNamespaces

@@ -1,0 +1,182 @@
+package guest
+
+import (
+	"bytes"
+	"errors"
+	"iter"
+	"runtime"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"syscall"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+
+	"cordon/internal/backend/native/clone"
+	"cordon/internal/guard"
+	"cordon/internal/wire"
+)
+
+// lineage knows the commands that the guest starts, and what a person has allowed
+// a process and its descendants.
+type lineage struct {
+	birth atomic.Pointer[birth]
+	forks int // the main thread's
+
+	mu        sync.Mutex
+	approvals []approval
+}
+
+// birth is a command that the guest is starting.
+type birth struct {
+	spawn *wire.Spawn
+	// mark can be read from the child, which shares the guest's memory.
+	mark [16]byte
+}
+
+// approval is a person's leave for one process to run one command.
+type approval struct {
+	process
+	forms []string
+}
+
+// setGCPercent is runtime/debug's, which the guest cannot import without being
+// initialised much later.
+//
+//go:linkname setGCPercent runtime/debug.setGCPercent
+func setGCPercent(int32) int32
+
+// forkFor returns the way to start the command of s, which the supervisor has
+// already judged.
+func (m *mender) forkFor(s *wire.Spawn) forkExec {
+	return func(path string, argv []string, attr *syscall.ProcAttr) (int, error) {
+		b := &birth{spawn: s}
+		if _, err := unix.Getrandom(b.mark[:], 0); err != nil {
+			return 0, errors.New("starting the command: " + err.Error())
+		}
+		l := &m.execs.lineage
+		defer l.holdCollector()()
+		l.birth.Store(b)
+		defer l.birth.Store(nil)
+		return syscall.ForkExec(path, argv, attr)
+	}
+}
+
+// holdCollector keeps garbage collection from beginning. The runtime cannot stop
+// a thread that forks until the child's exec has been answered, and a collection
+// would wait for that after it had stopped the thread that answers.
+func (l *lineage) holdCollector() (release func()) {
+	percent := setGCPercent(-1)
+	// Once programs run, another thread may have been just about to begin one.
+	if l.forks++; l.forks > 1 {
+		const tooSmallToCollect = 2 << 20
+		var heap runtime.MemStats
+		if runtime.ReadMemStats(&heap); heap.HeapAlloc > tooSmallToCollect {
+			runtime.GC()
+		}
+	}
+	return func() { setGCPercent(percent) }
+}
+
+// adopt reports whether a call is that of the guest's own child, and notes it if so.
+func (l *lineage) adopt(n *notification) bool {
+	b := l.birth.Load()
+	if b == nil || !bytes.Equal(n.memory(uint64(uintptr(unsafe.Pointer(&b.mark))), len(b.mark)), b.mark[:]) {
+		return false
+	}
+	if s := b.spawn; s.Approved {
+		p, _ := inspect(n.resolve(s.Path), s.Path)
+		l.approve(int(n.pid), p, s.Argv)
+	}
+	return true
+}
+
+func forms(p wire.Program, argv []string) (all []string) {
+	for _, command := range guard.Program(p).Commands(argv) {
+		all = append(all, guard.Forms(command)...)
+	}
+	return all
+}
+
+func (l *lineage) approve(thread int, p wire.Program, argv []string) {
+	// A thread that execs takes the place of its process.
+	owner, ok := findProcess(processOf(thread))
+	if !ok {
+		return
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.approvals = slices.DeleteFunc(l.approvals, func(a approval) bool { return !a.lives() })
+	l.approvals = append(l.approvals, approval{owner, forms(p, argv)})
+}
+
+// approved reports whether e only carries on with an approved command.
+func (l *lineage) approved(caller process, e wire.Exec) bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	var own []string
+	for _, a := range l.approvals {
+		if own == nil {
+			own = forms(e.Program, e.Argv)
+			caller, _ = findProcess(processOf(caller.id))
+		}
+		if !overlap(a.forms, own) {
+			continue
+		}
+		for p := range caller.ancestry() {
+			if p.is(a.process) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+// process is a process or a thread, as /proc shows it.
+type process struct {
+	id, parent int
+	started    string // tells it from a later one with its id
+}
+
+// findProcess reports false for one that has ended.
+func findProcess(id int) (process, bool) {
+	stat := clone.ReadProc(strconv.Itoa(id) + "/stat")
+	fields := strings.Fields(stat[strings.LastIndexByte(stat, ')')+1:])
+	const state, parent, started = 0, 1, 19
+	if len(fields) <= started || fields[state] == "Z" {
+		return process{id: id}, false
+	}
+	above, _ := strconv.Atoi(fields[parent])
+	return process{id, above, fields[started]}, true
+}
+
+// processOf returns the process that a thread belongs to.
+func processOf(thread int) int {
+	_, rest, _ := strings.Cut(clone.ReadProc(strconv.Itoa(thread)+"/status"), "\nTgid:\t")
+	leader, _, _ := strings.Cut(rest, "\n")
+	pid, _ := strconv.Atoi(leader)
+	return pid
+}
+
+func (p process) is(other process) bool { return p.id == other.id && p.started == other.started }
+
+func (p process) lives() bool {
+	now, ok := findProcess(p.id)
+	return ok && now.is(p)
+}
+
+// ancestry yields p and its ancestors below the guest, up to a limit.
+func (p process) ancestry() iter.Seq[process] {
+	const maxDepth = 64
+	return func(yield func(process) bool) {
+		for range maxDepth {
+			if !yield(p) || p.parent <= 1 {
+				return
+			}
+			p, _ = findProcess(p.parent)
+		}
+	}
+}
