@@ -61,3 +61,13 @@ func TestASuggestedRuleLetsASecretThrough(t *testing.T) {
 	w.box(curlKey+s.api, bound...).ok()
 	s.got(t, "api:real")
 }
+
+func TestASuggestedRuleLetsOnlyThatCommandRun(t *testing.T) {
+	t.Parallel()
+	w := asUser(t)
+	w.gitInit()
+	const push = "git init -q --bare /tmp/remote; git -C . push -q /tmp/remote "
+	w.box("! (" + push + "main)").ok()
+	w.operatorSays(w.cordon("policy", "suggest").ok().shows(`action = "exec"`, "push -q /tmp/remote main").stdout)
+	w.box(push + "main; ! (" + push + "--force main)").ok()
+}
