@@ -45,7 +45,7 @@ Either way they are kept in refs/cordon/BOX.`,
 			if err := f.check(paths, cmd.Flags().Changed); err != nil {
 				return err
 			}
-			return a.editChanges(func(b *box.Box, store *change.Store) error { return a.apply(b, store, paths, f) })
+			return a.editAsking(func(b *box.Box, store *change.Store, done cleared) error { return a.apply(b, store, paths, f, done) })
 		},
 	}
 	cmd.Flags().BoolVarP(&f.dryRun, "dry-run", "n", false, "show what would happen, and do nothing")
@@ -87,7 +87,7 @@ func (f *applyFlags) setDigest(s string) error {
 	return nil
 }
 
-func (a *app) apply(b *box.Box, store *change.Store, paths []string, f applyFlags) (err error) {
+func (a *app) apply(b *box.Box, store *change.Store, paths []string, f applyFlags, done cleared) (err error) {
 	if f.refsOnly {
 		return a.saveRefs(b, b.Commits(store))
 	}
@@ -109,7 +109,7 @@ func (a *app) apply(b *box.Box, store *change.Store, paths []string, f applyFlag
 		}
 	}
 	if len(plan.Conflicts()) == 0 {
-		if err := a.clearApply(b, plan, f.dryRun); err != nil {
+		if err := a.clearApply(b, plan, done, f.dryRun); err != nil {
 			return err
 		}
 	}

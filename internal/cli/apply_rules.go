@@ -1,8 +1,8 @@
 package cli
 
 import (
+	"cmp"
 	"context"
-	"errors"
 	"slices"
 	"time"
 
@@ -41,6 +41,40 @@ func pathsOf(plan *commits.Plan) (paths []string) {
 	return slices.Compact(paths)
 }
 
+// cleared holds the paths that a person has let one apply bring in.
+type cleared map[string]bool
+
+// unasked is the error of a plan that needs answers first.
+type unasked struct {
+	box       *box.Box
+	paths     []string
+	questions []approve.Question
+}
+
+func (*unasked) Error() string {
+	return "the changes that need approval keep changing; nothing was applied"
+}
+
+// editAsking is editChanges for an apply. It asks between two attempts, so that
+// no box is paused, and no project locked, while a person thinks.
+func (a *app) editAsking(edit func(*box.Box, *change.Store, cleared) error) error {
+	const mostRounds = 3
+	done := cleared{}
+	for round := 0; ; round++ {
+		err := a.editChanges(func(b *box.Box, store *change.Store) error { return edit(b, store, done) })
+		open, ok := err.(*unasked) //nolint:errorlint // joined with another error, it is a failure
+		if !ok || round == mostRounds {
+			return err
+		}
+		if err := a.askToApply(open.box, open.questions); err != nil {
+			return err
+		}
+		for _, path := range open.paths {
+			done[path] = true
+		}
+	}
+}
+
 // applyQuestions has a question for each ask rule that paths meet, or several
 // if they are many. A denied path is an error.
 func (a *app) applyQuestions(b *box.Box, paths []string) (questions []approve.Question, err error) {
@@ -65,11 +99,14 @@ func (a *app) applyQuestions(b *box.Box, paths []string) (questions []approve.Qu
 
 // clearApply returns nil if the rules, and where they say so a person, let a
 // plan go on. A dry run asks nobody.
-func (a *app) clearApply(b *box.Box, plan *commits.Plan, dryRun bool) (err error) {
+func (a *app) clearApply(b *box.Box, plan *commits.Plan, done cleared, dryRun bool) error {
 	if !b.Policy.Restricts(policy.Apply) {
 		return nil
 	}
-	questions, err := a.applyQuestions(b, pathsOf(plan))
+	paths := slices.DeleteFunc(pathsOf(plan), func(path string) bool {
+		return done[path] && b.Policy.DecideApply(path).Decision != policy.Deny
+	})
+	questions, err := a.applyQuestions(b, paths)
 	if err != nil || len(questions) == 0 {
 		return err
 	}
@@ -79,11 +116,16 @@ func (a *app) clearApply(b *box.Box, plan *commits.Plan, dryRun bool) (err error
 		}
 		return nil
 	}
+	return &unasked{b, paths, questions}
+}
+
+// askToApply puts questions at this terminal, and returns nil if each gets a yes.
+func (a *app) askToApply(b *box.Box, questions []approve.Question) (err error) {
 	log, err := b.OpenLog()
 	if err != nil {
 		return err
 	}
-	defer func() { err = errors.Join(err, log.Close()) }()
+	defer func() { err = cmp.Or(log.Close(), err) }()
 	var desk *approve.Desk
 	config := approve.Config{Record: log.Append, Store: b.Approvals(), Timeout: time.Duration(b.Policy.Config.Approvals.Timeout), Attended: a.canPrompt()}
 	if config.Attended {

@@ -55,13 +55,13 @@ func (a *app) review(paths []string, ignored bool) error {
 		a.note("nothing was applied")
 		return nil
 	}
-	return a.editChanges(func(b *box.Box, store *change.Store) error {
-		return a.applyReviewed(b, store, opts, shown, accepted)
+	return a.editAsking(func(b *box.Box, store *change.Store, done cleared) error {
+		return a.applyReviewed(b, store, opts, shown, accepted, done)
 	})
 }
 
 // applyReviewed applies what was accepted, if the box still holds what was shown.
-func (a *app) applyReviewed(b *box.Box, store *change.Store, opts change.Options, shown *change.Set, accepted change.Selection) error {
+func (a *app) applyReviewed(b *box.Box, store *change.Store, opts change.Options, shown *change.Set, accepted change.Selection, done cleared) error {
 	moved := fault.New("the pending changes have changed since they were shown; nothing was applied").
 		Hint("review them again with `cordon review%s`", a.inBox(b))
 	if !store.IsLive() && !shown.Live && !shown.Stable() {
@@ -78,7 +78,7 @@ func (a *app) applyReviewed(b *box.Box, store *change.Store, opts change.Options
 		return moved
 	}
 	if len(plan.Conflicts) == 0 {
-		if err := a.clearApply(b, &commits.Plan{Files: plan.Plan}, false); err != nil {
+		if err := a.clearApply(b, &commits.Plan{Files: plan.Plan}, done, false); err != nil {
 			return err
 		}
 		keepApplied(b, plan.Plan)
