@@ -20,3 +20,15 @@ func TestALiveBoxWorksOnWhileApplyAsks(t *testing.T) {
 	run.finish().ok()
 	w.wantTrail("question", "person true", "question", "person false")
 }
+
+func TestAQuestionAboutACommandIsLoggedForItsRun(t *testing.T) {
+	t.Parallel()
+	w := asUser(t)
+	w.operatorSays(policyRule("ask", "exec", "echo asked*"))
+	keeper := w.start("echo ready; read x")
+	w.box("/bin/echo asked").exits(126).says("nobody to ask")
+	keeper.finish().ok()
+	if r := w.recordsOf("start", "question", "answer"); len(r) != 4 || r[2].Run != r[1].Run || r[3].Run != r[1].Run {
+		t.Errorf("the log has %+v", r)
+	}
+}

@@ -65,9 +65,14 @@ func loopback(port policy.Port) netip.AddrPort {
 }
 
 // openGateway starts serving a sandbox. fail ends the run.
-func (a *access) openGateway(s *sandbox, record func(journal.Event) error, fail func(error)) (*gateway, error) {
+func (a *access) openGateway(s *sandbox, record func(journal.Event) error, recordFor func(string, journal.Event) error, fail func(error)) (*gateway, error) {
 	g := &gateway{access: a, record: record, fail: fail}
-	g.desk = a.NewDesk(func(_ string, e journal.Event) error { return record(e) }, a.vault.Redact)
+	g.desk = a.NewDesk(func(run string, e journal.Event) error {
+		if run == "" {
+			return record(e)
+		}
+		return recordFor(run, e)
+	}, a.vault.Redact)
 	g.ratchet.Record = func(d journal.Drop) error {
 		d.Match = a.vault.Redact(d.Match)
 		return record(d)

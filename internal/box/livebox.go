@@ -124,7 +124,7 @@ func (l *liveBox) open(viewed func()) (err error) {
 	done := make(chan struct{})
 	l.onSettle(func() { close(done) })
 	go l.diskWatch().watch(done, func(err error) { l.fail(fmt.Errorf("the run was stopped: %w", err)) })
-	if l.gateway, err = a.openGateway(l.sandbox, l.record, l.fail); err != nil {
+	if l.gateway, err = a.openGateway(l.sandbox, l.record, l.recordFor, l.fail); err != nil {
 		return err
 	}
 	if err := l.guardExecs(); err != nil {
