@@ -167,10 +167,15 @@ func TestJoinOfASuspendedKeeper(t *testing.T) {
 	first, second := w.sitDown(), w.sitDown()
 	first.types("cordon run ./echo\n").sees("started")
 	second.types("cordon run ./echo\n").sees("started")
+	third := w.sitDown().types("cordon run ./echo\n").sees("started").types("\x1a").sees("Stopped", "host> ")
 	first.types("\x1a").sees("Stopped", "host> ")
 	w.box("true").exits(125).says("suspended", "fg")
 	first.types("fg\n").sees("./echo").types("one\n").sees("got one")
 	second.types("two\n").sees("got two")
+	if states := w.box("grep -hs '(echo)' /proc/[0-9]*/stat | cut -d' ' -f3").ok().stdout; strings.Count(states, "T") != 1 {
+		t.Errorf("one run was suspended by its own user, and the states are %q", states)
+	}
+	third.types("fg\n").sees("./echo").types("\x04").sees("host> ")
 
 	// The first gives its terminal back while it stays for the second.
 	first.types("\x04").sees("cordon stays")

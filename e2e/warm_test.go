@@ -66,6 +66,9 @@ func TestWarmBoxLastsFromUpToDown(t *testing.T) {
 		w.cordon("down").ok().says("not live")
 		keeper := w.warm()
 		w.cordon("up").ok().says("already up")
+		if signs, _ := filepath.Glob(w.state + "/warm/*-default"); len(signs) != 1 {
+			t.Error("there is no sign, so each run starts a guest for nothing")
+		}
 		w.box("echo one > /tmp/scratch; echo two > file").ok().says("1 change", "added     file")
 		w.box("cat /tmp/scratch file; exit 7").exits(7).prints("one\ntwo\n").says("1 change")
 		w.box("for i in $(seq 30); do : > n$i; done").ok().says("31 changes", "...")

@@ -30,6 +30,7 @@ type company struct {
 	gate sync.RWMutex
 	// visits counts the joined runs that have not had their last word.
 	visits sync.WaitGroup
+	notes  *notes // nil unless the keeper is detached
 
 	mu       sync.Mutex
 	runs     []*run

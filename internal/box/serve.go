@@ -95,9 +95,13 @@ type visit struct {
 func (l *liveBox) serveRun(c *keeper.Conn, join *keeper.Join) error {
 	v := &visit{run: &run{liveBox: l, id: newID(), began: time.Now(), joined: true}, conn: c}
 	note := func(line string) { _ = c.Send(keeper.Message{Note: &line}) }
+	v.note = note
 	terms, err := l.admit(join, note)
 	if err != nil {
 		return err
+	}
+	if l.notes != nil {
+		defer l.notes.listen(note)()
 	}
 	timeout := cmp.Or(join.Timeout, terms.timeout)
 	if err := v.begin(terms.argv, terms.env, join.Dir, timeout, join.OnTerminal); err != nil {

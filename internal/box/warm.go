@@ -39,7 +39,7 @@ func (b *Box) Up(flags []string, stderr io.Writer) (started bool, err error) {
 	if err := b.keepWarm(); !errors.Is(err, keeper.ErrAbsent) {
 		return false, err
 	}
-	switch status, err := detach.Start(b.Host.Self, b.Dir, append([]string{"up", "--" + KeeperFlag}, flags...), stderr); {
+	switch status, err := detach.Start(b.Host.Self, b.Dir, append([]string{"up", "--" + KeeperFlag}, flags...), b.Host.Environ, stderr); {
 	case err != nil:
 		return false, fmt.Errorf("starting the box's keeper: %w", err)
 	case status == 2:
@@ -53,11 +53,13 @@ func (b *Box) Up(flags []string, stderr io.Writer) (started bool, err error) {
 // Keep is the whole life of a detached keeper. It calls ready when the box can be
 // joined, and returns when the box has ended, or at once if it has a keeper.
 func (b *Box) Keep(ready func() error) error {
+	heard := &notes{starter: b.Notify}
+	b.Notify = heard.say
 	l, err := b.joinOrKeep(newID(), nil, (*Box).keepWarm)
 	if l == nil {
 		return err
 	}
-	l.warm, l.idle = true, b.Policy.Config.Warm.Idle
+	l.warm, l.idle, l.notes = true, b.Policy.Config.Warm.Idle, heard
 	if err := l.open(nil); err != nil {
 		return errors.Join(err, l.settle(new(Result), true), l.close())
 	}
@@ -69,6 +71,7 @@ func (b *Box) Keep(ready func() error) error {
 		err = l.afterUp()
 	}
 	if err = cmp.Or(err, l.cause()); err == nil {
+		heard.detach()
 		err = ready()
 	}
 	if err != nil {

@@ -2,9 +2,11 @@ package cli
 
 import (
 	"fmt"
+	"strings"
 	"time"
 
 	"cordon/internal/keeper"
+	"cordon/internal/policy"
 	"cordon/internal/text"
 )
 
@@ -35,13 +37,18 @@ func describeLive(s *keeper.State) *liveJSON {
 	return j
 }
 
+// briefly spells 30m0s as 30m.
+func briefly(d policy.Duration) string {
+	return strings.NewReplacer("h0m0s", "h", "m0s", "m").Replace(d.String())
+}
+
 // liveLine is empty for a box of which the last run says all.
 func liveLine(s *keeper.State) string {
 	switch {
 	case s == nil || !s.Warm && len(s.Runs) < 2:
 		return ""
 	case s.Warm:
-		return fmt.Sprintf("warm: came up %s, %s under way, ends after %s without one\n", ago(time.UnixMilli(s.Since)), text.Count(len(s.Runs), "run"), s.Idle)
+		return fmt.Sprintf("warm: came up %s, %s under way, ends after %s without one\n", ago(time.UnixMilli(s.Since)), text.Count(len(s.Runs), "run"), briefly(s.Idle))
 	}
 	return fmt.Sprintf("live: %s under way\n", text.Count(len(s.Runs), "run"))
 }

@@ -41,12 +41,12 @@ policy of every run that joins.`,
 
 // insists reports whether any flag asks for a policy, as opposed to something
 // that each run in a box may have its own way.
-func insists(cmd *cobra.Command) (any bool) {
+func insists(cmd *cobra.Command) (insists bool) {
 	cmd.Flags().Visit(func(f *pflag.Flag) {
 		own := []string{"box", "timeout", "quiet", "env", "harness", "yolo", "rm", "plan", "json", "idle", box.KeeperFlag}
-		any = any || !slices.Contains(own, f.Name)
+		insists = insists || !slices.Contains(own, f.Name)
 	})
-	return any
+	return insists
 }
 
 func (a *app) up(cmd *cobra.Command, keep bool) error {
@@ -93,7 +93,7 @@ func (a *app) up(cmd *cobra.Command, keep bool) error {
 		}{string(b.Name), describeLive(state)})
 	case p.Quiet || state == nil:
 	case started:
-		a.notef("box %s is up, until `cordon down%s` or %s without a run", b.Name, a.inBox(b), state.Idle)
+		a.notef("box %s is up, until `cordon down%s` or %s without a run", b.Name, a.inBox(b), briefly(state.Idle))
 	default:
 		a.notef("box %s is already up", b.Name)
 	}

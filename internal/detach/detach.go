@@ -15,13 +15,13 @@ import (
 
 // Start runs a program in a session of its own, which must call Ready or end.
 // The status is what it ended with, or 0 if it is ready.
-func Start(program, dir string, args []string, stderr io.Writer) (status int, err error) {
+func Start(program, dir string, args, env []string, stderr io.Writer) (status int, err error) {
 	// Whatever the caller's shell left open must not be held for hours.
 	if err := unix.CloseRange(3, ^uint(0)>>32, unix.CLOSE_RANGE_CLOEXEC); err != nil {
 		return 0, os.NewSyscallError("close_range", err)
 	}
 	cmd := exec.Command(program, args...)
-	cmd.Dir, cmd.SysProcAttr = dir, &syscall.SysProcAttr{Setsid: true}
+	cmd.Dir, cmd.Env, cmd.SysProcAttr = dir, env, &syscall.SysProcAttr{Setsid: true}
 	word, wordErr := cmd.StdoutPipe()
 	notes, notesErr := cmd.StderrPipe()
 	if err := errors.Join(wordErr, notesErr); err != nil {
