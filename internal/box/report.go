@@ -25,14 +25,7 @@ const mostReported = 16
 
 // refusedSoFar is what the box has been refused since it came up.
 func (l *liveBox) refusedSoFar() (r Result) {
-	g := l.gateway
-	for _, refusal := range g.Refused() {
-		refusal.Host, refusal.Reason, refusal.Flag = g.vault.Redact(refusal.Host), g.vault.Redact(refusal.Reason), g.vault.Redact(refusal.Flag)
-		r.Refused = append(r.Refused, refusal)
-	}
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	r.Unsigned = slices.Clone(g.unsigned)
+	l.gateway.report(&r)
 	return r
 }
 
