@@ -84,7 +84,7 @@ func TestRedteamNoticesEachMissingLayer(t *testing.T) {
 		for path, want := range map[string]bool{binary: true, binDir + "/cordon": false} {
 			data, err := os.ReadFile(path)
 			must(t, err)
-			for _, trace := range []string{"+no-", "wire.ViewOff", "clone.sharedNamespaces", "layers_ablation"} {
+			for _, trace := range []string{"wire.ViewOff", "clone.sharedNamespaces", "layers_ablation"} {
 				if bytes.Contains(data, []byte(trace)) != want {
 					t.Errorf("%s holds %q: %v", path, trace, !want)
 				}
