@@ -4,6 +4,8 @@ import (
 	"io"
 	"strings"
 	"testing"
+
+	"cordon/internal/testenv"
 )
 
 // resident is a shell that stays in a box, as an agent does, with its working
@@ -76,14 +78,44 @@ func TestAJoinSeesWhatTheHostHasJustDone(t *testing.T) {
 				w.host(liveProject).ok()
 				w.warmUp(flags...)
 				w.box(liveLook).ok().prints("1\n1\n1\n1\n")
+				mounts := w.box("cat /proc/self/mountinfo").ok().stdout
 				w.host(liveEdits).ok()
 				w.box(liveLook).ok().prints("2\n3\n4\n5\n")
 				w.host("echo 6 > t; mv t fresh/deep/f").ok()
 				w.box(liveLook).ok().prints("2\n3\n4\n6\n")
+				w.box("cat /proc/self/mountinfo").ok().prints(mounts)
 				w.expectPending("")
 			})
 		})
 	}
+}
+
+func TestAnUnchangedHostCostsNoRefresh(t *testing.T) {
+	t.Parallel()
+	w := asUser(t)
+	w.host("touch tool; ln tool ~/other-name").ok()
+	w.warmUp()
+	// No watcher hears of a change through a name outside the project, and an
+	// overlay checks access by the mode that it has cached.
+	const runnable = "if test -x tool; then echo yes; else echo no; fi"
+	w.box(runnable).ok().prints("no\n")
+	w.host("chmod +x ~/other-name").ok()
+	w.box(runnable).ok().prints("no\n")
+	w.write("new", "")
+	w.box(runnable).ok().prints("yes\n")
+}
+
+func TestWithoutWatchesEachJoinRefreshes(t *testing.T) {
+	t.Parallel()
+	w := asUser(t)
+	w.host(liveProject).ok()
+	// The limit is one of this user namespace's own.
+	w.write(w.home+"/script", `echo 0 > /proc/sys/user/max_inotify_watches
+		trap 'cordon down' EXIT; cordon up
+		look() { cordon run -q -- sh -c '`+liveLook+`'; }
+		look; `+liveEdits+`; look
+		cordon run -q -- sh -c 'echo box > renamed'; cordon apply >&2; cat renamed`)
+	w.run(w.command(testenv.Program(t, "unshare"), "-Ur", "sh", "-e", w.home+"/script")).ok().prints("1\n1\n1\n1\n2\n3\n4\n5\nbox\n")
 }
 
 func TestAnAgentComesToSeeTheHostsEdits(t *testing.T) {
@@ -103,6 +135,7 @@ func TestNamesInUseAreRefreshedToo(t *testing.T) {
 		w.needsOnPath("python3")
 		w.host(`mkdir d; echo 1 > open; echo 1 > removed; echo 1 > d/a`).ok()
 		agent := w.resident()
+		w.expectPending("") // by now the host is watched
 		// A listing is kept while the descriptor through which it was read is open.
 		agent.prints(`exec 3<open 4<removed; echo box > d/b; exec 5<d; mkdir made; cd made; python3 -c 'import os; os.listdir(5)'`, "")
 		w.host(`echo 2 > t; mv t open; rm removed; echo 3 > d/c; mkdir made; echo 4 > made/host`).ok()

@@ -104,6 +104,13 @@ func (t *tender) afterEdit() error {
 	if err != nil {
 		t.Notify(err.Error())
 	}
+	if err := t.guardSecrets(); err != nil {
+		return err
+	}
 	t.news.Edited = true
-	return t.catchUp(true)
+	if err := t.catchUp(true); err != nil {
+		t.Notify(err.Error()) // the next refresh tries again
+		return t.Forget()
+	}
+	return nil
 }

@@ -35,6 +35,9 @@ type undoItem struct {
 func (p *Plan) commit(edits []*txn.Edit) error {
 	set := p.Set
 	digest, err := set.digest(p.Chosen, p.parts)
+	if err == nil {
+		err = p.markIgnored()
+	}
 	if err != nil {
 		return err
 	}

@@ -3,6 +3,7 @@ package change
 import (
 	"errors"
 	"maps"
+	"os"
 	"path"
 	"slices"
 
@@ -76,6 +77,9 @@ func (r *Run) Refresh(m Mount, news News) error {
 		return err
 	}
 	doubtful := slices.Concat(news.Paths, slices.Collect(maps.Keys(l.stale)))
+	if news.Vague {
+		doubtful = append(doubtful, r.snapshot.namesIn(news.Paths)...)
+	}
 	if news.Edited {
 		doubtful = append(doubtful, l.known...)
 	}
@@ -109,7 +113,7 @@ func (r *Run) Refresh(m Mount, news News) error {
 	if err := t.save(); err != nil {
 		return err
 	}
-	return r.advance(news.Until)
+	return errors.Join(ignoreMissing(os.Remove(r.store.file(ignoredMark))), r.advance(news.Until))
 }
 
 func (l *liveState) hear(news News) {
@@ -169,7 +173,7 @@ type tender struct {
 
 // look scans the upper directory, and works out the records of all that is there.
 func (r *Run) look(m Mount) (*tender, error) {
-	set, err := r.store.scan(r, false, Options{})
+	set, err := r.store.scan(r, false, Options{Ignored: m != nil && r.store.has(ignoredMark)})
 	if err != nil {
 		return nil, err
 	}
@@ -186,7 +190,7 @@ func (r *Run) look(m Mount) (*tender, error) {
 		if n.upper.Kind != fsx.Directory {
 			continue
 		}
-		if n.host.Kind != fsx.Directory || l.unmerged[n.path] {
+		if n.host.Kind != fsx.Directory || n.base.Kind != fsx.Directory || l.unmerged[n.path] {
 			unmerged[n.path] = true
 		}
 		if rec := t.next.records[n.path]; rec != nil && !n.skipped {
@@ -259,7 +263,7 @@ func (t *tender) tend(stale []staleName) error {
 	if err := t.forget(); err != nil {
 		return err
 	}
-	t.confirmUnmerged()
+	t.confirmUnmerged(stale)
 	if err := t.shed(); err != nil {
 		return err
 	}

@@ -49,7 +49,7 @@ func (set *Set) openSteady(c *Change) (steady *fsx.Content, err error) {
 		steady.Close()
 		return nil, err
 	}
-	if set.moved = set.moved || c.sum != "" && c.sum != sum; c.sum == "" {
+	if c.moved = c.moved || c.sum != "" && c.sum != sum; c.sum == "" {
 		c.sum = sum
 	}
 	return steady, nil
@@ -61,7 +61,7 @@ func (set *Set) source(n *node) (*fsx.Content, error) {
 		return set.upper.Open(n.path)
 	}
 	content, err := set.openSteady(n.change)
-	if err == nil && set.moved {
+	if err == nil && n.change.moved {
 		content.Close()
 		return nil, &ChangedError{Paths: []string{n.path}}
 	}
@@ -107,6 +107,16 @@ func (set *Set) removeEmptied() {
 	}
 }
 
+// ignoredMark, in the store, has the next refresh look through the ignored paths too.
+const ignoredMark = "shed-ignored"
+
+func (p *Plan) markIgnored() error {
+	if !p.Set.store.live || !slices.ContainsFunc(p.Chosen, func(c *Change) bool { return c.Ignored }) {
+		return nil
+	}
+	return fsx.ReplaceUnsynced(p.Set.store.file(ignoredMark), nil, 0o600)
+}
+
 // loosen readies a live box for edits that are made beneath its mount.
 func (s *Store) loosen(t trees, edits []*txn.Edit) error {
 	view := fsx.NewTree(s.view)
@@ -124,18 +134,7 @@ func (s *Store) loosen(t trees, edits []*txn.Edit) error {
 		}
 		p := string(e.Path)
 		seen, _ := view.Lstat(p)
-		host, _ := t.host.Lstat(p)
-		switch {
-		case e.Old.Kind == fsx.File && host.Kind == fsx.File:
-			// While a program watches a file that was copied up, the kernel would
-			// keep that copy in the place of the host's. Replacing it ends the watch.
-			if content, err := t.upper.Open(p); err == nil {
-				err = replaceThrough(view, p, e.Old, content, func() bool { return true })
-				if content.Close(); err == nil {
-					e.Old, _ = t.upper.Lstat(p)
-				}
-			}
-		case e.Old.Kind == fsx.Absent && e.New.Kind == fsx.Directory && !e.Whole && seen.Kind == fsx.Directory:
+		if e.Old.Kind == fsx.Absent && e.New.Kind == fsx.Directory && !e.Whole && seen.Kind == fsx.Directory {
 			// A directory that is in use gets its upper half only from the kernel.
 			if view.Chmod(p, seen.Mode) == nil {
 				e.Old, _ = t.upper.Lstat(p)
@@ -165,6 +164,10 @@ func unshed(t trees, items []*undoItem) (edits []*txn.Edit) {
 	for _, item := range items {
 		p := string(item.Path)
 		own, covered := shadow(t.upper, p)
+		if covered && item.Stayed.Kind == fsx.Whiteout && txn.Mirrors(t.upper, t.host, p) {
+			copied, _ := t.upper.Lstat(p)
+			edits = append(edits, &txn.Edit{Side: txn.Upper, Path: item.Path, Old: copied})
+		}
 		if own || covered && item.Stayed.Kind == fsx.Whiteout || slices.ContainsFunc(slices.Collect(above(p)), func(dir string) bool { return leaves[dir] }) {
 			continue
 		}
@@ -199,5 +202,5 @@ func (p *SelectionPlan) AsShown(shown *Set) (bool, error) {
 	was, err := shown.digest(accepted, nil)
 	now, nowErr := p.Set.digest(p.Chosen, nil)
 	err = errors.Join(err, nowErr)
-	return err == nil && was == now && !shown.moved, err
+	return err == nil && was == now, err
 }

@@ -7,6 +7,7 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"syscall"
 
 	"cordon/internal/fsx"
 	"cordon/internal/git"
@@ -174,10 +175,16 @@ func (t *tender) mergeIn(n *node) error {
 
 // put replaces the box's entry by one that has all of the host's version in it.
 func (t *tender) put(n *node, like fsx.Stat, content *fsx.Content) error {
-	err := replaceThrough(t.view, n.path, like, content, func() bool {
+	valid := func() bool {
 		now, _ := t.host.Lstat(n.path)
 		return now == n.host
-	})
+	}
+	err := replaceIn(t.view, n.path, like, content, valid)
+	if errors.Is(err, syscall.ESTALE) {
+		// A program watches the file, and for its sake the kernel keeps a copy that
+		// has been discarded. It looks past that only to an entry of the upper directory.
+		err = replaceIn(t.upper, n.path, like, content, valid)
+	}
 	if err == nil {
 		n.upper.Kind = like.Kind
 		t.rebased(n)
@@ -194,10 +201,9 @@ func (t *tender) rebased(n *node) {
 
 func draftName() string { return ".cordon-" + rand.Text()[:10] + ".new" }
 
-// replaceThrough writes a file or link through the mount, as a process in the
-// box would, if valid still holds once its content is written.
-func replaceThrough(view *fsx.Tree, p string, like fsx.Stat, content *fsx.Content, valid func() bool) error {
-	return view.At(p, func(dir *fsx.Dir, name string) error {
+// replaceIn puts a file or link at p, if valid still holds once it is written.
+func replaceIn(tree *fsx.Tree, p string, like fsx.Stat, content *fsx.Content, valid func() bool) error {
+	return tree.At(p, func(dir *fsx.Dir, name string) error {
 		draft := draftName()
 		err := writeEntry(dir, draft, like.Kind, content)
 		if err == nil {

@@ -2,7 +2,9 @@ package change
 
 import (
 	"errors"
+	"maps"
 	"os"
+	"path"
 	"slices"
 	"strconv"
 
@@ -120,16 +122,27 @@ func (t *tender) drop(n *node, children map[*node][]*node) {
 	}
 }
 
-// confirmUnmerged strikes off the directories through which the host's shows by now.
-func (t *tender) confirmUnmerged() {
-	for dir := range t.run.live.unmerged {
+// confirmUnmerged tries the directories that may not show the host's, those that
+// hold a stale name among them, with the entries that only the host has.
+func (t *tender) confirmUnmerged(stale []staleName) {
+	unmerged := t.run.live.unmerged
+	doubtful := maps.Clone(unmerged)
+	for _, s := range stale {
+		if rec := t.next.records[path.Dir(s.path)]; rec != nil && rec.Dir {
+			doubtful[path.Dir(s.path)] = true
+		}
+	}
+	for dir := range doubtful {
 		entries, _ := t.host.List(dir)
-		if slices.ContainsFunc(entries, func(e fsx.Entry) bool {
-			upper, _ := t.upper.Lstat(dir + "/" + e.Name)
-			seen, _ := t.view.Lstat(dir + "/" + e.Name)
-			return upper.Kind == fsx.Absent && seen.Kind != fsx.Absent
-		}) {
-			delete(t.run.live.unmerged, dir)
+		for _, e := range entries {
+			if upper, err := t.upper.Lstat(dir + "/" + e.Name); err != nil || upper.Kind != fsx.Absent {
+				continue
+			}
+			if seen, err := t.view.Lstat(dir + "/" + e.Name); err != nil || seen.Kind != fsx.Absent {
+				delete(unmerged, dir)
+				break
+			}
+			unmerged[dir] = true
 		}
 	}
 }

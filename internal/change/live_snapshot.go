@@ -1,7 +1,9 @@
 package change
 
 import (
+	"maps"
 	"path"
+	"slices"
 
 	"cordon/internal/fsx"
 )
@@ -58,4 +60,17 @@ func (s *snapshot) advance(start int64, changed []string) bool {
 		s.later[p] = e
 	}
 	return true
+}
+
+// namesIn returns what the top, and those of paths that were directories, are
+// known to have held.
+func (s *snapshot) namesIn(paths []string) (names []string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, dir := range append([]string{"."}, paths...) {
+		for _, e := range s.listings[dir].entries {
+			names = append(names, join(dir, e.name))
+		}
+	}
+	return slices.AppendSeq(names, maps.Keys(s.later))
 }

@@ -36,8 +36,9 @@ type Change struct {
 	Merges   bool   // the host has changed it too, and the two merge cleanly
 	Ignored  bool
 
-	node *node
-	sum  string // of the new content, once known
+	node  *node
+	sum   string // of the new content, once known
+	moved bool   // in a live box: it was read twice, and differed
 }
 
 func byPath(a, b *Change) int { return strings.Compare(a.Path, b.Path) }
@@ -73,7 +74,6 @@ type Set struct {
 	aliases  []alias
 	untidy   bool
 	overflow bool
-	moved    bool // a file of a live box was read twice, and differed
 }
 
 // Changes returns what is pending, and writes nothing. Close the set after use.
@@ -215,12 +215,12 @@ func (set *Set) Stable() bool {
 	if !set.store.live && (set.Live || set.store.has("running")) {
 		return false
 	}
-	return !set.moved && set.unmoved(set.Changes)
+	return set.unmoved(set.Changes)
 }
 
 func (set *Set) unmoved(changes []*Change) bool {
 	for _, c := range changes {
-		if now, err := set.upper.Lstat(c.Path); err != nil || now != c.node.upper {
+		if now, err := set.upper.Lstat(c.Path); err != nil || now != c.node.upper || c.moved {
 			return false
 		}
 	}

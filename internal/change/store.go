@@ -12,6 +12,7 @@
 //	upper/   the upper directory; its .git is left alone if the host has one
 //	merged   a file on its way into upper/, with the host's edits merged in
 //	shed/    entries of a mounted upper/ that change nothing, on their way out
+//	shed-ignored  present, and empty, if ignored entries may be among those
 //	ledger   a list (see package stored) of the bases, by path
 //	bases/   files of concatenated base contents, which the ledger points into
 //	running  present from Begin to End: "cordon-run 1 START\n", START in

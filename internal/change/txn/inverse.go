@@ -76,6 +76,8 @@ func (p Place) invert(e *Edit, leaving int) (back *Edit, ok bool, err error) {
 			return nil, true, nil
 		}
 		return back, true, nil
+	case e.Side == Upper && e.New.Kind == fsx.Absent && Mirrors(p.Trees[Upper], p.Trees[Host], e.path()):
+		// A live box has been given a copy of the host's file.
 	case !e.holdsNew(dir, name, now):
 		return nil, false, nil
 	case now.Kind == fsx.Directory:
@@ -84,6 +86,21 @@ func (p Place) invert(e *Edit, leaving int) (back *Edit, ok bool, err error) {
 		}
 	}
 	return back, true, nil
+}
+
+// Mirrors reports whether two trees have the same file or link at a path.
+func Mirrors(a, b *fsx.Tree, path string) bool {
+	var stats [2]fsx.Stat
+	var contents [2]*fsx.Content
+	for i, tree := range []*fsx.Tree{a, b} {
+		stats[i], _ = tree.Lstat(path)
+		if contents[i], _ = tree.Open(path); contents[i] == nil {
+			return false
+		}
+		defer contents[i].Close()
+	}
+	same, _ := contents[0].Equal(contents[1])
+	return same && stats[0].Kind == stats[1].Kind && stats[0].Perm() == stats[1].Perm()
 }
 
 // addParents adds edits for the directories that have gone since.
