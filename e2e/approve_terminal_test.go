@@ -27,3 +27,22 @@ func TestApproveAtASecondTerminal(t *testing.T) {
 	w.box(tryURL+`try $URL`, s.known()...).says("nobody to ask")
 	s.wantRequests(t, 2)
 }
+
+func TestQuestionsInAWarmBox(t *testing.T) {
+	t.Parallel()
+	w := asUser(t)
+	s := askingSite(w, askUnlisted+"resolve = [\"site.test=127.0.0.1\"]\n")
+	w.write("job", tryURL+"try "+s.url)
+	w.cordon("up").ok()
+	defer w.cordon("down")
+	u := w.sitDown().types("cordon run -- sh job\n").sees("in another terminal")
+	w.cordon("approve", w.nextQuestion(s.host, 1).ID, "--run").ok()
+	u.sees("served", "host> ")
+	for range 2 {
+		w.box("sh job").ok().prints("refused\n").says("nobody to ask")
+		w.cordon("status").ok().shows("asked     network " + s.host)
+	}
+	w.cordon("allow", s.host).ok()
+	w.box("sh job; cordon drop network").ok().prints("served\n")
+	w.box("sh job").ok().prints("refused\n").says("given it up")
+}
