@@ -96,7 +96,6 @@ func (l *liveBox) serveRun(c *keeper.Conn, join *keeper.Join) error {
 	v := &visit{run: &run{liveBox: l, id: newID(), began: time.Now(), joined: true}, conn: c}
 	note := func(line string) { _ = c.Send(keeper.Message{Note: &line}) }
 	v.note = note
-	v.note = note
 	terms, err := l.admit(join, note)
 	if err != nil {
 		return err
