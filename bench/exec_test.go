@@ -2,12 +2,15 @@ package bench
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
 	"testing"
+
+	"golang.org/x/sys/unix"
 
 	"cordon/internal/testenv"
 )
@@ -16,23 +19,28 @@ import (
 // lets exec calls through. It reports the median of the pairs' ratios and
 // differences, in wall time and in the CPU time of supervisor, guest and job.
 func BenchmarkExec(b *testing.B) {
-	const loop = "i=0; while [ $i -lt 500 ]; do %s; i=$((i+1)); done"
+	const loop = "i=0; while [ $i -lt 200 ]; do %s; i=$((i+1)); done"
+	// A supervisor does not wait for its guest, whose time includes the job's.
+	if err := unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0); err != nil {
+		b.Fatal(err)
+	}
+	defer unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 0, 0, 0, 0) //nolint:errcheck // it has just worked
+	p := newScaleProject(b)
+	p.buildUnrecorded(p.dir + "/../bin/unrecorded")
+	p.sh("cp /bin/true git; " + smallCProject)
 	for _, c := range []struct {
 		name, job     string
 		execs, rounds int
 	}{
-		{"start", "true", 0, 301},
-		{"loop", fmt.Sprintf("sh -c '"+loop+"'", "/bin/true some short arguments"), 500, 15},
-		{"loop-watched", fmt.Sprintf("sh -c '"+loop+"'", "./git status"), 500, 15},
-		{"make", "make -s -B -j2", 0, 15},
+		{"start", "true", 0, 101},
+		{"loop", fmt.Sprintf("sh -c '"+loop+"'", "/bin/true some short arguments"), 200, 11},
+		{"loop-watched", fmt.Sprintf("sh -c '"+loop+"'", "./git status"), 200, 11},
+		{"make", "make -s -B -j2", 0, 11},
 	} {
 		b.Run(c.name, func(b *testing.B) {
-			p := newScaleProject(b)
-			p.buildUnrecorded(p.dir + "/../bin/unrecorded")
-			if p.sh("cp /bin/true git"); c.name == "make" {
+			if p.b = b; c.name == "make" {
 				testenv.Program(b, "make")
 				testenv.Program(b, "cc")
-				p.sh(smallCProject)
 			}
 			var wall, cpu, extraWall, extraCPU []float64
 			for b.Loop() {
@@ -41,6 +49,7 @@ func BenchmarkExec(b *testing.B) {
 					for i := range costs {
 						which := (i + round) % 2 // neither always goes first
 						costs[which] = p.sh("exec " + []string{"cordon", "unrecorded"}[which] + " run -q --workspace direct -- " + c.job)
+						costs[which].cpuMS += reapOrphans()
 					}
 					on, off := costs[0], costs[1]
 					wall, cpu = append(wall, on.ms/off.ms), append(cpu, on.cpuMS/off.cpuMS)
@@ -57,9 +66,20 @@ func BenchmarkExec(b *testing.B) {
 	}
 }
 
+// reapOrphans returns the milliseconds of CPU time that they took.
+func reapOrphans() (ms float64) {
+	for {
+		var usage unix.Rusage
+		if _, err := unix.Wait4(-1, nil, 0, &usage); errors.Is(err, unix.ECHILD) {
+			return ms
+		}
+		ms += float64(usage.Utime.Nano()+usage.Stime.Nano()) / 1e6
+	}
+}
+
 // smallCProject has tiny files, which is the worst case: the most programs for
 // the least work.
-const smallCProject = `for i in $(seq 40); do printf '#include <stdio.h>\nint f%s(int n) { return printf("%%d", n); }\n' $i > f$i.c; done
+const smallCProject = `for i in $(seq 20); do printf '#include <stdio.h>\nint f%s(int n) { return printf("%%d", n); }\n' $i > f$i.c; done
 	echo 'int main(void) { return 0; }' > main.c
 	printf 'CFLAGS = -O2\nmain: $(patsubst %%.c,%%.o,$(wildcard *.c))\n' > Makefile`
 
