@@ -148,6 +148,7 @@ func TestDeniedProgramsDoNotStart(t *testing.T) {
 		w.cordon("status").ok().shows("refused   touch denied-plain")
 		w.cordon("run", "-q", "touch", "denied-top").exits(126).says("refused by policy: touch denied-top", "to allow it")
 		w.cordon("run", "./link", "denied-top").exits(126)
+		w.box(`printf '#!/bin/true\n' > tool; chmod +x tool; ./tool; cat script > tool; ./tool`).exits(126).says("denied-script")
 		w.box("ls denied-top").exits(2)
 	})
 }

@@ -11,7 +11,6 @@ import (
 	"golang.org/x/sys/unix"
 
 	"cordon/internal/backend/native/clone"
-	"cordon/internal/guard"
 	"cordon/internal/wire"
 )
 
@@ -30,10 +29,14 @@ type reader struct {
 	at    [4]uint64
 	pages [4][pageSize]byte
 	count int // of pages fetched for this call
+	known programs
 }
 
 // exec returns what a call would start, or the error that it would end in.
 func (r *reader) exec(n *notification) (e wire.Exec, err error) {
+	if r.known == nil {
+		r.known = programs{}
+	}
 	if e, err = r.read(n); errors.Is(err, unix.EPERM) {
 		// The caller is not dumpable.
 		withTracing(func() { e, err = r.read(n) })
@@ -70,7 +73,7 @@ func (r *reader) read(n *notification) (e wire.Exec, err error) {
 		defer unix.Close(fd)
 		at = strings.TrimSuffix("/proc/self/fd/"+strconv.Itoa(fd)+"/"+given, "/")
 	}
-	if e.Program, err = inspect(at, given); err != nil {
+	if e.Program, err = r.known.inspect(at, given); err != nil {
 		return e, err
 	}
 	e.Argv, e.Cut, err = r.list(argv)
@@ -161,41 +164,4 @@ func (n *notification) resolve(name string) string {
 		}
 	}
 	return name
-}
-
-// inspect describes the program that the guest finds at name and the caller at
-// given. It fails if that is plainly none, as in most tries of a PATH search.
-func inspect(name, given string) (wire.Program, error) {
-	p := wire.Program{Path: given}
-	var st unix.Stat_t
-	if unix.Stat(name, &st) != nil {
-		// A link or /proc can lead the caller where it does not lead the guest.
-		// Such a call is reported, and left to the kernel.
-		err := unix.Lstat(name, &st)
-		if errors.Is(err, unix.EACCES) && strings.HasPrefix(name, "/proc/") {
-			err = nil
-		}
-		return p, err
-	}
-	if st.Mode&unix.S_IFMT != unix.S_IFREG || errors.Is(unix.Faccessat2(unix.AT_FDCWD, name, unix.X_OK, unix.AT_EACCESS), unix.EACCES) {
-		return p, unix.EACCES
-	}
-	fd, err := unix.Open(name, unix.O_RDONLY|unix.O_NONBLOCK|unix.O_NOCTTY|unix.O_CLOEXEC, 0)
-	if err != nil { // it can be run but not read
-		if fd, err = unix.Open(name, unix.O_PATH|unix.O_CLOEXEC, 0); err != nil {
-			return p, nil //nolint:nilerr // the kernel has the last word
-		}
-	}
-	defer unix.Close(fd)
-	var buf [unix.PathMax]byte
-	if size, err := unix.Readlink("/proc/self/fd/"+strconv.Itoa(fd), buf[:]); err == nil {
-		p.File = strings.TrimSuffix(string(buf[:size]), " (deleted)")
-	}
-	if size, err := unix.Read(fd, buf[:guard.HeadSize]); err == nil {
-		p.Interpreter = guard.Interpreter(buf[:size])
-	}
-	if p.Path == "" { // by descriptor
-		p.Path = p.File
-	}
-	return p, nil
 }

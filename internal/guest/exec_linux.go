@@ -15,7 +15,7 @@ func execCalls() []uint32 { return []uint32{unix.SYS_EXECVE, unix.SYS_EXECVEAT} 
 
 // A batch goes to the supervisor when it is this old or this large.
 const (
-	batchAge   = 100 * time.Millisecond
+	batchAge   = 500 * time.Millisecond
 	batchBytes = 64 << 10
 )
 

@@ -43,12 +43,6 @@ type approval struct {
 	forms []string
 }
 
-// setGCPercent is runtime/debug's, which the guest cannot import without being
-// initialised much later.
-//
-//go:linkname setGCPercent runtime/debug.setGCPercent
-func setGCPercent(int32) int32
-
 // forkFor returns the way to start the command of s, which the supervisor has
 // already judged.
 func (m *mender) forkFor(s *wire.Spawn) forkExec {

@@ -97,9 +97,9 @@ func (m *mender) listen() {
 	<-m.started
 	for {
 		var n notification
-		switch err := m.ioctl(unix.SECCOMP_IOCTL_NOTIF_RECV, unsafe.Pointer(&n)); {
-		case errors.Is(err, unix.EINTR) || errors.Is(err, unix.ENOENT): // the caller has gone
-		case err != nil:
+		switch errno := receive(m.listener, &n); {
+		case errno == unix.EINTR || errno == unix.ENOENT: // the caller has gone
+		case errno != 0:
 			_ = unix.Close(m.listener) // the calls now fail instead of hanging
 			return
 		case slices.Contains(execCalls(), n.call):
