@@ -175,6 +175,15 @@ func TestWarmTimeOutAndKilledJoinerEndOneRunOnly(t *testing.T) {
 	})
 }
 
+func TestWarmBoxBlamesTheMemoryLimitOnlyForWhatItKilled(t *testing.T) {
+	t.Parallel()
+	w := asRoot(t)
+	w.limited("true", "--memory", "64M").ok()
+	w.warm("--memory", "64M")
+	w.cordon("run", "probe", "allocate", "200").exits(137).says("ran out of memory")
+	w.box("exit 1").exits(1).omits("memory")
+}
+
 func TestWarmBoxRefusesAnotherPolicy(t *testing.T) {
 	t.Parallel()
 	w := asUser(t)

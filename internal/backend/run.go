@@ -30,8 +30,8 @@ func (s *Session) NewRun() *Run {
 	return r
 }
 
-// Close drops whatever more the guest says of the run.
-func (r *Run) Close() { r.session.runs.Delete(r.Number) }
+// Release drops whatever more the guest says of the run.
+func (r *Run) Release() { r.session.runs.Delete(r.Number) }
 
 // take never waits, so that no run holds up another.
 func (r *Run) take(a received) error {
@@ -119,8 +119,8 @@ func (r *Run) Wait(stopped func(syscall.Signal)) (wire.Exited, error) {
 	}
 }
 
-// Kill returns when every process that came from the command has ended.
-func (r *Run) Kill() error { return r.session.clear(wire.Clear{Run: r.Number}) }
+// End kills every process that came from the command, and waits for them.
+func (r *Run) End() error { return r.session.clear(wire.Clear{Run: r.Number}) }
 
 // Clear returns when every process in the box but the guest has ended. They are
 // killed at once or, with a grace, asked to end and killed after that time.
@@ -139,7 +139,7 @@ const clearing = 30 * time.Second
 func (s *Session) clear(c wire.Clear) error {
 	defer time.AfterFunc(time.Duration(c.GraceMS)*time.Millisecond+clearing, s.Kill).Stop()
 	asker := s.NewRun()
-	defer asker.Close()
+	defer asker.Release()
 	_, err := asker.ask(wire.Message{Clear: &c}, nil, func(m wire.Message, files int) bool { return m.Cleared != nil && files == 0 })
 	if err != nil {
 		s.Kill() // there is no word that they have ended

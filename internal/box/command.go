@@ -93,9 +93,9 @@ func (c *command) spawn(onTerminal [3]bool, foreground bool, pipes []*os.File) (
 // kill ends every process of the run: with no help from the guest, if it can.
 func (c *command) kill() {
 	if c.alone() {
-		c.sandbox.Kill()
+		c.Kill()
 	} else {
-		_ = c.Run.Kill() // if that fails the box ends, which wait reports
+		_ = c.End() // if that fails the box ends, which wait reports
 	}
 }
 
@@ -112,9 +112,9 @@ func (c *command) wait(stopped func(syscall.Signal)) (Ending, error) {
 	exited, err := c.Wait(stopped)
 	late, cause := limit != 0 && time.Since(start) >= limit, c.cause()
 	if err != nil {
-		c.sandbox.Kill() // there is no word that the rest has ended
+		c.Kill() // there is no word that the rest has ended
 	} else if late {
-		_ = c.Run.Kill()
+		_ = c.End()
 	}
 	c.ended()
 	switch {

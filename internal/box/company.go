@@ -3,6 +3,7 @@ package box
 import (
 	"context"
 	"errors"
+	"runtime/debug"
 	"sync"
 	"time"
 
@@ -16,6 +17,9 @@ var (
 	errDown = errors.New("the box was taken down")
 	errIdle = errors.New("the box was idle")
 )
+
+// trimAfter is how long an idle keeper holds on to the memory that its runs took.
+const trimAfter = 2 * time.Second
 
 // company is the runs of a live box, and with them the question of when it ends.
 type company struct {
@@ -41,6 +45,7 @@ type company struct {
 	idle      policy.Duration
 	idleSince time.Time
 	idleTimer *time.Timer
+	trimTimer *time.Timer
 }
 
 func (c *company) init() {
@@ -112,7 +117,9 @@ func (l *liveBox) considerEnd() {
 	case !l.closed:
 		if l.idleTimer != nil {
 			l.idleTimer.Stop()
+			l.trimTimer.Stop()
 		}
+		l.trimTimer = time.AfterFunc(trimAfter, debug.FreeOSMemory)
 		l.idleSince, l.idleTimer = time.Now(), time.AfterFunc(time.Duration(l.idle), l.endIfIdle)
 	case !isClosed(l.empty):
 		close(l.empty)

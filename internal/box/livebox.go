@@ -44,7 +44,7 @@ type liveBox struct {
 // prepare does what needs no lock. argv chooses the harness.
 func (b *Box) prepare(id string, argv []string) (l *liveBox, err error) {
 	l = &liveBox{Box: b, id: id, since: time.Now()}
-	l.company.init()
+	l.init()
 	if err := l.Check(); err != nil {
 		return l, err
 	}

@@ -130,10 +130,10 @@ func (r *run) begin(argv, env []string, dir string, timeout policy.Duration, onT
 	c.cause, c.alone, c.ended = r.cause, r.closeIfAlone, sync.OnceFunc(r.commandEnded)
 	r.command = c
 	if err := r.enter(r); err != nil {
-		c.Run.Close()
+		c.Release()
 		return err
 	}
-	r.undo = append(r.undo, c.Run.Close, c.ended)
+	r.undo = append(r.undo, c.Release, c.ended)
 	if r.note == nil {
 		r.note = r.Notify
 	}

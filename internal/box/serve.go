@@ -147,7 +147,7 @@ func (v *visit) converse() (unfinished []*os.File) {
 				v.result.Code = StatusRefused
 			}
 			if v.ended == nil {
-				_ = v.command.Run.Kill() // the guest may hold a terminal for it
+				_ = v.command.End() // the guest may hold a terminal for it
 			}
 			return files
 		case m.OpenTerminal != nil && v.ended == nil:
@@ -201,7 +201,7 @@ func (v *visit) abandon() {
 		v.result.Ending = v.ending
 		return
 	}
-	_ = v.command.Run.Kill()
+	_ = v.command.End()
 	if v.ended != nil {
 		<-v.ended
 	}

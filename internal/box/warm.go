@@ -9,7 +9,6 @@ import (
 	"os"
 	"os/signal"
 	"path/filepath"
-	"runtime/debug"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -68,7 +67,7 @@ func (b *Box) Keep(ready func() error) error {
 	err = l.logUp()
 	logged := err == nil
 	if logged {
-		err = l.afterUp()
+		l.afterUp()
 	}
 	if err = cmp.Or(err, l.cause()); err == nil {
 		heard.detach()
@@ -77,7 +76,6 @@ func (b *Box) Keep(ready func() error) error {
 	if err != nil {
 		l.fail(err)
 	}
-	debug.FreeOSMemory()
 	l.stay(ends)
 
 	var result Result
@@ -105,7 +103,7 @@ func (l *liveBox) logUp() error {
 }
 
 // afterUp opens a warm box to runs. `cordon up` returns only after it.
-func (l *liveBox) afterUp() error {
+func (l *liveBox) afterUp() {
 	// The sign only saves time, so it is no failure to go without.
 	if sign := l.sign(); os.MkdirAll(filepath.Dir(sign), 0o700) == nil && os.WriteFile(sign, nil, 0o600) == nil {
 		l.onClose(l.removeSign)
@@ -114,7 +112,6 @@ func (l *liveBox) afterUp() error {
 	l.considerEnd()
 	l.mu.Unlock()
 	l.serve()
-	return nil
 }
 
 func (b *Box) sign() string { return filepath.Join(b.Host.State, clone.Sign(b.Root, string(b.Name))) }

@@ -39,12 +39,13 @@ func (o *output) relay() error {
 				return err
 			}
 		}
-		if errors.Is(err, os.ErrDeadlineExceeded) {
+		switch {
+		case errors.Is(err, os.ErrDeadlineExceeded):
 			read = o.rest()
-		} else if errors.Is(err, unix.EAGAIN) {
+		case errors.Is(err, unix.EAGAIN):
 			o.unfinished = true
 			return nil
-		} else if err != nil || n == 0 {
+		case err != nil || n == 0:
 			return nil //nolint:nilerr // EOF, or a terminal's EIO
 		}
 	}

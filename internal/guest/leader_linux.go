@@ -18,8 +18,10 @@ import (
 
 const (
 	leaderName = "cordon-leader"
-	// leaderTerminal follows the command's streams and controlFD.
+	// The terminal follows controlFD, and the command's streams follow that. The
+	// leader's own are the guest's, so that its failure is not the command's output.
 	leaderTerminal = controlFD + 1
+	leaderStreams  = leaderTerminal + 1
 )
 
 // leader is the guest's end. Anything in the box can stop the process, so the
@@ -52,7 +54,7 @@ func (g *guest) startLeader(r *run, s *wire.Spawn, streams []uintptr) error {
 	_ = unix.SetNonblock(pair[0], true)
 	socket := os.NewFile(uintptr(pair[0]), "leader")
 	_, err = g.mender.forkFor(s)("/proc/self/exe", []string{leaderName}, &syscall.ProcAttr{
-		Env: []string{"GOMAXPROCS=1"}, Files: append(streams, uintptr(pair[1]), r.terminal.Fd()),
+		Env: []string{"GOMAXPROCS=1"}, Files: append([]uintptr{0, 1, 2, uintptr(pair[1]), r.terminal.Fd()}, streams...),
 		Sys: &syscall.SysProcAttr{Setsid: true, Setctty: true, Ctty: leaderTerminal},
 	})
 	if err != nil {
@@ -90,7 +92,7 @@ func (g *guest) follow(r *run, conn *wire.Conn) {
 		return
 	default:
 		g.end(r.id, 0)
-		report(wire.Message{Failed: &wire.Failed{Cause: "the command's session ended as it began"}})
+		report(wire.Message{Failed: &wire.Failed{Cause: "cannot start a session for the terminal: the box may be at its limit on processes or memory"}})
 		return
 	}
 	for {
@@ -110,15 +112,15 @@ func (g *guest) follow(r *run, conn *wire.Conn) {
 
 // lead is the leader's whole life.
 func lead() {
-	unix.CloseOnExec(controlFD)
-	unix.CloseOnExec(leaderTerminal)
+	_ = unix.CloseRange(controlFD, leaderStreams+2, unix.CLOSE_RANGE_CLOEXEC)
+	startThreads(2) // for the signals and a spare, before the command can use them up
 	conn := wire.NewConn(wire.NewUnix(controlFD))
 	m, _, err := conn.Receive()
 	if err != nil || m.Spawn == nil {
 		return
 	}
 	j := job{terminal: os.NewFile(leaderTerminal, "terminal")}
-	if err := j.start(syscall.ForkExec, m.Spawn, []uintptr{0, 1, 2}); err != nil {
+	if err := j.start(syscall.ForkExec, m.Spawn, []uintptr{leaderStreams, leaderStreams + 1, leaderStreams + 2}); err != nil {
 		_ = conn.Send(wire.Message{Failed: failure(err)})
 		return
 	}
@@ -157,5 +159,5 @@ func stepBack() {
 		_, _, _ = unix.RawSyscall6(unix.SYS_RT_SIGACTION, uintptr(sig), uintptr(unsafe.Pointer(&ignore)), 0, maskSize, 0, 0)
 	}
 	_ = unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0)
-	_ = unix.CloseRange(0, 2, 0)
+	_ = unix.CloseRange(leaderStreams, leaderStreams+2, 0)
 }

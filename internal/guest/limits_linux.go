@@ -19,9 +19,14 @@ const spareThreads = clone.GuestProcessors + 3
 func (g *guest) reserveThreads() {
 	<-g.mender.listening
 	g.mender.worker()
+	startThreads(spareThreads)
+}
+
+// startThreads leaves the runtime with so many threads that are not locked.
+func startThreads(n int) {
 	var locked, ended sync.WaitGroup
-	locked.Add(spareThreads)
-	for range spareThreads {
+	locked.Add(n)
+	for range n {
 		ended.Go(func() {
 			runtime.LockOSThread()
 			defer runtime.UnlockOSThread()

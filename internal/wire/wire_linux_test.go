@@ -68,7 +68,7 @@ func TestFilesStayWithTheirMessage(t *testing.T) {
 	big := strings.Repeat("x", 1<<20)
 	go func() {
 		sender := NewConn(near)
-		_ = errors.Join(sender.Send(Message{Found: &Found{big}}), sender.Send(Message{Terminal: &Terminal{}}, w), w.Close(), unix.Shutdown(near.fd, unix.SHUT_WR))
+		_ = errors.Join(sender.Send(Message{Found: &Found{Path: big}}), sender.Send(Message{Terminal: &Terminal{}}, w), w.Close(), unix.Shutdown(near.fd, unix.SHUT_WR))
 	}()
 	conn := NewConn(far)
 	if m, files, err := conn.Receive(); err != nil || m.Found.Path != big || len(files) != 0 {

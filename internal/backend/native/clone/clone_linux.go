@@ -22,6 +22,10 @@ const GuestName = "cordon-guest"
 // machine.
 const GuestProcessors = 4
 
+// smallHeap has a guest collect its garbage from 2 MB on, which a short run
+// does not reach and a warm box would else double.
+const smallHeap = "GOGC=50"
+
 // Child is a guest that waits for its first message. Until it is reaped, its
 // pid cannot come to mean another process.
 type Child struct {
@@ -102,7 +106,7 @@ func Start(cgroup *os.File) (*Child, error) {
 	}
 	child := &Child{Socket: pair[0]}
 	child.PID, err = syscall.ForkExec("/proc/self/exe", []string{GuestName}, &syscall.ProcAttr{
-		Env:   []string{"GOMAXPROCS=" + strconv.Itoa(GuestProcessors)},
+		Env:   []string{"GOMAXPROCS=" + strconv.Itoa(GuestProcessors), smallHeap},
 		Files: []uintptr{uintptr(null), uintptr(null), uintptr(null), uintptr(pair[1])},
 		Sys:   attr,
 	})
