@@ -8,7 +8,6 @@ import (
 	"slices"
 	"strings"
 	"testing"
-
 )
 
 // execRecord is a record of the log, with the members that these tests read.
@@ -68,8 +67,8 @@ func TestEveryProgramIsRecorded(t *testing.T) {
 			if r.Run != records[len(records)-1].Run {
 				t.Errorf("%+v is not of the run", r)
 			}
-			if line := filepath.Base(r.Path) + " " + filepath.Base(r.File) + ": " + strings.Join(r.Argv, ","); strings.Contains(line[:strings.Index(line, ": ")], "echo") || strings.Contains(r.Path, "memfd") {
-				got = append(got, line)
+			if names := filepath.Base(r.Path) + " " + filepath.Base(r.File); strings.Contains(names, "echo") || strings.Contains(names, "memfd") {
+				got = append(got, names+": "+strings.Join(r.Argv, ","))
 			}
 		}
 		want := []string{
@@ -154,7 +153,7 @@ func TestDeniedProgramsDoNotStart(t *testing.T) {
 }
 
 func TestPushingAsksByDefault(t *testing.T) {
-	eachUser(t, func(t *testing.T, w *world) {
+	eachUser(t, func(_ *testing.T, w *world) {
 		w.write("file", "")
 		w.gitInit()
 		const remote = "git init -q --bare /tmp/remote; git remote add origin /tmp/remote\n"

@@ -82,7 +82,7 @@ func respell(name string, args []string) []string {
 		return gitAlias(args)
 	case "npm":
 		// npm takes any prefix of a verb that no other verb shares.
-		if len(args) > 0 && len(args[0]) > 1 && strings.HasPrefix("publish", args[0]) {
+		if len(args) > 0 && among("pu pub publ publi publis", args[0]) {
 			return join("npm", join("publish", args[1:]))
 		}
 	case "vercel":
