@@ -173,6 +173,10 @@ func (t *tender) note() error {
 	if err != nil && t.resume == nil && t.Pause() == nil {
 		err = t.held.tracking.Note() // the box may have got in the way
 	}
+	if err == nil && !t.due && t.held.tracking.Behind() {
+		t.due = true
+		err = t.catchUp(true)
+	}
 	_ = t.held.git.End(t.work.errand) // the record says what could not be collected
 	return err
 }

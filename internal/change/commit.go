@@ -62,7 +62,7 @@ func (p *Plan) commit(edits []*txn.Edit) error {
 			delete(next.records, n.path)
 		case p.action == "apply" && isDir && (n.picked || n.host.Kind != fsx.Directory):
 			next.records[n.path] = dirRecord(n, n.perm())
-		case n.reopened, p.action == "discard" && isDir && n.picked:
+		case n.reopened, p.action == "discard" && isDir && n.picked && n.host.Kind == fsx.Directory:
 			next.records[n.path] = dirRecord(n, n.host.Perm())
 			if n.host.Mode&0o700 != 0o700 || n.mode != n.upper.Mode {
 				modes[n.path] = n.host.Mode

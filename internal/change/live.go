@@ -51,21 +51,26 @@ type liveState struct {
 	// unmerged holds the directories that the box had before the host did. One
 	// that has been in use ever since does not show the host's.
 	unmerged map[string]bool
-	behind   bool // a file could not be given the host's edit
+	lapsed   []string // paths that the box has given up, and where the host has something
+	behind   bool     // a file could not be given the host's edit
 }
 
 // Behind reports whether the last refresh left something for a later one.
-func (r *Run) Behind() bool { return r.live.behind || len(r.live.stale) > 0 }
+func (r *Run) Behind() bool { return r.live.behind || len(r.live.stale)+len(r.live.lapsed) > 0 }
 
 // Note records the bases of what the box has touched so far, so that another
-// process can tell its changes from the host's. The host has changed nothing
-// since the last refresh.
+// process can tell its changes from the host's. It may find that a refresh is due.
 func (r *Run) Note() error {
 	t, err := r.look(nil)
 	if err != nil {
 		return err
 	}
 	defer t.Close()
+	isIdle, _ := t.idle()
+	for n := range isIdle {
+		// The box has taken back its side of a conflict.
+		r.live.behind = r.live.behind || n.upper.Kind != fsx.Directory && isLeaf(n.host.Kind) && n.host != n.base.Stat
+	}
 	return t.save()
 }
 
@@ -73,10 +78,17 @@ func (r *Run) Note() error {
 func (r *Run) Refresh(m Mount, news News) error {
 	l := &r.live
 	l.hear(news)
+	if news.Edited {
+		// A note would outlive its entry, since the box does not keep them.
+		if err := r.store.restoreModes(); err != nil {
+			return err
+		}
+	}
 	if err := m.Forget(); err != nil {
 		return err
 	}
-	doubtful := slices.Concat(news.Paths, slices.Collect(maps.Keys(l.stale)))
+	doubtful := slices.Concat(news.Paths, l.lapsed, slices.Collect(maps.Keys(l.stale)))
+	l.lapsed = nil
 	if news.Vague {
 		doubtful = append(doubtful, r.snapshot.namesIn(news.Paths)...)
 	}
@@ -199,6 +211,13 @@ func (r *Run) look(m Mount) (*tender, error) {
 	}
 	l.unmerged = unmerged
 	t.keepUnseen()
+	for p, was := range set.ledger.records {
+		if was.Based && t.next.records[p] == nil {
+			if host, _ := set.host.Lstat(p); host.Kind != fsx.Absent {
+				l.lapsed = append(l.lapsed, p)
+			}
+		}
+	}
 	return t, nil
 }
 

@@ -101,7 +101,7 @@ func (set *Set) removeEmptied() {
 	view := fsx.NewTree(set.store.view)
 	defer view.Reset()
 	for _, n := range slices.Backward(set.nodes) {
-		if n.upper.Kind == fsx.Directory && n.host.Kind == fsx.Absent && (n.picked || n.picks > 0) && n.spent() {
+		if n.upper.Kind == fsx.Directory && n.host.Kind == fsx.Absent && !n.removed && (n.picked || n.picks > 0) && n.spent() {
 			_ = view.At(n.path, (*fsx.Dir).Rmdir)
 		}
 	}
@@ -148,10 +148,12 @@ func (s *Store) loosen(t trees, edits []*txn.Edit) error {
 // shed it by then.
 func (n *node) stayed() fsx.Stat {
 	switch {
-	case n.removed || !n.picked && n.upper.Kind != fsx.Whiteout || isLeaf(n.kind()) && !n.spent():
+	case n.removed, n.upper.Kind == fsx.Absent && n.parent.upper.Kind != fsx.Directory:
 		return fsx.Stat{}
 	case n.kind() == fsx.Absent:
 		return fsx.Stat{Kind: fsx.Whiteout}
+	case !n.picked && n.host.Kind == fsx.Directory, isLeaf(n.kind()) && (!n.picked || !n.spent()):
+		return fsx.Stat{}
 	}
 	return fsx.Stat{Kind: n.kind(), Mode: n.perm(), UID: n.upper.UID, GID: n.upper.GID}
 }
