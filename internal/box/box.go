@@ -58,6 +58,9 @@ type Box struct {
 	// Insists says that flags ask for this very policy. Without it, a run that
 	// joins takes the one that the box has. SetsIdle says the same of warm.idle.
 	Insists, SetsIdle bool
+	// Guarded says that the box is for a harness on the host; see Contain.
+	Guarded bool
+	from    string // that harness
 
 	// data holds all but the log. It is Path, except in a throwaway run.
 	data string

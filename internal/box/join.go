@@ -37,7 +37,7 @@ func (b *Box) joinUntil(ctx context.Context, argv []string, streams console.Stre
 	p := b.Policy
 	j, err := b.callKeeper(keeper.Message{Join: &keeper.Join{
 		Argv: argv, Dir: b.Dir, Environ: b.Host.Environ, Env: p.Env, Timeout: p.Limits.Timeout,
-		Yolo: p.Yolo, YoloByFlag: p.YoloByFlag, Quiet: p.Quiet, OnTerminal: streams.OnTerminal(), Asked: b.asking(),
+		Yolo: p.Yolo, YoloByFlag: p.YoloByFlag, Quiet: p.Quiet, OnTerminal: streams.OnTerminal(), Asked: b.asking(), From: b.from,
 	}})
 	if err != nil {
 		return result, err
@@ -70,7 +70,7 @@ func (b *Box) joinUntil(ctx context.Context, argv []string, streams console.Stre
 
 // asking is the policy that the flags add up to.
 func (b *Box) asking() keeper.Asked {
-	asked := keeper.Asked{Insists: b.Insists, Harness: b.Policy.Harness}
+	asked := keeper.Asked{Insists: b.Insists, Harness: b.Policy.Harness, Guarded: b.Guarded}
 	if b.Insists {
 		asked.Settings = shared(b.Policy)
 	}
@@ -155,6 +155,9 @@ func (j *joined) spawn(onTerminal [3]bool, foreground bool, pipes []*os.File) (E
 }
 
 func (j *joined) Signal(sig syscall.Signal, to wire.Audience) {
+	if j.box.Guarded && sig == unix.SIGTERM && to == wire.Command {
+		to = wire.Job // a harness ends a command by its process group
+	}
 	_ = j.Send(keeper.Message{Signal: &wire.Signal{Number: int(sig), To: to}})
 }
 

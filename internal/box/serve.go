@@ -111,7 +111,7 @@ func (l *liveBox) serveRun(c *keeper.Conn, join *keeper.Join) error {
 	v.command.memoryKills = l.sandbox.MemoryKills()
 	before := l.refusedSoFar()
 	start := v.startRecord()
-	start.Harness = terms.harness
+	start.Harness, start.From = terms.harness, join.From
 	if err = l.beforeRun(note); err == nil {
 		err = v.find(start, v.hungUp)
 	}

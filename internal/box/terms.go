@@ -70,6 +70,9 @@ func (b *Box) flag() string {
 
 // admit works out a run that asks to join, or refuses it.
 func (l *liveBox) admit(join *keeper.Join, note func(string)) (t terms, err error) {
+	if err := l.follow(join.Asked); err != nil {
+		return t, err
+	}
 	if err := l.checkPolicy(join.Asked); err != nil {
 		return t, err
 	}
@@ -90,7 +93,7 @@ func (l *liveBox) admit(join *keeper.Join, note func(string)) (t terms, err erro
 	if a.setup != nil && a.harness != l.access.harness {
 		env = append(env, policy.HarnessLayer(a.setup).Run.Env...)
 	}
-	if l.warm {
+	if l.warm && !l.Guarded { // whose runs bring the configuration as it is now
 		t.timeout = l.asked.Limits.Timeout
 		for _, v := range l.asked.Env {
 			if value, _ := l.asked.Passes(v.Name(), l.Host.Getenv); value != "" || strings.Contains(string(v), "=") {

@@ -66,7 +66,7 @@ func noSuchBox(b *box.Box) error {
 
 // inBox is the flag that a suggested command needs in order to act on b.
 func (a *app) inBox(b *box.Box) string {
-	if a.flags.Run.Box == "" {
+	if a.flags.Run.Box == "" && !b.Guarded {
 		return ""
 	}
 	return " -b " + string(b.Name)

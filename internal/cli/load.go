@@ -30,6 +30,10 @@ func (a *app) load() (*box.Project, *policy.Policy, error) {
 	if err != nil {
 		return nil, nil, err
 	}
+	return a.loadFor(project)
+}
+
+func (a *app) loadFor(project *box.Project) (*box.Project, *policy.Policy, error) {
 	file, digest, err := policy.LoadProject(project.Root)
 	if err != nil {
 		return nil, nil, err

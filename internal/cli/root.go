@@ -40,6 +40,7 @@ func (a *app) commands() []*cobra.Command {
 		a.logCommand(),
 		a.verifyCommand(),
 		a.exportCommand(),
+		a.containCommand(),
 		a.doctorCommand(),
 		a.doctorProbeCommand(),
 		a.redteamCommand(),

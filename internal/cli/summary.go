@@ -23,6 +23,12 @@ func (a *app) explainEnding(end box.Ending) {
 
 // summarise ends a run with what was refused, what changed and what to type.
 func (a *app) summarise(b *box.Box, r box.Result) {
+	a.refusals(b, r)
+	a.summarisePending(b, r)
+}
+
+// refusals is the part of a summary that an agent needs too.
+func (a *app) refusals(b *box.Box, r box.Result) {
 	for i, refusal := range r.Refused {
 		if i == mostListed {
 			a.notef("refused %s; `cordon log%s` has them all", text.Count(len(r.Refused)-i, "more host"), a.inBox(b))
@@ -40,6 +46,9 @@ func (a *app) summarise(b *box.Box, r box.Result) {
 	for _, why := range r.Unsigned[:min(len(r.Unsigned), mostListed)] {
 		a.note("refused by policy: a signature from your ssh-agent (" + why + ")")
 	}
+}
+
+func (a *app) summarisePending(b *box.Box, r box.Result) {
 	switch in := a.inBox(b); {
 	case r.Pending.Empty():
 	case b.Policy.Throwaway:

@@ -15,7 +15,7 @@ import (
 )
 
 func (a *app) upCommand() *cobra.Command {
-	var keep bool
+	var keep, guarded bool
 	cmd := a.withRunFlags(&cobra.Command{
 		Use:   "up [flags]",
 		Short: "Keep a box alive in the background, for runs to join",
@@ -28,12 +28,13 @@ policy of every run that joins.`,
 		Args: cobra.NoArgs,
 	})
 	cmd.Annotations = nil
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error { return a.up(cmd, keep) }
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error { return a.up(cmd, keep, guarded) }
 	f := cmd.Flags()
 	f.Var(one(&a.flags.Warm.Idle, "TIME"), "idle", "end the box when it has had no run for this long (default 30m)")
 	f.BoolVar(&keep, box.KeeperFlag, false, "be the keeper")
+	f.BoolVar(&guarded, box.GuardedFlag, false, "keep a box for a harness on the host")
 	f.Lookup("json").Usage = "print JSON"
-	for _, name := range []string{box.KeeperFlag, "rm", "yolo"} {
+	for _, name := range []string{box.KeeperFlag, box.GuardedFlag, "rm", "yolo"} {
 		f.Lookup(name).Hidden = true
 	}
 	return cmd
@@ -43,22 +44,25 @@ policy of every run that joins.`,
 // that each run in a box may have its own way.
 func insists(cmd *cobra.Command) (insists bool) {
 	cmd.Flags().Visit(func(f *pflag.Flag) {
-		own := []string{"box", "timeout", "quiet", "env", "harness", "yolo", "rm", "plan", "json", "idle", box.KeeperFlag}
+		own := []string{"box", "timeout", "quiet", "env", "harness", "yolo", "rm", "plan", "json", "idle", box.KeeperFlag, box.GuardedFlag}
 		insists = insists || !slices.Contains(own, f.Name)
 	})
 	return insists
 }
 
-func (a *app) up(cmd *cobra.Command, keep bool) error {
+func (a *app) up(cmd *cobra.Command, keep, guarded bool) error {
 	if a.flagError != nil {
 		return a.flagError
+	}
+	if guarded {
+		a.flags = box.ForHarness(a.flags)
 	}
 	project, p, err := a.load()
 	if err != nil {
 		return err
 	}
 	b := project.Box(p, a.note)
-	b.Insists, b.SetsIdle = insists(cmd), a.flags.Warm.Idle != 0
+	b.Insists, b.SetsIdle, b.Guarded = insists(cmd), a.flags.Warm.Idle != 0, guarded
 	switch {
 	case p.Throwaway:
 		return fault.Usage("a throwaway box lasts for one run, so it cannot be kept").Hint("add --rm=false, or leave --rm out")

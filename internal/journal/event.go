@@ -24,6 +24,8 @@ type Start struct {
 	Workspace        string   `json:"workspace"`
 	Throwaway        bool     `json:"throwaway,omitempty"`
 	Harness          string   `json:"harness,omitempty"`
+	// From is the harness on the host whose command this is.
+	From string `json:"from,omitempty"`
 	// Secrets lists the bindings of which the box has placeholders, and
 	// Exposed the secrets of which it has the real values.
 	Secrets []string `json:"secrets,omitempty"`

@@ -59,6 +59,8 @@ type Asked struct {
 	Insists  bool
 	Settings []policy.Setting
 	Harness  string
+	// Guarded wants a box for a harness on the host. One of another policy ends.
+	Guarded bool
 }
 
 // Join begins a run.
@@ -72,6 +74,7 @@ type Join struct {
 	Yolo, YoloByFlag bool
 	Quiet            bool
 	OnTerminal       bool
+	From             string // the harness on the host that asks
 }
 
 // Joined is the answer to Join.
