@@ -1,0 +1,159 @@
+package install
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+
+	"cordon/internal/fault"
+	"cordon/internal/fsx"
+	"cordon/internal/view"
+)
+
+const (
+	maxFile  = 4 << 20
+	maxLinks = 40
+)
+
+// file is one of a harness's files, as it was read.
+type file struct {
+	path   string      // as the harness names it
+	target string      // with no link in it
+	info   fs.FileInfo // nil if it does not exist
+	data   []byte
+}
+
+// follow resolves every link in an absolute path, whose end need not exist.
+func follow(path string) (string, error) {
+	at, rest := "/", strings.Split(path, "/")
+	for links := 0; len(rest) > 0; {
+		next := filepath.Join(at, rest[0])
+		rest = rest[1:]
+		target, err := os.Readlink(next)
+		switch {
+		case errors.Is(err, syscall.EINVAL) || errors.Is(err, fs.ErrNotExist):
+			at = next
+			continue
+		case err != nil:
+			return "", errors.Unwrap(err)
+		case links == maxLinks:
+			return "", syscall.ELOOP
+		case filepath.IsAbs(target):
+			at = "/"
+		}
+		links++
+		rest = append(strings.Split(target, "/"), rest...)
+	}
+	return at, nil
+}
+
+// open reads a file that may be changed. The links of a project are a
+// stranger's, so they may lead only to its other files.
+func (s Site) open(path string, scope Scope) (*file, error) {
+	if target, err := follow(path); err == nil && scope == Project {
+		if !view.Within(target, s.Project) || slices.Contains(strings.Split(target[len(s.Project):], "/"), ".git") {
+			return nil, fault.New("%s leads out of the project's files, to %s", path, target).
+				Hint("remove that link, or leave out --project")
+		}
+	}
+	return read(path)
+}
+
+func read(path string) (*file, error) {
+	f := &file{path: path}
+	if err := f.load(); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, fmt.Errorf("cannot read %s: %w", path, err)
+	}
+	return f, nil
+}
+
+func (f *file) load() (err error) {
+	if f.target, err = follow(f.path); err != nil {
+		return err
+	}
+	// Before it is opened, since opening a device or a pipe has effects.
+	info, err := os.Stat(f.target)
+	if err != nil {
+		return errors.Unwrap(err)
+	}
+	if !info.Mode().IsRegular() {
+		return errors.New("it is not a regular file")
+	}
+	r, err := os.OpenFile(f.target, os.O_RDONLY|syscall.O_NONBLOCK|syscall.O_NOFOLLOW, 0)
+	if err != nil {
+		return errors.Unwrap(err)
+	}
+	defer r.Close()
+	f.info = info
+	if f.data, err = io.ReadAll(io.LimitReader(r, maxFile+1)); len(f.data) > maxFile {
+		return fmt.Errorf("it is over the limit of %d MB", maxFile>>20)
+	}
+	return err
+}
+
+// refuse is the error for content that cannot be edited.
+func (f *file) refuse(cause error) error {
+	return fault.New("%s stays as it is: %w", f.path, cause).Hint("mend or move the file, and try again")
+}
+
+// missingDirs lists the directories that write would make, the deepest first.
+func (f *file) missingDirs() (dirs []string) {
+	for dir := filepath.Dir(f.target); ; dir = filepath.Dir(dir) {
+		if _, err := os.Lstat(dir); !errors.Is(err, fs.ErrNotExist) {
+			return dirs
+		}
+		dirs = append(dirs, dir)
+	}
+}
+
+// write keeps the file's mode, owner and other names.
+func (f *file) write(data []byte) (err error) {
+	if bytes.Equal(data, f.data) {
+		return nil
+	}
+	switch {
+	case f.info == nil:
+		if err = os.MkdirAll(filepath.Dir(f.target), 0o755); err == nil {
+			err = fsx.Replace(f.target, data, 0o600)
+		}
+	case f.replaceable():
+		err = fsx.Replace(f.target, data, f.info.Mode())
+	default:
+		err = f.overwrite(data)
+	}
+	if err != nil {
+		return fmt.Errorf("cannot write %s: %w", f.path, err)
+	}
+	return nil
+}
+
+// replaceable reports whether a new file of ours would be the same to everyone.
+func (f *file) replaceable() bool {
+	st := f.info.Sys().(*syscall.Stat_t)
+	return st.Nlink == 1 && int(st.Uid) == os.Geteuid() && int(st.Gid) == os.Getegid()
+}
+
+// overwrite puts the old content back if the new does not fit on the disk.
+func (f *file) overwrite(data []byte) error {
+	w, err := os.OpenFile(f.target, os.O_WRONLY|syscall.O_NOFOLLOW, 0)
+	if err != nil {
+		return err
+	}
+	put := func(data []byte) error {
+		if _, err := w.WriteAt(data, 0); err != nil {
+			return err
+		}
+		return errors.Join(w.Truncate(int64(len(data))), w.Sync())
+	}
+	if err = put(data); err != nil {
+		_ = put(f.data)
+	}
+	return errors.Join(err, w.Close())
+}
