@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"cordon/internal/fault"
+	"cordon/internal/keeper"
 	"cordon/internal/policy"
 	"cordon/internal/wire"
 )
@@ -59,9 +60,9 @@ func (r *run) admitCommand(interrupted interruption) (Ending, error) {
 	return Ending{Code: StatusNotRunnable, Reason: "refused by policy"}, fault.New("%s", refused).Hint("%s", refused.Remedy)
 }
 
-const whileWaiting = " while it waited for approval"
+const whileWaiting = " while it waited to start"
 
-// giveUp ends a run whose command never got its answer.
+// giveUp ends a run whose command was still waiting.
 func giveUp(code int, how string) (Ending, error) {
 	return Ending{Code: code, Reason: how + whileWaiting}, fault.New("the command %s", how+whileWaiting)
 }
@@ -100,4 +101,25 @@ func (v *visit) hungUp(ctx context.Context) syscall.Signal {
 		_ = v.conn.SetReadDeadline(time.Time{})
 	}
 	return 0
+}
+
+// admitted waits for the keeper to take the run, which may mean a question. A
+// signal that ends the wait ends the run.
+func (j *joined) admitted(signals func() <-chan os.Signal) (keeper.Message, error) {
+	ctx, cancel := context.WithCancel(context.Background())
+	signal := make(chan syscall.Signal, 1)
+	go func() {
+		sig := bySignal(signals)(ctx) // to catch them takes about as long as the answer
+		if sig != 0 {
+			_ = j.Close()
+		}
+		signal <- sig
+	}()
+	m, err := j.firstAnswer(func(m keeper.Message) bool { return m.Joined != nil })
+	cancel()
+	if sig := <-signal; sig != 0 {
+		end, err := giveUp(128+int(sig), "ended by "+unix.SignalName(sig))
+		return failed(end, err), err
+	}
+	return m, err
 }

@@ -43,9 +43,8 @@ func (b *Box) joinUntil(ctx context.Context, argv []string, streams console.Stre
 		return result, err
 	}
 	defer j.Close()
-	go signals() // which takes about as long as the answer
 	defer context.AfterFunc(ctx, func() { _ = j.Close() })()
-	m, err := j.firstAnswer(func(m keeper.Message) bool { return m.Joined != nil })
+	m, err := j.admitted(signals)
 	if err != nil {
 		result.Ending, _ = unpack(m.Failed)
 		return result, err
