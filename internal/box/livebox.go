@@ -34,6 +34,9 @@ type liveBox struct {
 	listener *keeper.Listener // nil for a throwaway box
 	company
 	glance glance
+	// policyKept also sets digest, which is the same for every run.
+	policyKept sync.Once
+	digest     string
 	// harnessing is held while a harness is worked out for a run that joins.
 	harnessing sync.Mutex
 

@@ -11,9 +11,12 @@ import (
 // startRecord is as much of the start record as is known before the box is.
 func (r *run) startRecord() journal.Start {
 	a := r.access
-	r.keepPolicy()
+	r.policyKept.Do(func() {
+		r.keepPolicy()
+		r.digest = r.Policy.Digest()
+	})
 	start := journal.Start{
-		PolicyDigest: r.Policy.Digest(), Backend: string(r.Policy.Backend), Workspace: string(r.Policy.Workspace),
+		PolicyDigest: r.digest, Backend: string(r.Policy.Backend), Workspace: string(r.Policy.Workspace),
 		Throwaway: r.Policy.Throwaway, Harness: a.harness, Secrets: a.bound, Exposed: policy.Spell(r.Policy.Exposed),
 	}
 	if r.Repo != nil {
