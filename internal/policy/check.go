@@ -22,7 +22,7 @@ type checker struct {
 }
 
 // place is a field of a layer, with its dotted name. The value is zero for what
-// lies in a map, which its owner checks.
+// lies in a map of other than pointers, which its owner checks.
 type place struct {
 	reflect.Value
 	name string
@@ -51,7 +51,10 @@ func check(data []byte, l *Layer) error {
 			return fault.Usage("%s: %w", l.source(&Key{Name: "rule"}, "", i), err)
 		}
 	}
-	return c.Error()
+	if err := c.Error(); err != nil {
+		return err
+	}
+	return l.checkEnvironment()
 }
 
 // reach counts the lines up to a node. Nodes come in the order of the file.
@@ -90,6 +93,9 @@ func (c *checker) descend(at place, key unstable.Iterator) place {
 		switch at.Kind() {
 		case reflect.Map:
 			c.note(next.name)
+			if item := at.MapIndex(reflect.ValueOf(part)); item.Kind() == reflect.Pointer {
+				next.Value = item.Elem()
+			}
 		case reflect.Struct:
 			for field, value := range at.Fields() {
 				if strings.EqualFold(field.Tag.Get("toml"), part) {

@@ -158,6 +158,10 @@ func explain(err *toml.DecodeError) string {
 		return message
 	case strings.Contains(message, "policy.Rule"):
 		return "each rule is a table that starts with [[rule]]"
+	case strings.Contains(message, "[]policy.Step"), strings.HasSuffix(message, " policy.Step"):
+		return `each step is a table that starts with [[setup]], and has run = ["program", "argument"]`
+	case strings.Contains(message, "[]policy.Prep"), strings.HasSuffix(message, " policy.Prep"):
+		return `each command is a table that starts with [[prep]], and has run = ["program", "argument"]`
 	case strings.Contains(message, "[]"):
 		return `this key takes a list of strings, as in ["a", "b"]`
 	case strings.Contains(message, "bool"):
@@ -183,6 +187,9 @@ func nearest(key string) string {
 	keys := append(Keys(), keysOf("rule", reflect.TypeFor[Rule]())...)
 	if parts := strings.Split(key, "."); len(parts) > 2 && parts[0] == "harness" {
 		keys = keysOf(parts[0]+"."+parts[1], reflect.TypeFor[harness.Profile]())
+	}
+	if own := environmentKeys(key); own != nil {
+		keys = own
 	}
 	best, bestCost := "", len(key)+1000
 	for _, known := range keys {

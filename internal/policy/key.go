@@ -29,6 +29,9 @@ const (
 	Choice Class = "choice"
 	// Operator is a Choice that a project's file may not hold, trusted or not.
 	Operator Class = "operator"
+	// Named is a map whose entries do nothing until the user names one, and then
+	// nothing that the user's own command could not. To replace one needs trust.
+	Named Class = "named"
 	// Rules is the rule table, whose rows are judged one by one.
 	Rules Class = "rules"
 )

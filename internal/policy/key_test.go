@@ -20,6 +20,8 @@ func TestEveryKeyIsClassifiedAndDescribed(t *testing.T) {
 			fits = key.Type.Implements(reflect.TypeFor[scale]()) && key.Default() != ""
 		case Choice, Operator:
 			fits = true
+		case Named:
+			fits = kind == reflect.Map
 		case Rules:
 			fits = key.Name == "rule"
 		}

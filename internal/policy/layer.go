@@ -21,6 +21,13 @@ type Layer struct {
 	Rules   []Rule                     `toml:"rule" class:"rules" doc:"Rules over network use, secret use, commands and apply. Their order does not matter."`
 	Harness map[string]harness.Profile `toml:"harness" class:"choice" digest:"-" doc:"Additions to an agent's profile, or a new profile, by name."`
 
+	// These stay out of the digest where each use of them is a run in the log.
+	Setup    []Step              `toml:"setup" class:"grant" digest:"-" doc:"Commands that run in a box before its first run, and again when their inputs change."`
+	Prep     []Prep              `toml:"prep" class:"grant" digest:"-" doc:"Commands that run on the host, uncontained, each time that a box comes up."`
+	Tasks    map[string]*Task    `toml:"tasks" class:"named" digest:"-" doc:"Commands for cordon task, by name."`
+	Services map[string]*Service `toml:"services" class:"choice" digest:"-" doc:"Commands that start with a warm box and last as long, by name."`
+	Volumes  map[string]*Volume  `toml:"volumes" class:"choice" doc:"Directories that outlive a box and that the project's boxes share, by name."`
+
 	// Dir is the working directory, from which the paths in flags start. It is
 	// empty for a file, whose paths start from the project.
 	Dir string `toml:"-"`
