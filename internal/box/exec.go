@@ -204,9 +204,13 @@ func (x *execGuard) restricted() bool {
 // decide returns the strictest verdict on the commands that e amounts to, and
 // the command that drew it.
 func (x *execGuard) decide(e wire.Exec) (verdict policy.Verdict, command []string) {
+	return strictest(guard.Program(e.Program).Commands(e.Argv), x.gateway.decideExec)
+}
+
+func strictest(commands [][]string, decide func([]string) policy.Verdict) (verdict policy.Verdict, command []string) {
 	verdict.Decision = policy.Allow
-	for i, c := range guard.Program(e.Program).Commands(e.Argv) {
-		switch v := x.gateway.decideExec(c); {
+	for i, c := range commands {
+		switch v := decide(c); {
 		case i == 0, v.Decision == policy.Deny && verdict.Decision != policy.Deny:
 			verdict, command = v, c
 		// A user who asks about everything, and allows sh, has not to name dash too.

@@ -41,6 +41,8 @@ func (a *app) commands() []*cobra.Command {
 		a.verifyCommand(),
 		a.exportCommand(),
 		a.containCommand(),
+		a.hookCommand(),
+		a.passthroughCommand(),
 		a.doctorCommand(),
 		a.doctorProbeCommand(),
 		a.redteamCommand(),
@@ -62,6 +64,9 @@ func (s exitStatus) Error() string { return "exit status" }
 // Main runs one command line and returns the exit status.
 func Main(args []string) int {
 	a := &app{stdin: os.Stdin, stdout: os.Stdout, stderr: os.Stderr}
+	if len(args) > 0 && args[0] == "hook" {
+		return a.hookMain(args)
+	}
 	cobra.EnableCommandSorting = false
 	root := &cobra.Command{
 		Use:   "cordon",

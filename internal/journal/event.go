@@ -158,6 +158,8 @@ func decoderFor(name string) func(line []byte) (Event, error) {
 		return decodeAs[Answer]
 	case Exec{}.Type():
 		return decodeAs[Exec]
+	case Hook{}.Type():
+		return decodeAs[Hook]
 	case Drop{}.Type():
 		return decodeAs[Drop]
 	}

@@ -16,6 +16,7 @@ type Layer struct {
 	Seal      SealKeys     `toml:"seal"`
 	Approvals ApprovalKeys `toml:"approvals"`
 	Warm      WarmKeys     `toml:"warm"`
+	Hook      HookKeys     `toml:"hook"`
 	GC        GCKeys       `toml:"gc"`
 
 	Rules   []Rule                     `toml:"rule" class:"rules" doc:"Rules over network use, secret use, commands and apply. Their order does not matter."`

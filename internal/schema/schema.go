@@ -110,6 +110,8 @@ func ofText(t reflect.Type) *Node {
 		return oneOf(policy.Review, policy.Direct, policy.ReadOnly)
 	case policy.BackendName:
 		return oneOf(policy.Native)
+	case policy.HookMode:
+		return oneOf(policy.HookRewrite, policy.HookTool, policy.HookAudit, policy.HookOff)
 	case policy.Action:
 		return oneOf(policy.Network, policy.Secret, policy.Exec, policy.Apply)
 	case policy.Decision:

@@ -35,6 +35,8 @@ func Summary(r journal.Record) string {
 		return fmt.Sprintf("the box ended (%s) after %v, %s pending", e.Reason, time.Duration(e.DurationMS)*time.Millisecond, text.Count(e.Changes, "change"))
 	case journal.Exec:
 		return describeExec(e)
+	case journal.Hook:
+		return describeHook(e)
 	case journal.Network:
 		return choose(e.Allowed, "allowed ", "refused ") + Place(e.Host, e.Port) + unlessEmpty(" at %s", e.Address) + times(e.Count) + unlessEmpty(" (%s)", e.Reason)
 	case journal.Allow:
@@ -83,6 +85,8 @@ func Denied(r journal.Record) bool {
 	case journal.Signature:
 		return e.Refused != ""
 	case journal.Exec:
+		return e.Refused != ""
+	case journal.Hook:
 		return e.Refused != ""
 	case journal.Answer:
 		return !e.Allowed
