@@ -9,7 +9,7 @@ import (
 )
 
 func TestApplyWhileTheAgentCarriesOn(t *testing.T) {
-	eachUser(t, func(t *testing.T, w *world) {
+	eachUser(t, func(_ *testing.T, w *world) {
 		w.host(`mkdir src old; echo 1 > src/a; echo 1 > old/f; echo 1 > b`).ok()
 		agent := w.resident()
 		agent.prints(`cd src; echo 2 > a; rm -r ../old ../b; mkdir ../new; echo 3 > ../new/f`, "")
@@ -38,7 +38,7 @@ func TestApplyWhileTheAgentCarriesOn(t *testing.T) {
 }
 
 func TestApplyOfAnOpenFileAndAWorkingDirectory(t *testing.T) {
-	eachUser(t, func(t *testing.T, w *world) {
+	eachUser(t, func(_ *testing.T, w *world) {
 		agent := w.resident()
 		agent.prints(`mkdir -p new/deep; cd new/deep; echo 1 > a; echo 1 > b; exec 3>log; seq 9 >&3`, "")
 		w.cordon("apply").ok()
@@ -59,7 +59,7 @@ func TestApplyOfAnOpenFileAndAWorkingDirectory(t *testing.T) {
 }
 
 func TestDiscardOnALiveBox(t *testing.T) {
-	eachUser(t, func(t *testing.T, w *world) {
+	eachUser(t, func(_ *testing.T, w *world) {
 		w.needsOnPath("python3")
 		w.host(`mkdir src redone; echo 1 > src/a; echo 1 > src/b; echo 1 > redone/f`).ok()
 		agent := w.resident()
@@ -126,8 +126,23 @@ func TestAKilledApplyResumesTheBox(t *testing.T) {
 	w.cordon("verify").ok()
 }
 
+func TestAKilledKeeperLosesNothingAfterAnApply(t *testing.T) {
+	t.Parallel()
+	w := asUser(t)
+	agent := w.resident()
+	agent.prints("mkdir new; cd new; echo 1 > kept; echo 1 > dropped; exec 3>log; echo 1 >&3", "")
+	w.cordon("apply").ok()
+	agent.prints("echo 2 >&3; rm dropped", "")
+	must(t, agent.cmd.Process.Kill())
+	agent.wait()
+	w.write("new/kept", "host\n")
+	w.cordon("apply").ok()
+	w.host("ls new; cat new/*").prints("kept\nlog\nhost\n1\n2\n")
+	w.cordon("verify").ok()
+}
+
 func TestTheBoxIsPausedForAnApply(t *testing.T) {
-	eachUser(t, func(t *testing.T, w *world) {
+	eachUser(t, func(_ *testing.T, w *world) {
 		w.needsOnPath("python3")
 		w.gitInit()
 		// The signing program runs in the middle of the apply, and looks at a
@@ -160,7 +175,7 @@ func TestTheBoxFollowsAnIgnoredFileOnceApplied(t *testing.T) {
 }
 
 func TestAPauseIsInvisibleToJobControl(t *testing.T) {
-	eachUser(t, func(t *testing.T, w *world) {
+	eachUser(t, func(_ *testing.T, w *world) {
 		w.needsOnPath("python3")
 		w.write("parent.py", `import os, signal, sys
 def child():

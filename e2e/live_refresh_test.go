@@ -14,9 +14,9 @@ type resident struct {
 	*live
 }
 
-func (w *world) resident(flags ...string) resident {
+func (w *world) resident() resident {
 	w.t.Helper()
-	return resident{w.start(`set +e; echo ready; while read -r line; do eval "$line" 2>&1; echo; echo "-- done"; done`, flags...)}
+	return resident{w.start(`set +e; echo ready; while read -r line; do eval "$line" 2>&1; echo; echo "-- done"; done`)}
 }
 
 // do has the shell run one line, and returns what that printed.
@@ -74,7 +74,7 @@ const (
 func TestAJoinSeesWhatTheHostHasJustDone(t *testing.T) {
 	for name, flags := range map[string][]string{"overlay": nil, "copy": {"--copy"}, "readonly": {"--workspace", "readonly"}} {
 		t.Run(name, func(t *testing.T) {
-			eachUser(t, func(t *testing.T, w *world) {
+			eachUser(t, func(_ *testing.T, w *world) {
 				w.host(liveProject).ok()
 				w.warmUp(flags...)
 				w.box(liveLook).ok().prints("1\n1\n1\n1\n")
@@ -119,7 +119,7 @@ func TestWithoutWatchesEachJoinRefreshes(t *testing.T) {
 }
 
 func TestAnAgentComesToSeeTheHostsEdits(t *testing.T) {
-	eachUser(t, func(t *testing.T, w *world) {
+	eachUser(t, func(_ *testing.T, w *world) {
 		w.host(liveProject).ok()
 		agent := w.resident()
 		agent.prints(liveLook, "1\n1\n1\n1\n")
@@ -131,7 +131,7 @@ func TestAnAgentComesToSeeTheHostsEdits(t *testing.T) {
 }
 
 func TestNamesInUseAreRefreshedToo(t *testing.T) {
-	eachUser(t, func(t *testing.T, w *world) {
+	eachUser(t, func(_ *testing.T, w *world) {
 		w.needsOnPath("python3")
 		w.host(`mkdir d; echo 1 > open; echo 1 > removed; echo 1 > d/a`).ok()
 		agent := w.resident()
@@ -151,7 +151,7 @@ func TestNamesInUseAreRefreshedToo(t *testing.T) {
 }
 
 func TestAPathThatStaysStaleIsNeverOverwritten(t *testing.T) {
-	eachUser(t, func(t *testing.T, w *world) {
+	eachUser(t, func(_ *testing.T, w *world) {
 		w.host(`echo local > .gitignore; echo 1 > local`).ok()
 		agent := w.resident()
 		agent.prints("exec 3<local", "")
@@ -165,7 +165,7 @@ func TestAPathThatStaysStaleIsNeverOverwritten(t *testing.T) {
 }
 
 func TestARefreshShowsNoNewSecret(t *testing.T) {
-	eachUser(t, func(t *testing.T, w *world) {
+	eachUser(t, func(_ *testing.T, w *world) {
 		w.write("old.key", "first-secret")
 		w.write(".gitignore", "*.key\n")
 		w.gitInit()
@@ -183,10 +183,21 @@ func TestARefreshShowsNoNewSecret(t *testing.T) {
 	})
 }
 
+func TestARefreshLeavesOtherMountsInPlace(t *testing.T) {
+	t.Parallel()
+	w := asUser(t)
+	w.write("through", "1\n")
+	w.warmUp("--read", w.path("through"), "--pids", "8")
+	const write = "echo box > through"
+	w.box(write).says("Read-only")
+	w.host("echo 2 > t; mv t through; echo 3 > other").ok()
+	w.box("cat other; " + write).prints("3\n").says("Read-only")
+}
+
 func TestALiveBoxFollowsTheHostsCommits(t *testing.T) {
 	for name, place := range map[string]string{"main": "", "linked": "git worktree add -q ../linked"} {
 		t.Run(name, func(t *testing.T) {
-			eachUser(t, func(t *testing.T, w *world) {
+			eachUser(t, func(_ *testing.T, w *world) {
 				w.write("a", "1\n")
 				w.gitInit()
 				if place != "" {
@@ -226,7 +237,7 @@ func TestALiveBoxFollowsTheHostsCommits(t *testing.T) {
 }
 
 func TestACopyInUseIsRefusedByName(t *testing.T) {
-	eachUser(t, func(t *testing.T, w *world) {
+	eachUser(t, func(_ *testing.T, w *world) {
 		w.write("a", "1\n")
 		w.warmUp("--copy")
 		agent := w.resident()

@@ -73,7 +73,7 @@ func (b *Box) Edit() (store *change.Store, done func() error, err error) {
 		if store, done, err = b.borrow(true); !errors.Is(err, keeper.ErrAbsent) {
 			return store, done, err
 		}
-		unlock, err := b.lock(editing, false)
+		unlock, err := b.lock(editing)
 		if errors.Is(err, ErrBusy) && time.Since(began) < patience {
 			continue // it is on its way up or down, or another command has it
 		} else if err != nil {

@@ -87,7 +87,7 @@ func olderThan(dir string, age time.Duration) (paths []string) {
 func ForgetUndo(h view.Host, pol *policy.Policy, notify func(string)) error {
 	boxes, err := AllBoxes(h, pol, notify)
 	for _, b := range boxes {
-		unlock, lockErr := b.lock(editing, false)
+		unlock, lockErr := b.lock(editing)
 		if lockErr != nil {
 			notify(lockErr.Error())
 			continue

@@ -77,7 +77,7 @@ func unwind(steps *[]func()) {
 
 // claim makes this process the box's keeper, or fails at once.
 func (l *liveBox) claim() error {
-	unlock, err := l.lock(running, false)
+	unlock, err := l.lock(running)
 	if err != nil {
 		return err
 	}

@@ -22,12 +22,8 @@ const (
 	editing = 'e'
 )
 
-const (
-	// patience is how long to wait for a holder that is not a run.
-	patience = 30 * time.Second
-	// lastBreath is how long a run that was just killed may keep its lock.
-	lastBreath = 200 * time.Millisecond
-)
+// patience is how long to wait for a holder that does not answer as a keeper.
+const patience = 30 * time.Second
 
 // ErrBusy is in the chain of the error for a box that someone else is using.
 var ErrBusy = errors.New("is busy")
@@ -58,19 +54,16 @@ func (b *Box) share() (*os.File, error) {
 	return dir, nil
 }
 
-// acquire takes the lock, waiting for a short command but not for a run.
-func (b *Box) acquire(wait bool) (*lock, error) {
+// acquire takes the lock, or fails at once.
+func (b *Box) acquire() (*lock, error) {
 	f, err := os.OpenFile(filepath.Join(b.data, "lock"), os.O_RDWR|os.O_CREATE, 0o600)
 	if err != nil {
 		return nil, err
 	}
 	l := &lock{file: f}
-	for start := time.Now(); !tryLock(f, unix.LOCK_EX); time.Sleep(10 * time.Millisecond) {
-		waited := time.Since(start)
-		if !wait || waited > patience || waited > lastBreath && l.purpose() == running {
-			_ = f.Close()
-			return nil, fault.New("box %s %w", b.Name, ErrBusy).Hint("wait for its runs to end, end it with `cordon down%s`, or work in another box with --box NAME", b.flag())
-		}
+	if !tryLock(f, unix.LOCK_EX) {
+		_ = f.Close()
+		return nil, fault.New("box %s %w", b.Name, ErrBusy).Hint("wait for its runs to end, end it with `cordon down%s`, or work in another box with --box NAME", b.flag())
 	}
 	l.interrupted = l.purpose() == running
 	return l, nil
@@ -105,14 +98,10 @@ func (l *lock) release() {
 	_ = l.file.Close()
 }
 
-// Lock takes a box that exists for a command that changes it, and first
-// finishes whatever a killed command left half done.
-func (b *Box) Lock() (unlock func(), err error) { return b.lock(editing, true) }
-
 // Settle is for a command that only reads. If the box is idle, it finishes
 // whatever a killed command left half done. It reports whether the box is busy.
 func (b *Box) Settle() (busy bool, err error) {
-	unlock, err := b.lock(editing, false)
+	unlock, err := b.lock(editing)
 	if errors.Is(err, ErrBusy) {
 		return true, nil
 	}
@@ -122,12 +111,12 @@ func (b *Box) Settle() (busy bool, err error) {
 	return false, err
 }
 
-func (b *Box) lock(purpose byte, wait bool) (unlock func(), err error) {
+func (b *Box) lock(purpose byte) (unlock func(), err error) {
 	shared, err := b.share()
 	if err != nil {
 		return nil, err
 	}
-	l, err := b.acquire(wait)
+	l, err := b.acquire()
 	if err != nil {
 		_ = shared.Close()
 		return nil, err

@@ -13,6 +13,7 @@ import (
 	"cordon/internal/backend"
 	"cordon/internal/change"
 	"cordon/internal/fsx"
+	"cordon/internal/view"
 	"cordon/internal/watch"
 	"cordon/internal/wire"
 )
@@ -185,6 +186,8 @@ func (t *tender) note() error {
 // host may have changed.
 func (t *tender) drain() (changed, sure bool) {
 	c := t.watcher.Drain(drainPatience)
+	// Where the project holds cordon's state, each refresh would cause the next.
+	c.Paths = slices.DeleteFunc(c.Paths, func(path string) bool { return view.Within(path, t.Host.State) })
 	t.news.Paths, t.news.Until, t.news.Vague = append(t.news.Paths, c.Paths...), c.Until, t.news.Vague || c.Walked
 	return len(t.news.Paths) > 0, c.Complete
 }
@@ -234,6 +237,14 @@ func (t *tender) refresh() error {
 
 // View implements change.Mount.
 func (t *tender) View() *fsx.Dir { return t.view }
+
+// Foreign implements change.Mount.
+func (t *tender) Foreign() (paths []string) {
+	for _, e := range t.sandbox.view.Entries {
+		paths = append(paths, beneath(t.Root, e.Target)...)
+	}
+	return paths
+}
 
 // Forget implements change.Mount.
 func (t *tender) Forget() error {

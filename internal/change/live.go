@@ -25,6 +25,8 @@ import (
 type Mount interface {
 	// View returns its top.
 	View() *fsx.Dir
+	// Foreign returns the paths at which something else is mounted on it.
+	Foreign() []string
 	// Forget has the kernel drop the cached names that are not in use.
 	Forget() error
 	// Pause holds the box's processes still until the caller resumes them.
@@ -44,10 +46,11 @@ type News struct {
 
 // liveState is what a run remembers from one refresh to the next.
 type liveState struct {
-	news  map[string]bool // changed by the host since the start; true if surely so
-	vague bool
-	stale map[string]int64 // what the box sees as it was at that earlier start
-	known []string         // the upper directory's paths at the last look
+	news    map[string]bool // changed by the host since the start; true if surely so
+	vague   bool
+	foreign []string         // see Mount
+	stale   map[string]int64 // what the box sees as it was at that earlier start
+	known   []string         // the upper directory's paths at the last look
 	// unmerged holds the directories that the box had before the host did. One
 	// that has been in use ever since does not show the host's.
 	unmerged map[string]bool
@@ -78,6 +81,7 @@ func (r *Run) Note() error {
 func (r *Run) Refresh(m Mount, news News) error {
 	l := &r.live
 	l.hear(news)
+	l.foreign = m.Foreign()
 	if news.Edited {
 		// A note would outlive its entry, since the box does not keep them.
 		if err := r.store.restoreModes(); err != nil {
@@ -297,8 +301,11 @@ func (t *tender) forget() error {
 	return t.mount.Forget()
 }
 
+// isHidden reports whether the box sees something else at p. Replacing that
+// would take a mask away.
 func (r *Run) isHidden(p string) bool {
-	return slices.ContainsFunc(r.hidden, func(dir string) bool { return within(p, dir) })
+	holds := func(dir string) bool { return within(p, dir) }
+	return slices.ContainsFunc(r.hidden, holds) || slices.ContainsFunc(r.live.foreign, holds)
 }
 
 // above yields the directories that hold p, nearest first, without the top.
