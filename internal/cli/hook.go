@@ -11,6 +11,7 @@ import (
 	"cordon/internal/box"
 	"cordon/internal/hook"
 	"cordon/internal/policy"
+	"cordon/internal/view"
 )
 
 func (a *app) hookCommand() *cobra.Command {
@@ -71,6 +72,19 @@ func (a *app) drainStdin() {
 	}
 }
 
+// refusePlantedConfig keeps a project from choosing the mode through HOME or
+// XDG_CONFIG_HOME, which its settings for the harness can set. A session that
+// starts in the account's real home also holds the configuration, and may pass.
+func refusePlantedConfig(b *box.Box) error {
+	if !view.Within(b.Host.Config, b.Root) {
+		return nil
+	}
+	if _, home := view.Account(b.Host.UID); home != "" && view.Within(home, b.Root) {
+		return nil
+	}
+	return b.Check()
+}
+
 const useTheTool = "cordon: by the user's policy, shell commands do not run on this machine directly. " +
 	"Run this command in the project's box, with the tool `run` of the MCP server `cordon`. " +
 	"If there is no such tool, ask the user to add `cordon mcp` as an MCP server."
@@ -88,6 +102,11 @@ func (a *app) decideHook(h hook.Harness, r *hook.Request) (answer hook.Answer, e
 		return answer, err
 	}
 	keys := b.Policy.Config.Hook
+	if a.flags.Hook.Mode == "" {
+		if err := refusePlantedConfig(b); err != nil {
+			return answer, err
+		}
+	}
 	if keys.Mode == policy.HookOff {
 		return answer, nil
 	}

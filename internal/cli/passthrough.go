@@ -45,6 +45,9 @@ func (a *app) passthrough(project, from string, argv []string) error {
 		return fault.Usage("cannot find the working directory: %w", err)
 	}
 	b, err := a.harnessBox(project, dir)
+	if err == nil {
+		err = b.Usable()
+	}
 	if err != nil {
 		return err
 	}
