@@ -61,6 +61,8 @@ type Box struct {
 	// Guarded says that the box is for a harness on the host; see Contain.
 	Guarded bool
 	from    string // that harness
+	// Delegation is set by a server that runs commands for a model.
+	Delegation *Delegation
 
 	// data holds all but the log. It is Path, except in a throwaway run.
 	data string

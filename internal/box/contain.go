@@ -77,7 +77,7 @@ func Contain(ctx context.Context, open func() (*Box, error), c Contained) (resul
 		if starts == mostStarts {
 			return result, fault.New("box %s has ended %d times before the command could start", b.Name, starts).Hint("`cordon log%s` says why", b.flag())
 		}
-		if err := cmp.Or(context.Cause(ctx), b.upGuarded()); err != nil {
+		if err := cmp.Or(context.Cause(ctx), b.bringUp()); err != nil {
 			return result, err
 		}
 	}
@@ -115,13 +115,13 @@ func (b *Box) joinGuarded(ctx context.Context, c Contained, signals func() <-cha
 	return result, err
 }
 
-// upGuarded starts a keeper, which reads the policy for itself. If another has
+// bringUp starts a keeper, which reads the policy for itself. If another has
 // won the race, the join finds out whether that one will do.
-func (b *Box) upGuarded() error {
+func (b *Box) bringUp() error {
 	top, project := *b, *b.Project
 	top.Project, project.Dir, top.Insists = &project, b.Root, false
 	var said strings.Builder
-	started, err := top.Up([]string{"--" + GuardedFlag, "--box", string(b.Name)}, &said)
+	started, err := top.Up(b.upFlags(), &said)
 	lines := strings.Split(strings.TrimSpace(strings.ReplaceAll("\n"+said.String(), "\ncordon: ", "\n")), "\n")
 	if errors.Is(err, ErrReported) {
 		return fault.New("box %s could not come up, so the command was not run", b.Name).Hint("%s", strings.Join(lines, "\n"))

@@ -38,6 +38,7 @@ func (b *Box) joinUntil(ctx context.Context, argv []string, streams console.Stre
 	j, err := b.callKeeper(keeper.Message{Join: &keeper.Join{
 		Argv: argv, Dir: b.Dir, Environ: b.Host.Environ, Env: p.Env, Timeout: p.Limits.Timeout,
 		Yolo: p.Yolo, YoloByFlag: p.YoloByFlag, Quiet: p.Quiet, OnTerminal: streams.OnTerminal(), Asked: b.asking(), From: b.from,
+		Within: b.within(),
 	}})
 	if err != nil {
 		return result, err
@@ -52,7 +53,7 @@ func (b *Box) joinUntil(ctx context.Context, argv []string, streams console.Stre
 	go native.Dismiss()
 	s := supervision{process: j, signals: signals(), limit: m.Joined.Timeout}
 	streams.Capture = new(output.Capture)
-	result.Ending, err = s.run(streams)
+	result.Ending, err = j.relay(ctx, m.Joined.ID, &s, streams)
 	defer wire.CloseAll(s.unfinished)
 	if ctx.Err() != nil {
 		return result, context.Cause(ctx)

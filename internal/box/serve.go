@@ -54,6 +54,10 @@ func (l *liveBox) Talk(c *keeper.Conn) {
 		if err = l.tender.lend(c, m.Borrow); err == nil {
 			return
 		}
+	case m.Redact != nil:
+		if err = l.lendRedactor(c, *m.Redact); err == nil {
+			return
+		}
 	case m.Keep != nil:
 		err = l.keepUp(m.Keep)
 	}
@@ -103,7 +107,7 @@ func (l *liveBox) serveRun(c *keeper.Conn, join *keeper.Join) error {
 	if l.notes != nil {
 		defer l.notes.listen(note)()
 	}
-	timeout := cmp.Or(join.Timeout, terms.timeout)
+	timeout := sooner(cmp.Or(join.Timeout, terms.timeout), join.Within)
 	if err := v.begin(terms.argv, terms.env, join.Dir, timeout, join.OnTerminal); err != nil {
 		return err
 	}

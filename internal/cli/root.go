@@ -40,6 +40,7 @@ func (a *app) commands() []*cobra.Command {
 		a.logCommand(),
 		a.verifyCommand(),
 		a.exportCommand(),
+		a.mcpCommand(),
 		a.containCommand(),
 		a.hookCommand(),
 		a.passthroughCommand(),

@@ -40,6 +40,9 @@ type Message struct {
 	Describe     *struct{} // answered by State
 	Keep         *Keep     // answered by State
 	Borrow       *Borrow
+	// Redact is answered by State, with two pipes: what is written to the first
+	// comes out of the second, redacted.
+	Redact *Asked
 
 	Joined   *Joined
 	Terminal *struct{}
@@ -75,6 +78,8 @@ type Join struct {
 	Quiet            bool
 	OnTerminal       bool
 	From             string // the harness on the host that asks
+	// Within, if set, shortens the time-out that the run would have had.
+	Within policy.Duration
 }
 
 // Joined is the answer to Join.
