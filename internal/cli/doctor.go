@@ -15,7 +15,8 @@ func (a *app) doctorCommand() *cobra.Command {
 		Use:   "doctor",
 		Short: "Try each layer on this machine",
 		Long: `Try each layer for real, in a scratch project, and say what holds, what is lost
-and how to get it. The exit status is 1 if runs would be refused or unsafe.`,
+and how to get it. Also find what would silence an installed hook. The exit
+status is 1 if runs would be refused or unsafe.`,
 		Example: "  cordon doctor",
 		Args:    cobra.NoArgs,
 		RunE:    func(*cobra.Command, []string) error { return a.doctor() },
@@ -42,6 +43,7 @@ func (a *app) doctor() error {
 	if err != nil {
 		return err
 	}
+	findings = append(findings, doctor.Hooks(hookSite(project, p))...)
 	ok := true
 	for _, f := range findings {
 		ok = ok && f.State != doctor.Failed

@@ -42,6 +42,8 @@ func (a *app) commands() []*cobra.Command {
 		a.exportCommand(),
 		a.mcpCommand(),
 		a.containCommand(),
+		a.installCommand(),
+		a.uninstallCommand(),
 		a.hookCommand(),
 		a.passthroughCommand(),
 		a.doctorCommand(),

@@ -128,6 +128,6 @@ func (i *inspection) entry(e entry) {
 	case !os.SameFile(named, self):
 		i.report(Weakened, i.again(""), "the hook calls %s, which is not this cordon", e.Program)
 	case i.site.Project != "" && view.Exposed(e.Program, i.site.Project, nil) != "":
-		i.report(Weakened, "move cordon out of the project, and "+i.again(""), "the hook calls %s, which a command in the box could replace", e.Program)
+		i.report(Blocked, "move cordon out of the project, and "+i.again(""), "the hook calls %s, which a command in the box could replace", e.Program)
 	}
 }

@@ -16,7 +16,9 @@ import (
 const Caveat = "a hook guards against a careless agent, not a hostile one: the harness and its file tools stay on the host"
 
 // Remedy is the answer to the Caveat.
-func Remedy(harness string) string { return "against a hostile agent, use `cordon run " + harness + "`" }
+func Remedy(harness string) string {
+	return "against a hostile agent, use `cordon run " + harness + "`"
+}
 
 // Scope says whose settings are meant.
 type Scope string
