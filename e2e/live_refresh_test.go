@@ -183,6 +183,17 @@ func TestARefreshShowsNoNewSecret(t *testing.T) {
 	})
 }
 
+func TestARefreshKeepsAGitDirectoryOfAnyNameClean(t *testing.T) {
+	t.Parallel()
+	w := asUser(t)
+	w.needsOnPath("git")
+	w.host("git init -q --separate-git-dir store; git remote add one https://me:first-secret@example.test/1.git").ok()
+	w.warmUp()
+	w.box("cat store/config").ok().shows("1.git").omits("-secret")
+	w.host("git remote add two https://me:second-secret@example.test/2.git; grep -c secret store/config").prints("2\n")
+	w.box("cat store/config").ok().shows("1.git").omits("-secret")
+}
+
 func TestARefreshLeavesOtherMountsInPlace(t *testing.T) {
 	t.Parallel()
 	w := asUser(t)

@@ -243,6 +243,9 @@ func (t *tender) Foreign() (paths []string) {
 	for _, e := range t.sandbox.view.Entries {
 		paths = append(paths, beneath(t.Root, e.Target)...)
 	}
+	if t.Repo != nil {
+		paths = append(paths, beneath(t.Root, t.Repo.Common)...) // it need not be named .git
+	}
 	return paths
 }
 

@@ -25,7 +25,8 @@ import (
 type Mount interface {
 	// View returns its top.
 	View() *fsx.Dir
-	// Foreign returns the paths at which something else is mounted on it.
+	// Foreign returns the paths at which the box is meant to see something else
+	// than the host has: other mounts, and git's directory without its credentials.
 	Foreign() []string
 	// Forget has the kernel drop the cached names that are not in use.
 	Forget() error
