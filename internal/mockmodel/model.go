@@ -24,6 +24,7 @@ const maxBody = 32 << 20
 // Model is an http.Handler that has an agent run one shell command.
 type Model struct {
 	command string
+	tool    string // called in place of the shell tool, if set
 
 	mu       sync.Mutex
 	requests []Request
@@ -72,6 +73,10 @@ type event struct {
 // New returns a model that asks for command to be run.
 func New(command string) *Model { return &Model{command: command} }
 
+// NewCalling returns a model that gives command to another tool, such as an MCP
+// server's, which takes the same argument as the agent's shell tool.
+func NewCalling(tool, command string) *Model { return &Model{command: command, tool: tool} }
+
 // Requests returns every request so far, also those that got an error.
 func (m *Model) Requests() []Request {
 	m.mu.Lock()
@@ -93,6 +98,7 @@ func (m *Model) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	case err != nil:
 		http.Error(w, err.Error(), status)
 	case seen.CalledTool:
+		t.shell = cmp.Or(m.tool, t.shell)
 		stream(w, d.call(t, m.command))
 	default:
 		stream(w, d.say(t, "done"))
