@@ -143,6 +143,7 @@ func TestAgentFollowsABaseURLOnLoopback(t *testing.T) {
 		t.Parallel()
 		a := withAgents(asUser(t))
 		cli.setUp(a, "http://localhost:"+a.serve(a.model, "0", false))
+		a.installHooks(cli.name)
 		a.didTheTask(a.agent(cli.yolo(cli.task)...), agentKey)
 	})
 }

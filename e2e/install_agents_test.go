@@ -103,3 +103,12 @@ func TestInstalledHookContainsARealAgent(t *testing.T) {
 		})
 	}
 }
+
+// A box gets the user's hooks, and sees the project's. They name a cordon that
+// is not there, which on the host would block every command.
+func (a *agentWorld) installHooks(name string) {
+	a.t.Helper()
+	program := a.ownCordon("tools")
+	a.run(a.command(program, "install", name)).ok()
+	a.run(a.command(program, "install", name, "--project")).ok()
+}
