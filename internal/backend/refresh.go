@@ -1,11 +1,7 @@
 package backend
 
 import (
-	"errors"
-	"io"
 	"os"
-
-	"golang.org/x/sys/unix"
 
 	"cordon/internal/wire"
 )
@@ -13,23 +9,8 @@ import (
 // Refresh has the box forget what it has cached of some overlays. It returns a
 // handle on the top of the first, beneath which all is the box's.
 func (s *Session) Refresh(r wire.Refresh) (*os.File, error) {
-	pair, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
+	a, err := s.askAside(wire.Message{Refresh: &r}, func(m wire.Message, files int) bool { return m.Refreshed != nil && files == 1 })
 	if err != nil {
-		return nil, os.NewSyscallError("socketpair", err)
-	}
-	defer unix.Close(pair[0])
-	theirs := os.NewFile(uintptr(pair[1]), "answer")
-	err = s.send(wire.Message{Refresh: &r}, theirs)
-	if _ = theirs.Close(); err != nil {
-		return nil, err
-	}
-	var a received
-	if a.Message, a.files, err = wire.NewConn(wire.NewUnix(pair[0])).Receive(); errors.Is(err, io.EOF) {
-		return nil, ErrGuestGone
-	} else if err != nil {
-		return nil, err
-	}
-	if err := a.check(func(m wire.Message, files int) bool { return m.Refreshed != nil && files == 1 }); err != nil {
 		return nil, err
 	}
 	return a.files[0], nil

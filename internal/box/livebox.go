@@ -31,6 +31,8 @@ type liveBox struct {
 	gateway *gateway
 	tender  *tender // nil where held is
 
+	sentry *sentry // nil but for a warm box that writes through
+
 	listener *keeper.Listener // nil for a throwaway box
 	company
 	glance glance
@@ -103,6 +105,9 @@ func (l *liveBox) open(viewed func()) (err error) {
 	if err := l.openWorkspace(); err != nil {
 		return err
 	}
+	if err := l.readySentry(); err != nil {
+		return err
+	}
 	a, w := l.access, l.work
 	if a.setup != nil {
 		l.onSettle(a.setup.Close)
@@ -131,6 +136,9 @@ func (l *liveBox) open(viewed func()) (err error) {
 		return err
 	}
 	if err := l.guardExecs(); err != nil {
+		return err
+	}
+	if err := l.postSentry(); err != nil {
 		return err
 	}
 	l.onSettle(w.survey())

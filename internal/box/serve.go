@@ -125,6 +125,9 @@ func (l *liveBox) serveRun(c *keeper.Conn, join *keeper.Join) error {
 		unfinished = v.converse()
 	}
 	unwind(&v.undo)
+	if err == nil {
+		l.sentry.afterCommand(v.id, note)
+	}
 	done := new(keeper.Done)
 	if v.uncounted = join.Quiet || err != nil; !v.uncounted {
 		v.writeReport(done, before, note)
@@ -215,6 +218,9 @@ func (v *visit) abandon() {
 // beforeRun readies a live box for one more command.
 func (l *liveBox) beforeRun(note func(string)) error {
 	if _, err := l.diskWatch().headroom(); err != nil {
+		return err
+	}
+	if err := l.sentry.beforeCommand(); err != nil {
 		return err
 	}
 	return l.tender.beforeJoin(note)

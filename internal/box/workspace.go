@@ -52,6 +52,7 @@ type workspace struct {
 	layers   []*layer
 	hidden   []string
 	scrubbed map[string][]byte
+	more     []wire.Mount // beside the layers
 	// refused lists the targets at which the kernel has refused an overlay.
 	refused []string
 	// dryRun and silent are for a plan, and for cordon's own errands.
@@ -99,7 +100,7 @@ func (w *workspace) mounts() ([]wire.Mount, error) {
 	if w.mode == policy.Direct && w.Repo != nil {
 		mounts = append(mounts, w.guardGit()...)
 	}
-	return mounts, nil
+	return append(mounts, w.more...), nil
 }
 
 // replacements returns what stands in for files of a layer, by their paths in it.
@@ -119,11 +120,7 @@ func (w *workspace) guardGit() (mounts []wire.Mount) {
 	if !w.gitIsOutside() {
 		mounts = append(mounts, wire.Mount{Kind: wire.Pin, Target: w.Repo.Common})
 	}
-	paths := []string{w.Repo.Common + "/hooks", w.Repo.Common + "/config", w.Repo.Dir + "/config.worktree", w.Repo.Dir + "/commondir"}
-	if w.Repo.Dir != w.Root+"/.git" {
-		paths = append(paths, w.Root+"/.git")
-	}
-	for _, path := range paths {
+	for _, path := range w.gitsOwn() {
 		m := wire.Mount{Kind: wire.Bind, Target: path, Source: path}
 		if data, ok := w.scrubbed[path]; ok {
 			m = wire.Mount{Kind: wire.Text, Target: path, Data: string(data)}
@@ -133,6 +130,14 @@ func (w *workspace) guardGit() (mounts []wire.Mount) {
 		}
 	}
 	return mounts
+}
+
+func (w *workspace) gitsOwn() []string {
+	paths := []string{w.Repo.Common + "/hooks", w.Repo.Common + "/config", w.Repo.Dir + "/config.worktree", w.Repo.Dir + "/commondir"}
+	if w.Repo.Dir != w.Root+"/.git" {
+		paths = append(paths, w.Root+"/.git")
+	}
+	return paths
 }
 
 // whyCopy says why an overlay cannot serve a layer, or returns "".

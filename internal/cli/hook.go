@@ -136,4 +136,3 @@ func (a *app) decideHook(h hook.Harness, r *hook.Request) (answer hook.Answer, e
 	answer.Line, err = w.Contain(line)
 	return answer, err
 }
-

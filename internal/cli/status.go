@@ -28,7 +28,8 @@ type statusJSON struct {
 	Seal    string       `json:"seal"`
 	Changes []changeJSON `json:"changes"`
 	workJSON
-	LastRun *lastRunJSON `json:"last_run"`
+	LastRun *lastRunJSON  `json:"last_run"`
+	NewHeld []newHeldJSON `json:"new_held"`
 }
 
 type lastRunJSON struct {
@@ -80,7 +81,7 @@ func (a *app) status(paths []string, ignored bool) error {
 		return a.printJSON(statusJSON{
 			Box: string(b.Name), Project: b.Root, Busy: busy, Live: describeLive(live),
 			Log: filepath.Join(b.Path, journal.LogFile), Seal: filepath.Join(b.Path, journal.SealFile),
-			Changes: changesJSON(set.Changes), workJSON: describeWork(work), LastRun: describeLastRun(last),
+			Changes: changesJSON(set.Changes), workJSON: describeWork(work), LastRun: describeLastRun(last), NewHeld: a.newHeld(b, last),
 		})
 	}
 	return a.printStatus(b, set, work, last, busy, live)
@@ -114,6 +115,7 @@ func (a *app) printStatus(b *box.Box, set *change.Set, work commits.Work, last *
 	for _, line := range workLines(work, set) {
 		fmt.Fprintln(out, " ", text.Escape(line))
 	}
+	printNewHeld(out, a.newHeld(b, last))
 	fmt.Fprint(out, liveLine(live))
 	if last != nil {
 		outcome := "interrupted"

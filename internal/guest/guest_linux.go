@@ -85,6 +85,8 @@ func (g *guest) handle(m wire.Message, files []*os.File) error {
 		go g.clear(m.Run, m.Clear)
 	case m.Refresh != nil:
 		go g.refresh(m.Refresh, files)
+	case m.Restore != nil:
+		go restore(m.Restore, files)
 	case m.Admit != nil:
 		g.mender.admit(m.Admit)
 	case m.Verdict != nil:

@@ -160,6 +160,8 @@ func decoderFor(name string) func(line []byte) (Event, error) {
 		return decodeAs[Exec]
 	case Hook{}.Type():
 		return decodeAs[Hook]
+	case Held{}.Type():
+		return decodeAs[Held]
 	case Drop{}.Type():
 		return decodeAs[Drop]
 	}

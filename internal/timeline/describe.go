@@ -67,6 +67,8 @@ func Summary(r journal.Record) string {
 		return describeChanges(journal.Changes(e))
 	case journal.Recover:
 		return describeRecovery(r.Seq, e)
+	case journal.Held:
+		return fmt.Sprintf("%s %s (%s)", choose(e.Replaced, "replaced:", "new:"), text.Shell(e.Path), e.Reason)
 	case journal.Rekey:
 		return fmt.Sprintf("the key changed: up to record %d it was %s (%s)", e.Records, e.Key, e.Level)
 	case journal.Export:

@@ -49,6 +49,7 @@ type Message struct {
 	Refresh      *Refresh
 	Watch        *Watch
 	Verdict      *Verdict
+	Restore      *Restore
 
 	Ready      *Ready
 	Found      *Found
@@ -65,6 +66,7 @@ type Message struct {
 	Watching   *Watching
 	Execs      []Exec
 	Withdraw   *Withdraw
+	Restored   *Restored
 }
 
 // Setup has the guest build the view and confine itself. Attached files come
