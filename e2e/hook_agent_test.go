@@ -6,6 +6,7 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
+	"slices"
 	"strings"
 	"testing"
 
@@ -26,11 +27,7 @@ func (c *claudeInTurn) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		body, model = bytes.ReplaceAll(body, []byte(result), []byte(`"type":"text"`)), mockmodel.New(c.commands[done])
 	}
 	r.Body = io.NopCloser(bytes.NewReader(body))
-	answer := httptest.NewRecorder()
-	model.ServeHTTP(answer, r)
-	w.Header().Set("Content-Type", answer.Header().Get("Content-Type"))
-	w.WriteHeader(answer.Code)
-	_, _ = io.WriteString(w, strings.NewReplacer("toolu_mock", fmt.Sprint("toolu_", done), "msg_tool_use", fmt.Sprint("msg_", done)).Replace(answer.Body.String()))
+	answerEdited(w, r, model, "toolu_mock", fmt.Sprint("toolu_", done), "msg_tool_use", fmt.Sprint("msg_", done))
 }
 
 // claudeRuns returns what Claude Code, with the hook, makes of each command.
@@ -68,4 +65,38 @@ func TestHookKeepsClaudesDirectoryAndItsPrompts(t *testing.T) {
 	if got := a.claudeRuns([]string{"touch unasked"}, "--permission-mode", "default"); a.exists("unasked") || !strings.Contains(got[0].Text, "approval") {
 		t.Errorf("the hook skipped the prompt: %+v", got)
 	}
+}
+
+func TestHookKeepsCodexToItsProject(t *testing.T) {
+	t.Parallel()
+	a := withAgents(asUser(t))
+	a.withHarnessBox()
+	other := a.home + "/other"
+	a.mkdir(other)
+	a.mkdir("sub")
+	// Codex starts elsewhere, so that only -C names the project.
+	a.dir = other
+	for workdir, writable := range map[string]bool{a.path("sub"): true, other: false} {
+		model := mockmodel.New("touch made")
+		cli := hostCLIs("http://127.0.0.1:" + a.serve(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			answerEdited(w, r, model, `{\"cmd\":`, `{\"workdir\":\"`+workdir+`\",\"cmd\":`)
+		}), "0", false))["codex"]
+		for file, content := range cli.files {
+			a.write(a.home+"/"+file, content)
+		}
+		a.cordon("install", "codex").ok()
+		r := a.run(a.command("env", slices.Concat(cli.env, []string{"SHELL=/bin/bash", "codex"}, cli.argv, []string{"-C", a.project})...)).ok()
+		if told := fmt.Sprint(model.Requests()); a.exists(workdir+"/made") != writable || strings.Contains(told, "code 125") == writable {
+			r.fail("with the workdir %s, the model got %s", workdir, told)
+		}
+	}
+}
+
+// answerEdited has a model answer, with each old text replaced by a new one.
+func answerEdited(w http.ResponseWriter, r *http.Request, model http.Handler, oldNew ...string) {
+	answer := httptest.NewRecorder()
+	model.ServeHTTP(answer, r)
+	w.Header().Set("Content-Type", answer.Header().Get("Content-Type"))
+	w.WriteHeader(answer.Code)
+	_, _ = io.WriteString(w, strings.NewReplacer(oldNew...).Replace(answer.Body.String()))
 }

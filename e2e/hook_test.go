@@ -153,9 +153,10 @@ func TestHookKeepsToTheSessionsProject(t *testing.T) {
 	w.setenv("GEMINI_PROJECT_DIR", w.project)
 	other := w.home + "/src/other"
 	w.mkdir(other)
-	fromProject := w.rewritten("codex", "touch made")
+	var moved hookAnswer
+	w.run(w.hookCommand(strings.Replace(w.hookRequest("codex", "touch made"), w.project, other, 1), "codex")).ok().decode(&moved)
 	w.dir = other
-	for _, line := range []string{w.rewritten("claude", "touch made"), w.rewritten("gemini", "touch made"), fromProject} {
+	for _, line := range []string{w.rewritten("claude", "touch made"), w.rewritten("gemini", "touch made"), moved.Specific.UpdatedInput.Command} {
 		if r := w.run(w.command("bash", "-c", line)).exits(125); w.exists(other + "/made") {
 			r.fail("it wrote outside the project")
 		}

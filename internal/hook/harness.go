@@ -6,6 +6,7 @@
 package hook
 
 import (
+	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
@@ -20,10 +21,14 @@ type Harness struct {
 	// projectVariable names the directory in which the session began, where a
 	// request's cwd may have moved since.
 	projectVariable string
-	keepsDir        bool // a cd lasts until the next command
-	usersShell      bool // commands are written for $SHELL, not always for bash
-	needsAllow      bool // a rewrite is ignored without that decision
-	dropsStderr     bool // after exit 2, the reason is lost
+	// startsInSession says that the hook's own working directory is that one.
+	// Codex's cwd is whatever the model asks for.
+	startsInSession bool
+
+	keepsDir    bool // a cd lasts until the next command
+	usersShell  bool // commands are written for $SHELL, not always for bash
+	needsAllow  bool // a rewrite is ignored without that decision
+	dropsStderr bool // after exit 2, the reason is lost
 }
 
 const (
@@ -34,7 +39,7 @@ const (
 func harnesses() []Harness {
 	return []Harness{
 		{Name: "claude", event: preToolUse, projectVariable: "CLAUDE_PROJECT_DIR", keepsDir: true, usersShell: true},
-		{Name: "codex", event: preToolUse, usersShell: true, needsAllow: true},
+		{Name: "codex", event: preToolUse, startsInSession: true, usersShell: true, needsAllow: true},
 		{Name: "gemini", event: beforeTool, projectVariable: "GEMINI_PROJECT_DIR"},
 		{Name: "opencode", event: preToolUse, usersShell: true},
 		{Name: "copilot", event: preToolUse, projectVariable: "COPILOT_PROJECT_DIR", keepsDir: true, dropsStderr: true},
@@ -62,6 +67,9 @@ func Named(name string) (Harness, error) {
 // SessionDir returns the directory from which the project is found. No command
 // of the session can move it.
 func (h Harness) SessionDir(r *Request, getenv func(string) string) (string, error) {
+	if h.startsInSession {
+		return os.Getwd()
+	}
 	dir := r.Dir
 	if fixed := getenv(h.projectVariable); fixed != "" {
 		dir = fixed
