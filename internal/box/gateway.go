@@ -111,9 +111,6 @@ func (a *access) openGateway(s *sandbox, record func(journal.Event) error, recor
 	if a.Policy.SSHAgent {
 		g.sshAgent(next())
 	}
-	for _, p := range a.Policy.Published {
-		err = errors.Join(err, g.publish(p, s))
-	}
 	if err == nil {
 		g.control, err = control.Listen(a.Path, g)
 	}
@@ -176,13 +173,17 @@ func (g *gateway) publish(p policy.Publish, s *sandbox) error {
 	}
 	l, err := net.Listen(network, p.Host.String())
 	if err != nil {
-		return fault.New("--publish %s: %w", p, err).Hint("choose another port of the host's, or have one picked: -p 0:%d", p.Port)
+		return cannotPublish(p, err)
 	}
 	if p.Host.Port() == 0 || !g.Policy.Quiet {
 		g.Notify(fmt.Sprintf("port %d of the box is published at %s", p.Port, l.Addr()))
 	}
 	g.forward(l, fmt.Sprint("published port ", p.Port), func(ctx context.Context) (net.Conn, error) { return s.Dial(ctx, int(p.Port)) })
 	return nil
+}
+
+func cannotPublish(p policy.Publish, cause error) error {
+	return fault.New("--publish %s: %w", p, cause).Hint("choose another port of the host's, or have one picked: -p 0:%d", p.Port)
 }
 
 func (g *gateway) sshAgent(l net.Listener) {

@@ -33,6 +33,8 @@ type liveBox struct {
 
 	sentry *sentry // nil but for a warm box that writes through
 
+	addresses []string // the stable ones of its published ports
+
 	listener *keeper.Listener // nil for a throwaway box
 	company
 	glance glance
@@ -133,6 +135,9 @@ func (l *liveBox) open(viewed func()) (err error) {
 	l.onSettle(func() { close(done) })
 	go l.diskWatch().watch(done, func(err error) { l.fail(fmt.Errorf("the run was stopped: %w", err)) })
 	if l.gateway, err = a.openGateway(l.sandbox, l.record, l.recordFor, l.fail); err != nil {
+		return err
+	}
+	if err := l.publishAll(); err != nil {
 		return err
 	}
 	if err := l.guardExecs(); err != nil {

@@ -79,7 +79,7 @@ func failed(end Ending, err error) keeper.Message {
 func (l *liveBox) state() *keeper.State {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	s := &keeper.State{PID: os.Getpid(), Warm: l.warm, Since: l.since.UnixMilli(), Idle: l.idle}
+	s := &keeper.State{PID: os.Getpid(), Warm: l.warm, Since: l.since.UnixMilli(), Idle: l.idle, Addresses: l.addresses}
 	for _, r := range l.runs {
 		s.Runs = append(s.Runs, keeper.Run{ID: r.id, Argv: l.access.redacted(r.command.argv), Since: r.began.UnixMilli()})
 	}

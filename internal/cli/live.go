@@ -17,6 +17,8 @@ type liveJSON struct {
 	Since  time.Time     `json:"since"`
 	IdleMS int64         `json:"idle_ms,omitempty"`
 	Runs   []liveRunJSON `json:"runs"`
+	// Addresses are the stable ones of its published ports.
+	Addresses []string `json:"addresses,omitempty"`
 }
 
 type liveRunJSON struct {
@@ -30,7 +32,7 @@ func describeLive(s *keeper.State) *liveJSON {
 	if s == nil {
 		return nil
 	}
-	j := &liveJSON{Warm: s.Warm, Keeper: s.PID, Since: time.UnixMilli(s.Since).UTC(), IdleMS: time.Duration(s.Idle).Milliseconds(), Runs: []liveRunJSON{}}
+	j := &liveJSON{Warm: s.Warm, Keeper: s.PID, Since: time.UnixMilli(s.Since).UTC(), IdleMS: time.Duration(s.Idle).Milliseconds(), Runs: []liveRunJSON{}, Addresses: s.Addresses}
 	for _, r := range s.Runs {
 		j.Runs = append(j.Runs, liveRunJSON{r.ID, time.UnixMilli(r.Since).UTC(), r.Argv})
 	}
@@ -48,7 +50,11 @@ func liveLine(s *keeper.State) string {
 	case s == nil || !s.Warm && len(s.Runs) < 2:
 		return ""
 	case s.Warm:
-		return fmt.Sprintf("warm: came up %s, %s under way, ends after %s without one\n", ago(time.UnixMilli(s.Since)), text.Count(len(s.Runs), "run"), briefly(s.Idle))
+		serves := ""
+		for _, address := range s.Addresses {
+			serves += "serves: " + address + "\n"
+		}
+		return fmt.Sprintf("warm: came up %s, %s under way, ends after %s without one\n", ago(time.UnixMilli(s.Since)), text.Count(len(s.Runs), "run"), briefly(s.Idle)) + serves
 	}
 	return fmt.Sprintf("live: %s under way\n", text.Count(len(s.Runs), "run"))
 }

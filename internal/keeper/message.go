@@ -140,6 +140,8 @@ type State struct {
 	Since int64
 	Idle  policy.Duration
 	Runs  []Run
+	// Addresses are the stable ones of its published ports.
+	Addresses []string
 }
 
 // Run is one that is under way.
