@@ -52,8 +52,10 @@ func Collect(h view.Host, pol *policy.Policy, dryRun bool, notify func(string)) 
 		}
 	}
 	if !dryRun {
-		for _, memo := range olderThan(filepath.Join(h.State, "hashes"), pol.Keep) {
-			_ = os.Remove(memo)
+		for _, dir := range []string{"hashes", lastRuns} {
+			for _, memo := range olderThan(filepath.Join(h.State, dir), pol.Keep) {
+				_ = os.Remove(memo)
+			}
 		}
 	}
 	return swept, errors.Join(err, listErr)

@@ -33,6 +33,7 @@ func (l *liveBox) refusedSoFar() (r Result) {
 func (r *run) writeReport(done *keeper.Done, before Result, note func(string)) {
 	news := r.refusedSoFar()
 	news.Unsigned, news.Commands = news.Unsigned[len(before.Unsigned):], r.result.Commands
+	news.SecretInArgv = r.result.SecretInArgv
 	for i := range news.Refused {
 		now := &news.Refused[i]
 		for _, old := range before.Refused {

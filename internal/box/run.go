@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"os"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -32,7 +33,9 @@ type Result struct {
 	Unsigned []string
 	// Commands are those that the exec rules refused.
 	Commands []RefusedCommand
-	Pending  Pending `json:"-"`
+	// SecretInArgv says that the log has the command line only in part.
+	SecretInArgv bool
+	Pending      Pending `json:"-"`
 }
 
 // run is one command in a live box, from its start record to its exit record. It
@@ -146,6 +149,7 @@ func (r *run) begin(argv, env []string, dir string, timeout policy.Duration, onT
 // find looks the command up, logs the start, and applies the exec rules.
 func (r *run) find(start journal.Start, interrupted interruption) (err error) {
 	start.Argv, start.Dir = r.access.redacted(r.command.argv), r.command.dir
+	r.result.SecretInArgv = !slices.Equal(start.Argv, r.command.argv)
 	r.result.Ending, err = r.command.find(func(path string, executable *os.File) error { return r.logStart(start, path, executable) })
 	if err == nil {
 		r.result.Ending, err = r.admitCommand(interrupted)
@@ -179,7 +183,7 @@ func (r *run) finish(unfinished []*os.File) error {
 
 // stay keeps the box for the runs that have joined it.
 func (l *liveBox) stay(signals <-chan os.Signal) {
-	if n := len(l.state().Runs); n > 0 && l.cause() == nil {
+	if n := len(l.state().Runs); n > 0 && !l.warm && l.cause() == nil {
 		l.Notify("the command has ended; cordon stays to keep box " + string(l.Name) + " for " + text.Count(n, "other run"))
 	}
 	for {

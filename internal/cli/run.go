@@ -13,7 +13,8 @@ import (
 const runsCommand = "runs a command"
 
 func (a *app) runCommand() *cobra.Command {
-	return a.withRunFlags(&cobra.Command{
+	var last bool
+	cmd := a.withRunFlags(&cobra.Command{
 		Use:   "run [flags] [--] COMMAND [ARG...]",
 		Short: "Run a command in a box",
 		Long: `Run a command in a box. It sees the project on a private layer, none of your home
@@ -25,12 +26,24 @@ The exit status is the command's own (128+n for a signal), 124 on a time-out,
   cordon run --yolo claude
   cordon run --allow @npm --timeout 10m -- npm ci`,
 		Args: func(_ *cobra.Command, args []string) error {
-			if len(args) == 0 && a.flags.Run.Plan == nil || len(args) > 0 && args[0] == "" {
+			if last && len(args) > 0 {
+				return fault.Usage("--last repeats a command, so it takes none").Hint("leave out one or the other")
+			}
+			if len(args) == 0 && a.flags.Run.Plan == nil && !last || len(args) > 0 && args[0] == "" {
 				return fault.Usage("there is no command to run").Hint("name one, as in `cordon run -- make test`, or use `cordon shell`")
 			}
 			return nil
 		},
 	})
+	cmd.Flags().BoolVar(&last, "last", false, "repeat this project's last run, with any flags given here added")
+	run := cmd.RunE
+	cmd.RunE = func(cmd *cobra.Command, argv []string) error {
+		if last {
+			return a.repeat()
+		}
+		return run(cmd, argv)
+	}
+	return cmd
 }
 
 func (a *app) shellCommand() *cobra.Command {
@@ -115,6 +128,7 @@ func (a *app) run(argv []string, insists bool) error {
 	if err != nil {
 		a.printError(err)
 	} else {
+		remember(project, argv, result)
 		a.explainEnding(result.Ending)
 	}
 	if !p.Quiet {

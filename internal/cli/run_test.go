@@ -24,7 +24,7 @@ func TestEachFlagOfRunHasADocumentedKey(t *testing.T) {
 	new(app).runCommand().Flags().VisitAll(func(f *pflag.Flag) {
 		name := strings.ReplaceAll(f.Name, "-", "_")
 		switch name {
-		case "policy", "json": // these choose the file, and a form of output
+		case "policy", "json", "last": // these choose the file, a form of output, and the command
 			return
 		case "secret":
 			name = "bind"
