@@ -34,7 +34,7 @@ func TestInstallAndUninstall(t *testing.T) {
 		}
 		w.cordon("install", "codex", "--project", "--json").ok().decode(&report)
 		if report.Path != w.path(".codex/hooks.json") || report.Outcome != "added" || report.Mode != "rewrite" ||
-			!strings.Contains(report.Caveat, "cordon run codex") || len(report.Problems) != 1 || report.Problems[0].Effect != "silenced" {
+			!strings.Contains(report.Caveat, "cordon run codex") || len(report.Problems) == 0 || report.Problems[0].Effect != "silenced" {
 			t.Errorf("got %+v", report)
 		}
 		w.cordon("uninstall").ok().shows("claude: removed", "gemini: there is no hook").says("codex still has the hook in the project's settings")
@@ -85,7 +85,7 @@ func TestDoctorFindsWhatSilencesAHook(t *testing.T) {
 	for _, name := range []string{"claude", "codex", "copilot"} {
 		w.cordon("install", name).ok()
 	}
-	w.cordon("doctor").ok().shows("the hook is in "+w.home+"/.codex/hooks.json", "careless agent", "cordon run <harness>")
+	w.cordon("doctor").ok().shows("the hook is in "+w.home+"/.claude/settings.json", "own sandbox is on", "careless agent", "cordon run <harness>")
 
 	gone := w.ownCordon("old")
 	w.run(w.command(gone, "install", "opencode")).ok()

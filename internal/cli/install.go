@@ -90,7 +90,8 @@ func (a *app) printInstall(r installReport) error {
 		lines = append(lines, "  marked it as trusted in "+r.Trust)
 	}
 	if r.Outcome != install.Unchanged {
-		lines = append(lines, "  it applies from the next start of "+r.Harness)
+		where := map[install.Scope]string{install.Project: " in the project's root"}
+		lines = append(lines, "  it applies from the next start of "+r.Harness+where[r.Scope])
 	}
 	if r.Scope == install.Project {
 		lines = append(lines, "  do not commit it: it names this machine's cordon, and would block every command on another")

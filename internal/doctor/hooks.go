@@ -24,6 +24,8 @@ func Hooks(site install.Site) (findings []Finding) {
 				f.Lost = "the box: its shell commands run on the host"
 			case install.Blocked:
 				f.Lost = "its shell: every command is blocked"
+			case install.Hindered:
+				f.State, f.Lost = Reduced, "its shell: commands fail while that is so"
 			case install.Weakened:
 				f.State, f.Lost = Reduced, "the assurance that its shell commands run in a box"
 			}

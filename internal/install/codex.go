@@ -39,7 +39,8 @@ type codexConfig struct {
 	Projects map[string]struct {
 		Trust string `toml:"trust_level"`
 	} `toml:"projects"`
-	ManagedOnly bool `toml:"allow_managed_hooks_only"`
+	ManagedOnly bool   `toml:"allow_managed_hooks_only"`
+	Sandbox     string `toml:"sandbox_mode"`
 }
 
 // maxTOMLLines is there because the decoder's time grows with its square.

@@ -20,6 +20,7 @@ type Effect string
 const (
 	Silenced Effect = "silenced" // they run on the host
 	Blocked  Effect = "blocked"  // none of them runs
+	Hindered Effect = "hindered" // they fail, unless the harness is started another way
 	Weakened Effect = "weakened" // it depends, or the user has asked for less
 )
 

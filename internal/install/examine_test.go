@@ -45,6 +45,12 @@ func TestExamineFindsWhatSilencesAHook(t *testing.T) {
 		{"claude", func(r *rig) { must(t, os.Remove(r.Program)) }, Blocked, "missing"},
 		{"claude", func(r *rig) { r.Program = "/bin/sh" }, Weakened, "not this cordon"},
 		{"claude", func(r *rig) { r.Project, r.Dir = r.root+"/bin", r.root+"/bin" }, Blocked, "could replace"},
+		{"claude", file("project/.claude/settings.json", `{"sandbox": {"enabled": true}}`), Hindered, "own sandbox"},
+		{"codex", file("etc/codex/config.toml", ""), Hindered, "own sandbox"},
+		{"codex", func(r *rig) {
+			r.write("etc/codex/config.toml", "")
+			r.Mode = "tool"
+		}, "", ""},
 		{"codex", file(codex, ""), Silenced, "not trusted"},
 		{"codex", edit("home/.codex/hooks.json", `"PreToolUse": [`, `"PreToolUse": [{},`), Silenced, "not trusted"},
 		{"codex", edit(codex, "trusted_hash", "enabled = false\ntrusted_hash"), Silenced, "switched off"},
@@ -78,6 +84,14 @@ func TestExamineFindsWhatSilencesAHook(t *testing.T) {
 				}
 			}
 		})
+	}
+}
+
+func TestAProjectsHookIsMissedFromBelow(t *testing.T) {
+	r := newRig(t)
+	r.install("claude", Project, Added)
+	if r.Dir += "/sub"; !strings.Contains(r.problems(), "does not read") {
+		t.Errorf("got %q", r.problems())
 	}
 }
 

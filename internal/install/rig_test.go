@@ -29,6 +29,7 @@ func newRig(t *testing.T) *rig {
 		must(t, os.Mkdir(dir, 0o700))
 	}
 	r.write("bin/cordon", "#!/bin/sh\n")
+	r.write("etc/codex/config.toml", "sandbox_mode = 'danger-full-access'")
 	return r
 }
 

@@ -80,7 +80,7 @@ func (i *inspection) plainJSON(data []byte, unread string) {
 // it is started.
 func (i *inspection) startsAtRoot() {
 	if i.Scope == Project && i.site.Dir != i.site.Project {
-		i.report(Weakened, "start it in "+i.site.Project+", or install without --project", "%s may not read %s when it is started here", i.Harness, i.Path)
+		i.report(Weakened, "start it in "+i.site.Project+", or install without --project", "%s does not read %s if it is started in this directory", i.Harness, i.Path)
 	}
 }
 
@@ -97,19 +97,30 @@ func (i *inspection) claude() {
 		i.switchedOff(all, value, "env", bare)
 	}
 	i.variable(bare)
+	if value, path := setting(all, "sandbox", "enabled"); value == "true" {
+		i.ownSandbox("set sandbox.enabled to false in " + path)
+	}
+}
+
+// ownSandbox is for a harness that would run the rewritten command in a sandbox.
+func (i *inspection) ownSandbox(fix string) {
+	if i.Mode == "rewrite" {
+		i.report(Hindered, fix+", or "+i.again(" --mode tool"), "%s's own sandbox is on, and a command in it cannot reach cordon's box", i.Harness)
+	}
 }
 
 func (i *inspection) codex() {
 	i.plainJSON(i.data, "a comment, a trailing comma or a byte-order mark")
 	userFile := i.userDir + "/config.toml"
 	var user codexConfig
-	var disabledBy string
+	var disabledBy, sandbox string
 	for _, path := range slices.Concat([]string{i.site.Etc + "/codex/config.toml", userFile}, i.inProject(".codex/config.toml"), []string{i.site.Etc + "/codex/requirements.toml"}) {
 		f, err := read(path)
 		if err != nil {
 			continue
 		}
 		c, _ := parseCodexConfig(f.data)
+		sandbox = cmp.Or(c.Sandbox, sandbox)
 		if path == userFile {
 			user = c
 		}
@@ -137,6 +148,9 @@ func (i *inspection) codex() {
 	root := cmp.Or(i.site.MainCheckout, i.site.Project)
 	if i.Scope == Project && cmp.Or(user.Projects[i.site.Project].Trust, user.Projects[root].Trust) != "trusted" {
 		i.report(Silenced, "start Codex here and trust the project, or install without --project", "Codex does not trust %s, so it reads none of its hooks", root)
+	}
+	if sandbox != "danger-full-access" {
+		i.ownSandbox("start it with `--sandbox danger-full-access`, which also frees its file tools")
 	}
 }
 
