@@ -26,6 +26,8 @@ func Hooks(site install.Site) (findings []Finding) {
 				f.Lost = "its shell: every command is blocked"
 			case install.Hindered:
 				f.State, f.Lost = Reduced, "its shell: commands fail while that is so"
+			case install.Unruled:
+				f.State, f.Lost = Reduced, "what those rules denied or asked about"
 			case install.Weakened:
 				f.State, f.Lost = Reduced, "the assurance that its shell commands run in a box"
 			}

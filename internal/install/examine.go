@@ -21,6 +21,7 @@ const (
 	Silenced Effect = "silenced" // they run on the host
 	Blocked  Effect = "blocked"  // none of them runs
 	Hindered Effect = "hindered" // they fail, unless the harness is started another way
+	Unruled  Effect = "unruled"  // the harness's own rules no longer match them
 	Weakened Effect = "weakened" // it depends, or the user has asked for less
 )
 

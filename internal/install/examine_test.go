@@ -46,6 +46,7 @@ func TestExamineFindsWhatSilencesAHook(t *testing.T) {
 		{"claude", func(r *rig) { r.Program = "/bin/sh" }, Weakened, "not this cordon"},
 		{"claude", func(r *rig) { r.Project, r.Dir = r.root+"/bin", r.root+"/bin" }, Blocked, "could replace"},
 		{"claude", file("project/.claude/settings.json", `{"sandbox": {"enabled": true}}`), Hindered, "own sandbox"},
+		{"claude", file("project/.claude/settings.json", `{"permissions": {"deny": ["Bash(rm:*)"]}}`), Unruled, "Bash(...) rules"},
 		{"codex", file("etc/codex/config.toml", ""), Hindered, "own sandbox"},
 		{"codex", func(r *rig) {
 			r.write("etc/codex/config.toml", "")

@@ -31,8 +31,8 @@ func (p plugin) find(data []byte) ([]entry, error) {
 	}
 	var h Hook
 	_, rest, _ := bytes.Cut(data, []byte(pluginHook))
-	err := json.NewDecoder(bytes.NewReader(rest)).Decode(&h)
-	return []entry{{h, err != nil || !bytes.Equal(data, p.source(h))}}, nil
+	_ = json.NewDecoder(bytes.NewReader(rest)).Decode(&h) // the comparison notices
+	return []entry{{h, !bytes.Equal(data, p.source(h))}}, nil
 }
 
 func (p plugin) add(data []byte, h Hook, _ *scaffold) ([]byte, error) {

@@ -100,6 +100,12 @@ func (i *inspection) claude() {
 	if value, path := setting(all, "sandbox", "enabled"); value == "true" {
 		i.ownSandbox("set sandbox.enabled to false in " + path)
 	}
+	for _, l := range all {
+		rules := slices.Concat(l.get("permissions", "deny").items(), l.get("permissions", "ask").items())
+		if i.Mode == "rewrite" && slices.ContainsFunc(rules, func(n node) bool { return strings.HasPrefix(n.text(), "Bash(") }) {
+			i.report(Unruled, "write them as `exec` rules in cordon's configuration", "the Bash(...) rules in %s do not match a command that the hook has rewritten", l.path)
+		}
+	}
 }
 
 // ownSandbox is for a harness that would run the rewritten command in a sandbox.
