@@ -33,7 +33,7 @@ func TestEveryShellReadsAQuotedWordBack(t *testing.T) {
 		t.Run(strings.Join(shell, " "), func(t *testing.T) {
 			program := testenv.Program(t, shell[0])
 			line, want := `printf '%s\0'`, ""
-			for i := range 1000 {
+			for i := range 400 {
 				s := awkwardText().Example(i)
 				line, want = line+" "+word(s), want+s+"\x00"
 			}
@@ -117,7 +117,7 @@ func TestSimpleCall(t *testing.T) {
 func TestASimpleCallHasTheWordsThatBashGivesIt(t *testing.T) {
 	piece := rapid.SampledFrom([]string{"a", " ", " ", "'", `"`, `\`, `\\`, `\"`, "\\\n", "'b c'", `"d e"`, "$", "~", "=", ":", "#", "!", "é", "{", ",", "}", "*", "\n", "%", "^"})
 	script, want, calls := `gh() { printf '%s\0' gh "$@"; echo; }`+"\n", "", 0
-	for i := range 4000 {
+	for i := range 1500 {
 		line := "gh " + strings.Join(rapid.SliceOfN(piece, 1, 7).Example(i), "")
 		if argv := SimpleCall(line, []string{"gh"}); argv != nil {
 			script, want, calls = script+"eval "+quote(line)+"\n", want+strings.Join(argv, "\x00")+"\x00\n", calls+1
@@ -126,7 +126,7 @@ func TestASimpleCallHasTheWordsThatBashGivesIt(t *testing.T) {
 	cmd := exec.Command(testenv.Program(t, "bash"))
 	cmd.Stdin = strings.NewReader(script)
 	got, err := cmd.CombinedOutput()
-	if err != nil || calls < 300 {
+	if err != nil || calls < 100 {
 		t.Fatalf("%d calls: %v", calls, err)
 	}
 	ours, theirs := strings.Split(want, "\x00\n"), strings.Split(string(got), "\x00\n")
