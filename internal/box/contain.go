@@ -87,6 +87,9 @@ func (b *Box) checkGuardable() error {
 	switch err := b.Check(); {
 	case err != nil:
 		return err
+	case b.Policy.Backend != "native":
+		return fault.New("the policy has run.backend = %q, which cannot guard the project, so the command was not run", b.Policy.Backend).
+			Hint("`cordon policy explain` says where that is set; a harness on the host needs the native backend")
 	case b.Policy.Workspace != policy.Direct:
 		return fault.New("the policy has run.workspace = %q, and a harness on the host needs its commands to write through", b.Policy.Workspace).
 			Hint("`cordon policy explain` says where that is set; or put the whole harness in a box with `cordon run`")

@@ -8,12 +8,14 @@ import (
 	"cordon/internal/box"
 	"cordon/internal/fault"
 	"cordon/internal/policy"
+	"cordon/internal/shim"
 	"cordon/internal/view"
 )
 
 // app is one invocation: its streams, and what its flags have said.
 type app struct {
 	stdin, stdout, stderr *os.File
+	given                 shim.Given
 
 	flags      policy.Layer
 	policyFile string

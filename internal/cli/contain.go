@@ -18,6 +18,7 @@ import (
 	"cordon/internal/box"
 	"cordon/internal/console"
 	"cordon/internal/fault"
+	"cordon/internal/shim"
 )
 
 // containFlags are those of contain, but for --box.
@@ -132,8 +133,8 @@ func (a *app) runHere(argv []string, cwdTo int) (err error) {
 			return err
 		}
 	}
-	path, err := exec.LookPath(argv[0])
-	if err == nil || errors.Is(err, exec.ErrDot) {
+	path, err := shim.Real(argv[0])
+	if err == nil {
 		err = unix.Exec(path, argv, os.Environ())
 	}
 	if errors.Is(err, exec.ErrNotFound) || errors.Is(err, fs.ErrNotExist) {

@@ -11,6 +11,7 @@ import (
 
 	"cordon/internal/box"
 	"cordon/internal/fault"
+	"cordon/internal/shim"
 )
 
 // commands lists every command, in the order of the help.
@@ -41,6 +42,7 @@ func (a *app) commands() []*cobra.Command {
 		a.verifyCommand(),
 		a.exportCommand(),
 		a.mcpCommand(),
+		a.shimCommand(),
 		a.containCommand(),
 		a.installCommand(),
 		a.uninstallCommand(),
@@ -66,7 +68,7 @@ func (s exitStatus) Error() string { return "exit status" }
 
 // Main runs one command line and returns the exit status.
 func Main(args []string) int {
-	a := &app{stdin: os.Stdin, stdout: os.Stdout, stderr: os.Stderr}
+	a := &app{stdin: os.Stdin, stdout: os.Stdout, stderr: os.Stderr, given: shim.Avoid()}
 	if len(args) > 0 && args[0] == "hook" {
 		return a.hookMain(args)
 	}
