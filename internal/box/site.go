@@ -130,6 +130,8 @@ func MakeState(h view.Host) error {
 		return os.MkdirAll(h.State, 0o700)
 	case err != nil:
 		return err
+	case !info.IsDir():
+		return errors.New("it is not a directory")
 	case ownerOf(info) != h.UID:
 		return fault.New("it belongs to another user").Hint("give this user a HOME or an XDG_STATE_HOME of their own, as `sudo -H` does")
 	case info.Mode().Perm() != 0o700:
