@@ -17,7 +17,8 @@ func TestEachFlagOfRunHasADocumentedKey(t *testing.T) {
 		t.Fatal(err)
 	}
 	for _, key := range policy.Keys() {
-		if !strings.Contains(string(doc), "`"+key+"`") {
+		spellings := []string{"`" + key + "`", "`[[" + key + "]]`", "`[" + key + "]`", "`[" + key + ".NAME]`"}
+		if !slices.ContainsFunc(spellings, func(s string) bool { return strings.Contains(string(doc), s) }) {
 			t.Errorf("docs/configuration.md lacks %s", key)
 		}
 	}
