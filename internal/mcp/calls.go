@@ -72,7 +72,7 @@ func (s *Server) run(ctx context.Context, a arguments) (answer, error) {
 	case <-j.ended:
 	}
 	more := func(from int64) string { return fmt.Sprintf("call output with job %d and offset %d", j.number, from) }
-	return answer{j.heading() + j.output.ends(more), j.err != nil || j.ending.Code != 0}, nil
+	return answer{j.heading() + j.output.ends(more), j.failed()}, nil
 }
 
 func (s *Server) output(ctx context.Context, a arguments) (answer, error) {

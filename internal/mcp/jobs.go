@@ -59,6 +59,8 @@ func (j *job) running() bool {
 	}
 }
 
+func (j *job) failed() bool { return j.err != nil || j.ending.Code != 0 }
+
 // heading is the job's state and what cordon has to say of it. It comes before
 // the output, so that a command cannot write the first line.
 func (j *job) heading() string {
