@@ -7,6 +7,7 @@
 //	reserve                  disk space for when there is no other
 //	hashes/                  the SHA-256 of large executables
 //	warm/                    a sign for each warm box; see package clone
+//	volumes/PROJECT/         package volume
 //	removed/                 the logs of removed boxes
 //	boxes/PROJECT/NAME/
 //	    box.json             {"version": 1, "project": PATH}
@@ -20,6 +21,7 @@
 //	    caches/              what it wrote over the host's package caches
 //	    changes/             package change, with the project's upper layer
 //	    commits/             package commits
+//	    setup/               package setup
 //	    open/                copies of pending files, for the user's editor
 //	    project/, gitdir/    work directories, copies and findings of the two
 //	                         layers, and the upper layer of an outside git directory
@@ -29,6 +31,7 @@ package box
 import (
 	"encoding/json"
 	"errors"
+	"io"
 	"net/url"
 	"os"
 	"path/filepath"
@@ -63,6 +66,13 @@ type Box struct {
 	from    string // that harness
 	// Delegation is set by a server that runs commands for a model.
 	Delegation *Delegation
+
+	// OwnVolumes gives the box volumes that no other has, and that go with it. A
+	// throwaway box then starts from nothing: with empty volumes, and no setup done.
+	OwnVolumes bool
+
+	task   policy.Task // see UseTask
+	stderr io.Writer   // for what a keeper's setup steps write during `cordon up`
 
 	// data holds all but the log. It is Path, except in a throwaway run.
 	data string

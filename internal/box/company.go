@@ -34,7 +34,8 @@ type company struct {
 	gate sync.RWMutex
 	// visits counts the joined runs that have not had their last word.
 	visits sync.WaitGroup
-	notes  *notes // nil unless the keeper is detached
+	environment
+	notes *notes // nil unless the keeper is detached
 
 	mu       sync.Mutex
 	runs     []*run
@@ -137,7 +138,7 @@ func isClosed(c <-chan struct{}) bool {
 
 func (l *liveBox) endIfIdle() {
 	l.mu.Lock()
-	idle := len(l.runs) == 0 && time.Since(l.idleSince) >= time.Duration(l.idle)
+	idle := len(l.runs) == 0 && l.providing == 0 && time.Since(l.idleSince) >= time.Duration(l.idle)
 	l.closed = l.closed || idle
 	l.mu.Unlock()
 	if idle {
@@ -178,8 +179,8 @@ func (l *liveBox) cause() error {
 func (l *liveBox) soleRun() string {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if len(l.runs) == 1 {
-		return l.runs[0].id
+	if runs := l.atWork(); len(runs) == 1 {
+		return runs[0].id
 	}
 	return ""
 }
@@ -189,9 +190,11 @@ func (l *liveBox) soleRun() string {
 func (l *liveBox) runID(number int64) string {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	for _, r := range l.runs {
-		if r.command.Number == number {
-			return r.id
+	for _, runs := range [...][]*run{l.runs, l.aides} {
+		for _, r := range runs {
+			if r.command.Number == number {
+				return r.id
+			}
 		}
 	}
 	return ""

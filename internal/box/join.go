@@ -1,9 +1,11 @@
 package box
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
+	"io"
 	"os"
 	"syscall"
 
@@ -15,6 +17,7 @@ import (
 	"cordon/internal/fault"
 	"cordon/internal/keeper"
 	"cordon/internal/output"
+	"cordon/internal/policy"
 	"cordon/internal/wire"
 )
 
@@ -36,14 +39,15 @@ func (b *Box) join(argv []string, streams console.Streams, signals func() <-chan
 func (b *Box) joinUntil(ctx context.Context, argv []string, streams console.Streams, signals func() <-chan os.Signal) (result Result, err error) {
 	p := b.Policy
 	j, err := b.callKeeper(keeper.Message{Join: &keeper.Join{
-		Argv: argv, Dir: b.Dir, Environ: b.Host.Environ, Env: p.Env, Timeout: p.Limits.Timeout,
+		Argv: argv, Dir: b.Dir, Environ: b.Host.Environ, Env: b.withTask(p.Env), Timeout: p.Limits.Timeout,
 		Yolo: p.Yolo, YoloByFlag: p.YoloByFlag, Quiet: p.Quiet, OnTerminal: streams.OnTerminal(), Asked: b.asking(), From: b.from,
-		Within: b.within(),
+		Within: policy.Shortest(b.within(), b.task.Timeout),
 	}})
 	if err != nil {
 		return result, err
 	}
 	defer j.Close()
+	j.stderr = streams.Err
 	defer context.AfterFunc(ctx, func() { _ = j.Close() })()
 	m, err := j.admitted(signals)
 	if err != nil {
@@ -70,7 +74,7 @@ func (b *Box) joinUntil(ctx context.Context, argv []string, streams console.Stre
 
 // asking is the policy that the flags add up to.
 func (b *Box) asking() keeper.Asked {
-	asked := keeper.Asked{Insists: b.Insists, Harness: b.Policy.Harness, Guarded: b.Guarded}
+	asked := keeper.Asked{Insists: b.Insists, Harness: b.Policy.Harness, Guarded: b.Guarded, Setup: b.Policy.Config.Setup}
 	if b.Insists {
 		asked.Settings = shared(b.Policy)
 	}
@@ -80,7 +84,8 @@ func (b *Box) asking() keeper.Asked {
 // joined is a conversation with a box's keeper. It is a process.
 type joined struct {
 	*keeper.Client
-	box *Box
+	box    *Box
+	stderr io.Writer // for what setup steps write; may be nil
 }
 
 // callKeeper sends the first message.
@@ -99,7 +104,7 @@ func (b *Box) callKeeper(m keeper.Message) (*joined, error) {
 		_ = c.Close()
 		return nil, err
 	}
-	return &joined{c, b}, nil
+	return &joined{c, b, b.stderr}, nil
 }
 
 var errKeeperGone = errors.New("ended unexpectedly")
@@ -131,6 +136,8 @@ func (j *joined) expect(fits func(keeper.Message) bool) (keeper.Message, []*os.F
 			return m, nil, j.gone()
 		case m.Note != nil:
 			j.box.Notify(*m.Note)
+		case m.Output != nil:
+			_, _ = io.WriteString(cmp.Or(j.stderr, io.Discard), *m.Output)
 		case m.Failed != nil && m.Failed.Error != nil:
 			return m, nil, m.Failed.Error.Unpack()
 		case fits(m):

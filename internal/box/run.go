@@ -47,6 +47,7 @@ type run struct {
 	command *command
 	note    func(line string) // tells its user
 	joined  bool              // its streams are in another process
+	waits   bool              // for the box's environment; the company's mu guards it
 	logged  bool              // its start is in the log
 	// uncounted says that it ended with no look at what is pending.
 	uncounted bool
@@ -102,20 +103,27 @@ func (r *run) first(streams console.Streams, signals *signals) (unfinished []*os
 	// Until the view is worked out, Ctrl-C simply ends cordon. What takes a
 	// while and needs no box overlaps the set-up.
 	record := sync.OnceValue(r.startRecord)
+	if err := r.prepareHost(streams.Err); err != nil {
+		return nil, err
+	}
 	if err := r.open(func() { go func() { signals.catch(); record() }() }); err != nil {
 		return nil, err
 	}
 	r.result.Layers = r.sandbox.Layers
 	start := record()
-	if err := r.begin(r.access.argv, r.sandbox.view.Env, r.Dir, r.Policy.Limits.Timeout, streams.OnTerminal()); err != nil {
+	timeout := policy.Shortest(r.Policy.Limits.Timeout, r.task.Timeout)
+	if err := r.begin(r.access.argv, r.firstEnv(), r.Dir, timeout, streams.OnTerminal()); err != nil {
 		<-r.life.Done() // it has failed already
 		return nil, context.Cause(r.life)
 	}
 	r.serve()
+	if err := r.provide(need{r, r.Policy.Config.Setup, streams.Err, r.Notify, bySignal(signals.catch)}); err != nil {
+		return nil, err
+	}
 	if err := r.find(start, bySignal(signals.catch)); err != nil {
 		return nil, err
 	}
-	s := supervision{process: gated{r.command, r.liveBox}, signals: signals.catch(), limit: r.Policy.Limits.Timeout}
+	s := supervision{process: gated{r.command, r.liveBox}, signals: signals.catch(), limit: timeout}
 	streams.Capture = new(output.Capture)
 	r.result.Ending, err = s.run(streams)
 	r.output = streams.Capture.Raw()

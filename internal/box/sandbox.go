@@ -65,9 +65,13 @@ func (w *workspace) view(e entry) (*view.View, error) {
 	if err != nil {
 		return nil, err
 	}
+	volumes, err := w.volumesOf(e.policy)
+	if err != nil {
+		return nil, err
+	}
 	return view.Build(view.Spec{
 		Host: w.Host, Policy: e.policy, Project: w.Root, Repo: w.Repo, Dir: e.dir, Extra: e.extra, Workspace: mounts, Hidden: append(w.sealPaths(), w.hidden...),
-		Home: w.home(), Caches: filepath.Join(w.data, "caches"), NoOverlay: w.refused,
+		Home: w.home(), Caches: filepath.Join(w.data, "caches"), NoOverlay: w.refused, Volumes: volumes,
 	})
 }
 

@@ -59,7 +59,9 @@ func (l *liveBox) Talk(c *keeper.Conn) {
 			return
 		}
 	case m.Keep != nil:
-		err = l.keepUp(m.Keep)
+		if err = l.keepUp(m.Keep); err == nil && l.warm {
+			err = l.provideAgain(c, m.Keep.Asked)
+		}
 	}
 	switch {
 	case errors.Is(err, keeper.ErrAbsent):
@@ -80,6 +82,9 @@ func (l *liveBox) state() *keeper.State {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	s := &keeper.State{PID: os.Getpid(), Warm: l.warm, Since: l.since.UnixMilli(), Idle: l.idle, Addresses: l.addresses}
+	for _, service := range l.services {
+		s.Services = append(s.Services, service.Service)
+	}
 	for _, r := range l.runs {
 		s.Runs = append(s.Runs, keeper.Run{ID: r.id, Argv: l.access.redacted(r.command.argv), Since: r.began.UnixMilli()})
 	}
@@ -117,6 +122,9 @@ func (l *liveBox) serveRun(c *keeper.Conn, join *keeper.Join) error {
 	start := v.startRecord()
 	start.Harness, start.From = terms.harness, join.From
 	if err = l.beforeRun(note); err == nil {
+		err = l.provideFor(v.run, c, join.Asked)
+	}
+	if err == nil {
 		err = v.find(start, v.hungUp)
 	}
 	var unfinished []*os.File

@@ -22,6 +22,10 @@ func (l *liveBox) openWorkspace() error {
 	if err != nil {
 		return err
 	}
+	covered, err := l.useVolumes()
+	if err != nil {
+		return err
+	}
 	changes, err := l.Changes()
 	if err != nil {
 		return err
@@ -50,7 +54,7 @@ func (l *liveBox) openWorkspace() error {
 	if note != "" {
 		l.Notify(note)
 	}
-	tracking, err := changes.Begin(beneath(l.Root, hidden...))
+	tracking, err := changes.Begin(beneath(l.Root, append(covered, hidden...)...))
 	if err == nil {
 		l.held = &held{changes, git, tracking}
 	}

@@ -35,6 +35,7 @@ var ErrReported = errors.New("the box's keeper could not start")
 // those of `cordon up` that add up to the box's policy. What the new keeper has to
 // say goes to stderr. If that is a failure, the error has ErrReported in its chain.
 func (b *Box) Up(flags []string, stderr io.Writer) (started bool, err error) {
+	b.stderr = stderr
 	if err := b.keepWarm(); !errors.Is(err, keeper.ErrAbsent) {
 		return false, err
 	}
@@ -53,13 +54,16 @@ func (b *Box) Up(flags []string, stderr io.Writer) (started bool, err error) {
 // joined, and returns when the box has ended, or at once if it has a keeper.
 func (b *Box) Keep(ready func() error) error {
 	heard := &notes{starter: b.Notify}
-	b.Notify = heard.say
+	b.Notify, b.stderr = heard.say, os.Stderr
 	l, err := b.joinOrKeep(newID(), nil, (*Box).keepWarm)
 	if l == nil {
 		return err
 	}
 	l.warm, l.idle, l.notes = true, b.Policy.Config.Warm.Idle, heard
-	if err := l.open(nil); err != nil {
+	if err = l.prepareHost(b.stderr); err == nil {
+		err = l.open(nil)
+	}
+	if err != nil {
 		return errors.Join(err, l.settle(new(Result), true), l.close())
 	}
 	ends := make(chan os.Signal, 1)
@@ -68,6 +72,7 @@ func (b *Box) Keep(ready func() error) error {
 	logged := err == nil
 	if logged {
 		l.afterUp()
+		err = l.provideAtStart(ends)
 	}
 	if err = cmp.Or(err, l.cause()); err == nil {
 		heard.detach()
@@ -77,6 +82,7 @@ func (b *Box) Keep(ready func() error) error {
 		l.fail(err)
 	}
 	l.stay(ends)
+	l.aiding.Wait()
 
 	var result Result
 	err = errors.Join(err, l.settle(&result, l.wasCutShort()))
@@ -102,7 +108,7 @@ func (l *liveBox) logUp() error {
 	return l.seal()
 }
 
-// afterUp opens a warm box to runs. `cordon up` returns only after it.
+// afterUp opens a warm box to runs, which wait for its environment as `cordon up` does.
 func (l *liveBox) afterUp() {
 	// The sign only saves time, so it is no failure to go without.
 	if sign := l.sign(); os.MkdirAll(filepath.Dir(sign), 0o700) == nil && os.WriteFile(sign, nil, 0o600) == nil {

@@ -37,6 +37,14 @@ func (a *app) discard(b *box.Box, store *change.Store, paths []string, ignored b
 		return err
 	}
 	defer plan.Close()
+	// First, so that no crash leaves a step recorded as done whose work has gone.
+	var dropping []string
+	for _, c := range plan.Files.Chosen {
+		dropping = append(dropping, c.Path)
+	}
+	if err := b.SetupRecords().Discard(dropping); err != nil {
+		return err
+	}
 	if err := plan.Commit(); err != nil {
 		return err
 	}

@@ -18,7 +18,8 @@ type liveJSON struct {
 	IdleMS int64         `json:"idle_ms,omitempty"`
 	Runs   []liveRunJSON `json:"runs"`
 	// Addresses are the stable ones of its published ports.
-	Addresses []string `json:"addresses,omitempty"`
+	Addresses []string      `json:"addresses,omitempty"`
+	Services  []serviceJSON `json:"services,omitempty"`
 }
 
 type liveRunJSON struct {
@@ -33,6 +34,7 @@ func describeLive(s *keeper.State) *liveJSON {
 		return nil
 	}
 	j := &liveJSON{Warm: s.Warm, Keeper: s.PID, Since: time.UnixMilli(s.Since).UTC(), IdleMS: time.Duration(s.Idle).Milliseconds(), Runs: []liveRunJSON{}, Addresses: s.Addresses}
+	j.Services = describeServices(s.Services)
 	for _, r := range s.Runs {
 		j.Runs = append(j.Runs, liveRunJSON{r.ID, time.UnixMilli(r.Since).UTC(), r.Argv})
 	}
@@ -50,7 +52,7 @@ func liveLine(s *keeper.State) string {
 	case s == nil || !s.Warm && len(s.Runs) < 2:
 		return ""
 	case s.Warm:
-		serves := ""
+		serves := serviceLines(s)
 		for _, address := range s.Addresses {
 			serves += "serves: " + address + "\n"
 		}

@@ -19,6 +19,7 @@ func (a *app) commands() []*cobra.Command {
 	return []*cobra.Command{
 		a.runCommand(),
 		a.shellCommand(),
+		a.taskCommand(),
 		a.upCommand(),
 		a.downCommand(),
 		a.statusCommand(),
@@ -38,6 +39,7 @@ func (a *app) commands() []*cobra.Command {
 		a.lsCommand(),
 		a.rmCommand(),
 		a.gcCommand(),
+		a.volumeCommand(),
 		a.logCommand(),
 		a.verifyCommand(),
 		a.exportCommand(),

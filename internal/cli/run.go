@@ -3,6 +3,7 @@ package cli
 import (
 	"github.com/spf13/cobra"
 
+	"cordon/internal/box"
 	"cordon/internal/console"
 	"cordon/internal/fault"
 	"cordon/internal/policy"
@@ -100,6 +101,11 @@ func (a *app) withRunFlags(cmd *cobra.Command) *cobra.Command {
 }
 
 func (a *app) run(argv []string, insists bool) error {
+	return a.runChosen(insists, func(*box.Box) ([]string, error) { return argv, nil })
+}
+
+// runChosen runs a command that depends on the configuration.
+func (a *app) runChosen(insists bool, choose func(*box.Box) ([]string, error)) error {
 	if a.flagError != nil {
 		return a.flagError
 	}
@@ -114,6 +120,10 @@ func (a *app) run(argv []string, insists bool) error {
 	b.Insists = insists
 	for _, line := range p.Notices() {
 		a.note(line)
+	}
+	argv, err := choose(b)
+	if err != nil {
+		return err
 	}
 	if p.Plan {
 		return a.plan(b, argv)

@@ -3,6 +3,7 @@ package cli
 import (
 	"bufio"
 	"fmt"
+	"maps"
 	"path/filepath"
 	"strings"
 	"time"
@@ -11,6 +12,7 @@ import (
 
 	"cordon/internal/fault"
 	"cordon/internal/policy"
+	"cordon/internal/prep"
 	"cordon/internal/text"
 	"cordon/internal/trust"
 )
@@ -21,6 +23,7 @@ type trustJSON struct {
 	Trusted  bool       `json:"trusted"`
 	Widens   []lineJSON `json:"widens"`
 	Tightens []lineJSON `json:"tightens"`
+	Prep     *prepJSON  `json:"prep,omitempty"`
 }
 
 func (a *app) trustCommand() *cobra.Command {
@@ -73,7 +76,15 @@ func (a *app) trust(yes bool) error {
 	if err != nil {
 		return err
 	}
-	j := trustJSON{file.Name, digest, before == digest, []lineJSON{}, []lineJSON{}}
+	boundBefore, err := store.Files()
+	if err != nil {
+		return err
+	}
+	bound, err := prep.Bind(project.Root, p.Preps())
+	if err != nil {
+		return err
+	}
+	j := trustJSON{file.Name, digest, before == digest && maps.Equal(bound, boundBefore), []lineJSON{}, []lineJSON{}, describePrep(p.Preps(), bound, boundBefore)}
 	for _, l := range p.Explain() {
 		if l.Widens {
 			j.Widens = append(j.Widens, asLineJSON(l))
@@ -88,7 +99,7 @@ func (a *app) trust(yes bool) error {
 	}
 	asked := !j.Trusted && !yes && !a.json && isTerminal(a.stdin)
 	if !j.Trusted && (yes || asked && a.agrees("Trust exactly this content?")) {
-		if err := store.Grant(digest, time.Now()); err != nil {
+		if err := store.GrantWith(digest, bound, time.Now()); err != nil {
 			return err
 		}
 		j.Trusted = true
@@ -119,6 +130,10 @@ func (a *app) showTrust(j trustJSON) error {
 			if l.State == policy.Capped {
 				l.Value += " (capped)"
 			}
+			effect := effect
+			if l.Key == "tasks" && effect == "tightens" {
+				effect = "if named"
+			}
 			rows = append(rows, []string{effect, "line " + strings.TrimPrefix(l.Source, j.File+":"), l.Key, l.Value})
 		}
 	}
@@ -137,6 +152,7 @@ func (a *app) showTrust(j trustJSON) error {
 		keys = []string{"nothing"}
 	}
 	_, err := fmt.Fprintf(a.stdout, "It widens %s.\n", strings.Join(keys, ", "))
+	a.showPrep(j.Prep)
 	return err
 }
 

@@ -26,6 +26,12 @@ type Start struct {
 	Harness          string   `json:"harness,omitempty"`
 	// From is the harness on the host whose command this is.
 	From string `json:"from,omitempty"`
+	// Uncontained says that it ran on the host, with no walls.
+	Uncontained bool `json:"uncontained,omitempty"`
+	// Purpose is set if the configuration started the run, and Name is then
+	// that of its setup step or service.
+	Purpose string `json:"purpose,omitempty"`
+	Name    string `json:"name,omitempty"`
 	// Secrets lists the bindings of which the box has placeholders, and
 	// Exposed the secrets of which it has the real values.
 	Secrets []string `json:"secrets,omitempty"`

@@ -86,7 +86,7 @@ type Run struct {
 }
 
 // LastRun returns the run that started last, or nil if there has been none. It
-// reads nothing before that run's start, and verifies nothing.
+// passes over services, reads nothing before that run's start, and verifies nothing.
 func LastRun(dir string) (*Run, error) {
 	var run *Run
 	err := withLog(dir, func(f *os.File, size int64) error {
@@ -109,7 +109,9 @@ func (run *Run) add(r Record, denied map[string]int) bool {
 	const maxDenied = 1000
 	switch e := r.Event.(type) {
 	case Start:
-		run.ID, run.Time, run.Start = r.Run, r.Time, e
+		if !e.inBackground() {
+			run.ID, run.Time, run.Start = r.Run, r.Time, e
+		}
 	case Exit:
 		if r.Run == run.ID {
 			run.Exit = &e
@@ -157,7 +159,7 @@ func lastStart(f *os.File, size int64) (int64, error) {
 			return -1, unreadable(f, start, err)
 		}
 		// The pattern can also match inside an object that a record holds.
-		if string(l.kind) == kind {
+		if string(l.kind) == kind && !startsInBackground(line) {
 			return start, nil
 		}
 	}

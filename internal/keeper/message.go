@@ -8,7 +8,7 @@
 //	d   end the box; the keeper closes the connection when it has
 //	x   the keeper's refusal of a peer
 //
-// A run goes as follows. Failed may answer any request, and Note come at any time.
+// A run goes as follows. Failed may answer any request, and Note and Output come at any time.
 //
 //	Join          -> Joined, once the start is in the log
 //	OpenTerminal  -> Terminal, with the master side
@@ -28,7 +28,7 @@ import (
 )
 
 // Version changes whenever Message does, since fields are known by their order.
-const Version = 1
+const Version = 2
 
 // Message holds exactly one of its fields.
 type Message struct {
@@ -54,6 +54,7 @@ type Message struct {
 	Note     *string
 	Failed   *Ending
 	Lent     *Lent
+	Output   *string // of a setup step, for the client's stderr
 }
 
 // Asked is the policy that a client's flags add up to.
@@ -64,6 +65,8 @@ type Asked struct {
 	Harness  string
 	// Guarded wants a box for a harness on the host. One of another policy ends.
 	Guarded bool
+	// Setup is as the client's configuration has it now. It runs under the box's policy.
+	Setup []policy.Step
 }
 
 // Join begins a run.
@@ -142,6 +145,7 @@ type State struct {
 	Runs  []Run
 	// Addresses are the stable ones of its published ports.
 	Addresses []string
+	Services  []Service
 }
 
 // Run is one that is under way.

@@ -24,7 +24,7 @@ func Summary(r journal.Record) string {
 	case journal.Header:
 		return fmt.Sprintf("id %s, format %d", e.ID, e.Version)
 	case journal.Start:
-		return text.Shell(e.Argv...)
+		return describePurpose(e) + text.Shell(e.Argv...)
 	case journal.Exit:
 		return describeExit(e)
 	case journal.Up:

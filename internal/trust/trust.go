@@ -11,6 +11,7 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
+	"syscall"
 	"time"
 
 	"cordon/internal/fault"
@@ -24,6 +25,9 @@ type record struct {
 	Project string    `json:"project"` // escaped as a URL's path is, since it may not be UTF-8
 	Digest  string    `json:"digest"`
 	Time    time.Time `json:"time"`
+	// Files are those on which the file's prep commands depend, by their paths
+	// in the project, escaped in the same way.
+	Files map[string]string `json:"files,omitempty"`
 }
 
 // Store is the record of one project.
@@ -40,29 +44,64 @@ func Of(state, project string) Store {
 // Digest returns the digest of the content that is trusted, or "". A damaged
 // record trusts nothing.
 func (s Store) Digest() (string, error) {
+	r, err := s.read()
+	return r.Digest, err
+}
+
+// Files returns the files that were trusted along with that content.
+func (s Store) Files() (map[string]string, error) {
+	r, err := s.read()
+	files := map[string]string{}
+	for escaped, sum := range r.Files {
+		path, _ := url.PathUnescape(escaped) // one that is damaged matches no file
+		files[path] = sum
+	}
+	return files, err
+}
+
+// Lock waits until no other process acts on this trust, and fails if there is none.
+func (s Store) Lock() (unlock func(), err error) {
+	f, err := os.Open(s.path)
+	if err != nil {
+		return nil, fault.New("cannot tell whether the project's file is trusted: %w", err)
+	}
+	if err := syscall.Flock(int(f.Fd()), syscall.LOCK_EX); err != nil {
+		return nil, errors.Join(err, f.Close())
+	}
+	return func() { _ = f.Close() }, nil
+}
+
+func (s Store) read() (record, error) {
 	data, err := os.ReadFile(s.path)
 	if errors.Is(err, os.ErrNotExist) {
-		return "", nil
+		return record{}, nil
 	} else if err != nil {
-		return "", fault.New("cannot tell whether the project's file is trusted: %w", err)
+		return record{}, fault.New("cannot tell whether the project's file is trusted: %w", err)
 	}
 	var r record
 	if json.Unmarshal(data, &r) != nil {
-		r.Digest = ""
+		r.Digest, r.Files = "", nil
 	}
 	switch {
 	case r.Version > version:
-		return "", fault.New("this project was trusted by a newer cordon (format %d; this one reads %d)", r.Version, version).
+		return record{}, fault.New("this project was trusted by a newer cordon (format %d; this one reads %d)", r.Version, version).
 			Hint("upgrade cordon, or start again with `cordon trust --revoke`")
 	case r.Version != version || r.Project != s.project:
-		return "", nil
+		return record{}, nil
 	}
-	return r.Digest, nil
+	return r, nil
 }
 
 // Grant trusts the content with this digest, in place of any other.
-func (s Store) Grant(digest string, now time.Time) error {
-	data, err := json.Marshal(record{version, s.project, digest, now.UTC().Truncate(time.Second)})
+func (s Store) Grant(digest string, now time.Time) error { return s.GrantWith(digest, nil, now) }
+
+// GrantWith is Grant for content that depends on other files.
+func (s Store) GrantWith(digest string, files map[string]string, now time.Time) error {
+	r := record{version, s.project, digest, now.UTC().Truncate(time.Second), map[string]string{}}
+	for path, sum := range files {
+		r.Files[(&url.URL{Path: path}).EscapedPath()] = sum
+	}
+	data, err := json.Marshal(r)
 	if err != nil {
 		return err
 	}

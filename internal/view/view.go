@@ -52,6 +52,7 @@ type Spec struct {
 	Workspace []wire.Mount
 	Hidden    []string // see Hidden
 	Extra     Extra
+	Volumes   []Volume
 	// Home and Caches are the box's own directories on the host.
 	Home, Caches string
 	// NoOverlay lists the targets at which the kernel has refused an overlay.
@@ -113,6 +114,9 @@ func Build(s Spec) (*View, error) {
 	}
 	v.Path = b.toolchains()
 	v.Warnings = b.virtualEnvs(v.Path)
+	if err := b.volumes(); err != nil {
+		return nil, err
+	}
 	b.caches()
 	if err := b.extra(); err != nil {
 		return nil, err
@@ -121,6 +125,9 @@ func Build(s Spec) (*View, error) {
 	b.etc(v)
 	b.policyFiles()
 	if err := b.narrow(); err != nil {
+		return nil, err
+	}
+	if err := b.checkVolumes(); err != nil {
 		return nil, err
 	}
 	// Among equals the later one stays later, and so ends up on top.

@@ -1,0 +1,164 @@
+package box
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"slices"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"cordon/internal/fault"
+	"cordon/internal/journal"
+	"cordon/internal/output"
+	"cordon/internal/policy"
+	"cordon/internal/prep"
+	"cordon/internal/text"
+	"cordon/internal/trust"
+	"cordon/internal/view"
+)
+
+// A box that writes through could swap a trusted script between its check and its
+// run. So each such box holds a shared flock on the directory of the project's
+// boxes, and prep commands that depend on files hold an exclusive one.
+
+func (b *Box) lockProject(how int) (*os.File, error) {
+	dir, err := os.Open(b.boxesDir())
+	if err != nil {
+		return nil, err
+	}
+	if err := unix.Flock(int(dir.Fd()), how); err != nil {
+		_ = dir.Close()
+		return nil, err
+	}
+	return dir, nil
+}
+
+// prepareHost does what has to be done on the host before the box opens.
+func (l *liveBox) prepareHost(out io.Writer) error {
+	if len(l.Policy.Config.Prep) > 0 {
+		if err := l.runPreps(out); err != nil {
+			return err
+		}
+	}
+	if l.Policy.Workspace != policy.Direct {
+		return nil
+	}
+	dir, err := l.lockProject(unix.LOCK_SH)
+	if err == nil {
+		l.onClose(func() { _ = dir.Close() })
+	}
+	return err
+}
+
+func (l *liveBox) runPreps(out io.Writer) error {
+	preps := l.Policy.Preps()
+	var bound prep.Files
+	if slices.ContainsFunc(preps, func(p policy.SourcedPrep) bool { return p.OfProject }) {
+		store := trust.Of(l.Host.State, l.Root)
+		unlock, err := store.Lock() // boxes that come up together take turns
+		if err != nil {
+			return err
+		}
+		defer unlock()
+		if bound, err = store.Files(); err != nil {
+			return err
+		}
+	}
+	if len(bound) > 0 {
+		dir, err := l.lockProject(unix.LOCK_EX | unix.LOCK_NB)
+		if errors.Is(err, unix.EWOULDBLOCK) {
+			return fault.New("prep runs files of the project on the host, and a live box with --workspace direct could change them under it").
+				Hint("`cordon ls` shows the live boxes; end that one with `cordon down -b NAME`")
+		} else if err != nil {
+			return err
+		}
+		defer dir.Close()
+	}
+	switch changed, err := prep.Changed(l.Root, preps, bound); {
+	case err != nil:
+		return err
+	case len(changed) > 0:
+		return fault.New("prep would run on the host, and what it depends on has changed since it was trusted: %s", prep.Summary(changed)).
+			Hint("read the change, then accept it with `cordon trust`")
+	}
+	for _, p := range preps {
+		line := text.Shell(l.access.redacted(p.Run)...)
+		l.Notify("prep, on the host: " + line)
+		if err := l.runPrep(p, bound, out); err != nil {
+			return fmt.Errorf("prep %s: %w", line, err)
+		}
+	}
+	return nil
+}
+
+func (l *liveBox) runPrep(p policy.SourcedPrep, bound prep.Files, out io.Writer) error {
+	host := prep.Host{Root: l.Root, Write: l.Policy.Write, Dir: l.Root}
+	// The operator's is meant for every project, so none may choose what it obeys.
+	if !p.OfProject {
+		if host.Dir, bound = l.Host.Home, nil; len(p.Inputs) > 0 {
+			return fault.Usage("%s: only a project's prep has inputs, since only that is bound by trust", p.Source)
+		}
+	}
+	if v := l.Policy.DecideExec(p.Run); v.Decision != policy.Allow {
+		return fault.New("refused by policy: the exec rule %q (%s) does not allow it", v.Match, v.Source)
+	}
+	own := policy.Spell(p.Env)
+	slices.Reverse(own)
+	path := host.Path(view.Getenv(append(own, l.Host.Environ...), "PATH"))
+	program, err := host.Program(p.Run[0], path, bound)
+	if err != nil {
+		return err
+	}
+
+	r := &run{liveBox: l, id: newID(), began: time.Now(), uncounted: true}
+	start := r.startRecord()
+	start = journal.Start{
+		Argv: l.access.redacted(p.Run), Dir: host.Dir, Executable: program, PolicyDigest: start.PolicyDigest, GitHead: start.GitHead,
+		Backend: "host", Workspace: string(policy.Direct), Purpose: journal.ForPrep, Uncontained: true,
+	}
+	if executable, err := os.Open(program); err == nil {
+		start.ExecutableSHA256 = r.hashExecutable(executable)
+		_ = executable.Close()
+	}
+	if err := l.recordFor(r.id, start); err != nil {
+		return err
+	}
+	r.logged = true
+
+	ctx, limit := context.Background(), time.Duration(policy.Shortest(p.Timeout, l.Policy.Limits.Timeout))
+	if limit != 0 {
+		var cancel func()
+		ctx, cancel = context.WithTimeout(ctx, limit)
+		defer cancel()
+	}
+	// It stays in this process's group, so that Ctrl-C and a password prompt reach it.
+	cmd, capture, w := exec.CommandContext(ctx, program, p.Run[1:]...), new(output.Capture), &unfailing{to: out}
+	cmd.Dir, cmd.Env = host.Dir, slices.Concat(l.Host.Environ, policy.Spell(p.Env), []string{"PATH=" + path, "PWD=" + host.Dir, "CORDON_PROJECT=" + l.Root})
+	cmd.Stdout, cmd.Stderr = capture.Tee(output.Stdout, w), capture.Tee(output.Stderr, w)
+	cmd.Cancel, cmd.WaitDelay = func() error { return cmd.Process.Signal(unix.SIGTERM) }, grace
+	err = cmd.Run()
+	r.result.Ending, r.output = prepEnding(cmd.ProcessState, err), capture.Raw()
+	if ctx.Err() != nil && !errors.Is(err, exec.ErrWaitDelay) && err != nil {
+		r.result.Ending = Ending{Code: StatusTimeout, Reason: fmt.Sprint("timed out after ", limit)}
+	}
+	if err = r.logExit(); err == nil && r.result.Code != 0 {
+		err = errors.New("it " + r.result.how())
+	}
+	return err
+}
+
+func prepEnding(state *os.ProcessState, err error) Ending {
+	if state == nil {
+		return Ending{Code: StatusNotRunnable, Reason: "could not start: " + err.Error()}
+	}
+	if status := state.Sys().(syscall.WaitStatus); status.Signaled() {
+		return Ending{Code: 128 + int(status.Signal()), Reason: "ended by " + unix.SignalName(status.Signal())}
+	}
+	return Ending{Code: state.ExitCode()}
+}
