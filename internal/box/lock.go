@@ -8,6 +8,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"cordon/internal/cgroup"
 	"cordon/internal/fault"
 	"cordon/internal/keeper"
 )
@@ -128,6 +129,9 @@ func (b *Box) lock(purpose byte) (unlock func(), err error) {
 	if l.interrupted && b.data == b.Path {
 		keeper.Forget(b.Path)
 		b.removeSign()
+	}
+	if l.interrupted {
+		defer cgroup.Sweep(b.Host.Mounts) // by then the killed box has had time to end
 	}
 	b.tendReserve()
 	if err = b.recover(l.interrupted); err == nil {

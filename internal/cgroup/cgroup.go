@@ -8,9 +8,9 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
-	"time"
 
 	"cordon/internal/mountinfo"
 )
@@ -23,7 +23,8 @@ type Group struct {
 	membership string
 	mounts     mountinfo.Table
 	made       []place
-	pids       string // the directories that have these controllers
+	claims     []*os.File // one for each of made
+	pids       string     // the directories that have these controllers
 	memory     place
 	vacated    string // the caller's own cgroup, while it has stepped down from it
 }
@@ -49,11 +50,14 @@ func (g *Group) use(controller string, insist bool) (place, error) {
 		}
 	}
 	at := place{filepath.Join(own.dir, g.name), own.unified}
-	if err := os.Mkdir(at.dir, 0o755); err == nil {
-		g.made = append(g.made, at)
-	} else if !errors.Is(err, os.ErrExist) {
+	if slices.Contains(g.made, at) {
+		return at, nil
+	}
+	claim, err := makeClaimed(at.dir)
+	if err != nil {
 		return place{}, err
 	}
+	g.made, g.claims = append(g.made, at), append(g.claims, claim)
 	return at, nil
 }
 
@@ -160,22 +164,9 @@ func (g *Group) Remove() error {
 			return err
 		}
 		sweep(filepath.Dir(dir))
-		g.made = g.made[1:]
+		_ = g.claims[0].Close()
+		g.made, g.claims = g.made[1:], g.claims[1:]
 	}
 	g.stepUp()
 	return nil
-}
-
-// sweep removes the empty groups of supervisors that were killed. A young one
-// may belong to a run that is just starting.
-func sweep(parent string) {
-	entries, _ := os.ReadDir(parent)
-	for _, e := range entries {
-		if !e.IsDir() || !strings.HasPrefix(e.Name(), prefix) {
-			continue
-		}
-		if info, err := e.Info(); err == nil && time.Since(info.ModTime()) > time.Minute {
-			_ = os.Remove(filepath.Join(parent, e.Name()))
-		}
-	}
 }
