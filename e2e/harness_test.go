@@ -24,7 +24,13 @@ import (
 // binDir holds cordon and the probe, where any user can run them.
 var binDir string
 
+// builtIn names the variable that gives binDir to a test that runs itself again.
+const builtIn = "CORDON_TEST_BIN"
+
 func TestMain(m *testing.M) {
+	if binDir = os.Getenv(builtIn); binDir != "" {
+		os.Exit(m.Run())
+	}
 	dir, err := os.MkdirTemp("", "cordon-e2e-bin-")
 	if err == nil {
 		binDir = filepath.Join(dir, "bin")
