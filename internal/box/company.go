@@ -41,6 +41,7 @@ type company struct {
 	runs     []*run
 	commands int  // those of the runs that have not ended
 	closed   bool // it takes no more runs
+	wanted   bool // a run has joined it, or a second `up` has found it
 	cutShort bool // the guest was killed, and may have been in the middle of something
 	// idle is how long a warm box waits for its next run.
 	idle      policy.Duration
@@ -64,6 +65,7 @@ func (l *liveBox) enter(r *run) error {
 	l.runs, l.commands = append(l.runs, r), l.commands+1
 	if r.joined {
 		l.visits.Add(1)
+		l.wanted = true
 	}
 	return nil
 }
@@ -94,6 +96,14 @@ func (l *liveBox) closeIfAlone() bool {
 	alone := len(l.runs) <= 1 && !l.warm
 	l.closed = l.closed || alone
 	return alone
+}
+
+// closeIfUnwanted has the box take no runs, if nobody has yet asked for it.
+func (l *liveBox) closeIfUnwanted() bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.closed = l.closed || !l.wanted
+	return !l.wanted
 }
 
 func (l *liveBox) leave(r *run) {

@@ -76,7 +76,9 @@ func (b *Box) Keep(ready func() error) error {
 	}
 	if err = cmp.Or(err, l.cause()); err == nil {
 		heard.detach()
-		err = ready()
+		if err = ready(); err != nil && !l.closeIfUnwanted() {
+			err = nil // its starter has given up, but others count on it by now
+		}
 	}
 	if err != nil {
 		l.fail(err)
@@ -158,7 +160,7 @@ func (l *liveBox) keepUp(keep *keeper.Keep) error {
 		return keeper.ErrAbsent
 	}
 	if l.warm {
-		l.idle = cmp.Or(keep.Idle, l.idle)
+		l.idle, l.wanted = cmp.Or(keep.Idle, l.idle), true
 		l.considerEnd()
 	}
 	return nil
