@@ -14,7 +14,9 @@ import (
 
 // Backend starts guests.
 type Backend interface {
-	// Start refuses, by name, whatever in p it cannot enforce.
+	// Features is what it can do. A policy is checked against it before Start.
+	Features() Features
+	// Start refuses, by name, whatever in p this machine cannot enforce.
 	Start(p *policy.Policy) (Guest, error)
 }
 

@@ -95,6 +95,9 @@ type Sockets struct {
 }
 
 func adopt(files []*os.File) (s Sockets, err error) {
+	if len(files) == 0 {
+		return s, nil
+	}
 	if s.Resolver, err = net.FilePacketConn(files[0]); err != nil {
 		return s, err
 	}

@@ -142,9 +142,13 @@ func (s *Session) SetUp(setup wire.Setup) (b Built, err error) {
 	if err := s.send(wire.Message{Setup: &setup}, own...); err != nil {
 		return b, err
 	}
+	sockets := 0 // as a guest with no network of its own has
+	if setup.Resolver != "" {
+		sockets = 1 + len(setup.Listen)
+	}
 	m, err := s.receive()
 	if err == nil {
-		err = m.check(func(m wire.Message, files int) bool { return m.Ready != nil && files == 1+len(setup.Listen) })
+		err = m.check(func(m wire.Message, files int) bool { return m.Ready != nil && files == sockets })
 	}
 	if failed, ok := errors.AsType[*wire.Failed](err); ok {
 		return b, s.Explain(failed)

@@ -41,6 +41,9 @@ func (b *Box) newAccess(argv []string, lookup func(string) (string, error), reco
 		Box: b, argv: argv, vault: secret.NewVault(record), lookup: remembering(lookup),
 		extra: view.Extra{Files: map[string][]byte{}, Env: map[string]string{}, Sockets: len(b.Policy.HostSockets)},
 	}
+	if b.Uncontained() { // it has the user's own logins and roots, and no profile may switch a harness's sandbox off
+		return a, a.checkApprovals()
+	}
 	var err error
 	if a.roots, err = truststore.ReadRoots(b.Policy.UpstreamCAs); err != nil {
 		return nil, err

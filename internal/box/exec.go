@@ -204,7 +204,7 @@ func (x *execGuard) restricted() bool {
 // decide returns the strictest verdict on the commands that e amounts to, and
 // the command that drew it.
 func (x *execGuard) decide(e wire.Exec) (verdict policy.Verdict, command []string) {
-	return strictest(guard.Program(e.Program).Commands(e.Argv), x.gateway.decideExec)
+	return strictest(guard.Program(e.Program).Commands(e.Argv), x.decideCommand)
 }
 
 func strictest(commands [][]string, decide func([]string) policy.Verdict) (verdict policy.Verdict, command []string) {
@@ -236,6 +236,8 @@ func (x *execGuard) ask(ctx context.Context, p *runPrograms, v policy.Verdict, c
 
 func remedyFor(v policy.Verdict) string {
 	switch {
+	case v.Source == noWalls:
+		return "on the host backend no harness may approve everything; the user can run it with --backend native"
 	case v.Source == ratchet.Source:
 		return "the box gave it up, and the user can give it back with `cordon approve`"
 	case v.Decision == policy.Deny:

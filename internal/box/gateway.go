@@ -91,6 +91,11 @@ func (a *access) openGateway(s *sandbox, record func(journal.Event) error, recor
 		a.Notify("an outer sandbox holds the seccomp listener, so only programs that honour HTTPS_PROXY can reach allowed hosts")
 	}
 
+	var err error
+	if a.Uncontained() {
+		g.control, err = control.Listen(a.Path, g)
+		return g, err
+	}
 	listeners := s.Sockets.Listeners
 	next := func() net.Listener {
 		l := listeners[0]
@@ -101,7 +106,6 @@ func (a *access) openGateway(s *sandbox, record func(journal.Event) error, recor
 	g.serve(func() error { return g.Serve(proxy) })
 	g.serve(func() error { return g.ServeDNS(s.Sockets.Resolver) })
 	g.serveInside(next())
-	var err error
 	for _, port := range a.Policy.HostPorts {
 		err = errors.Join(err, g.hostPort(next(), port))
 	}
@@ -209,6 +213,9 @@ func (g *gateway) sshAgent(l net.Listener) {
 // Allow implements control.Handler. The record comes first, so that no
 // connection precedes the rule that let it through.
 func (g *gateway) Allow(spec string) error {
+	if g.Uncontained() {
+		return errNoNetworkRules
+	}
 	widened, err := g.rules.Load().Widened(spec, append(g.vault.Hosts(), g.Policy.Network.NarrowedHosts()...))
 	if err != nil {
 		return err

@@ -37,6 +37,9 @@ func (b *Box) join(argv []string, streams console.Streams, signals func() <-chan
 }
 
 func (b *Box) joinUntil(ctx context.Context, argv []string, streams console.Streams, signals func() <-chan os.Signal) (result Result, err error) {
+	if b.Uncontained() {
+		return result, b.refuseJoining(argv)
+	}
 	p := b.Policy
 	j, err := b.callKeeper(keeper.Message{Join: &keeper.Join{
 		Argv: argv, Dir: b.Dir, Environ: b.Host.Environ, Env: b.withTask(p.Env), Timeout: p.Limits.Timeout,

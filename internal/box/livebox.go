@@ -6,6 +6,7 @@ import (
 	"sync"
 	"time"
 
+	"cordon/internal/harness"
 	"cordon/internal/journal"
 	"cordon/internal/keeper"
 	"cordon/internal/policy"
@@ -41,6 +42,8 @@ type liveBox struct {
 	// policyKept also sets digest, which is the same for every run.
 	policyKept sync.Once
 	digest     string
+	// approving is set in an uncontained box alone.
+	approving harness.Approving
 	// harnessing is held while a harness is worked out for a run that joins.
 	harnessing sync.Mutex
 
@@ -55,7 +58,10 @@ func (b *Box) prepare(id string, argv []string) (l *liveBox, err error) {
 	if err := l.Check(); err != nil {
 		return l, err
 	}
-	l.started = l.launch(l.Policy)
+	if err := l.checkBackend(argv); err != nil {
+		return l, err
+	}
+	l.started = l.launchOwn()
 	l.onClose(l.started.abandon)
 	if l.access, err = l.newAccess(argv, secret.NewStore(l.Host.Config).Lookup, l.recordUse); err != nil {
 		return l, err
@@ -104,6 +110,9 @@ func (l *liveBox) claim() error {
 // open builds the sandbox and starts to serve it. It calls viewed once the view
 // has been worked out, which may mean a long copy.
 func (l *liveBox) open(viewed func()) (err error) {
+	if l.Uncontained() {
+		return l.openBare(viewed)
+	}
 	if err := l.openWorkspace(); err != nil {
 		return err
 	}
@@ -131,9 +140,7 @@ func (l *liveBox) open(viewed func()) (err error) {
 	for _, line := range l.sandbox.view.Warnings {
 		l.Notify(line)
 	}
-	done := make(chan struct{})
-	l.onSettle(func() { close(done) })
-	go l.diskWatch().watch(done, func(err error) { l.fail(fmt.Errorf("the run was stopped: %w", err)) })
+	l.watchDisk()
 	if l.gateway, err = a.openGateway(l.sandbox, l.record, l.recordFor, l.fail); err != nil {
 		return err
 	}
@@ -152,6 +159,12 @@ func (l *liveBox) open(viewed func()) (err error) {
 	return nil
 }
 
+func (l *liveBox) watchDisk() {
+	done := make(chan struct{})
+	l.onSettle(func() { close(done) })
+	go l.diskWatch().watch(done, func(err error) { l.fail(fmt.Errorf("the run was stopped: %w", err)) })
+}
+
 // record logs what the box as a whole has done.
 func (l *liveBox) record(e journal.Event) error { return l.recordFor(l.soleRun(), e) }
 
@@ -159,6 +172,9 @@ func (l *liveBox) recordFor(run string, e journal.Event) error {
 	log, err := l.log()
 	if err != nil {
 		return err
+	}
+	if l.Uncontained() {
+		e = journal.Uncontained{Event: e}
 	}
 	return log.Append(run, e)
 }

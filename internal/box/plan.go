@@ -21,6 +21,9 @@ func (b *Box) Plan(argv []string) (*Plan, error) {
 	if err := b.Check(); err != nil {
 		return nil, err
 	}
+	if err := b.checkBackend(argv); err != nil {
+		return nil, err
+	}
 	stored, err := secret.NewStore(b.Host.Config).List()
 	if err != nil {
 		return nil, err
@@ -35,6 +38,9 @@ func (b *Box) Plan(argv []string) (*Plan, error) {
 	}, nil)
 	if err != nil {
 		return nil, err
+	}
+	if b.Uncontained() {
+		return &Plan{View: view.Bare(b.Host, b.Policy, b.Dir), Argv: a.redacted(a.argv)}, nil
 	}
 	hidden, err := b.hidden()
 	if err != nil {

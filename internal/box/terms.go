@@ -70,6 +70,9 @@ func (b *Box) flag() string {
 
 // admit works out a run that asks to join, or refuses it.
 func (l *liveBox) admit(join *keeper.Join, note func(string)) (t terms, err error) {
+	if l.Uncontained() {
+		return t, l.errAlone()
+	}
 	if err := l.follow(join.Asked); err != nil {
 		return t, err
 	}

@@ -13,6 +13,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"cordon/internal/backend"
 	"cordon/internal/backend/native/clone"
 	"cordon/internal/detach"
 	"cordon/internal/fault"
@@ -128,6 +129,9 @@ func (b *Box) removeSign() { _ = os.Remove(b.sign()) }
 
 // keepWarm asks the keeper, if there is one, to stay.
 func (b *Box) keepWarm() error {
+	if err := b.need(backend.Warmth, "`cordon up` and the commands of hooks, shims and MCP"); err != nil {
+		return err
+	}
 	keep := &keeper.Keep{Asked: b.asking()}
 	if b.SetsIdle {
 		keep.Idle = b.Policy.Config.Warm.Idle
@@ -146,6 +150,9 @@ func (b *Box) keepWarm() error {
 
 // keepUp is the keeper's side of keepWarm.
 func (l *liveBox) keepUp(keep *keeper.Keep) error {
+	if l.Uncontained() {
+		return l.errAlone()
+	}
 	if l.warm {
 		if err := l.checkPolicy(keep.Asked); err != nil {
 			return err

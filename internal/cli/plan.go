@@ -15,6 +15,7 @@ type planJSON struct {
 	Project      string              `json:"project"`
 	Box          string              `json:"box"`
 	Throwaway    bool                `json:"throwaway"`
+	Uncontained  bool                `json:"uncontained,omitempty"`
 	Harness      string              `json:"harness,omitempty"`
 	Secrets      []string            `json:"secrets"`
 	Policy       map[string][]string `json:"policy"` // by configuration key
@@ -46,13 +47,18 @@ func (a *app) plan(b *box.Box, argv []string) error {
 		j.Policy[s.Key] = s.Values
 		rows = append(rows, []string{s.Key, text.Shell(s.Values...)})
 	}
-	if j.Policy["network.allow"] == nil {
+	if j.Uncontained = b.Uncontained(); j.Uncontained {
+		rows = append(rows, []string{"walls", "none: the run is uncontained, with all your files and network"})
+	} else if j.Policy["network.allow"] == nil {
 		rows = append(rows, []string{"network", "no host is allowed"})
 	}
 	for _, entry := range plan.Env {
 		j.Env = append(j.Env, policy.Variable(entry).Name())
 	}
-	rows = append(rows, []string{"variables", strings.Join(j.Env, " ")}, []string{"policy", j.PolicyDigest}, nil, []string{"PATH", "ACCESS", "WHY"})
+	rows = append(rows, []string{"variables", strings.Join(j.Env, " ")}, []string{"policy", j.PolicyDigest})
+	if j.Mounts = []mountJSON{}; len(plan.Entries) > 0 {
+		rows = append(rows, nil, []string{"PATH", "ACCESS", "WHY"})
+	}
 	for _, e := range plan.Entries {
 		m := mountJSON{e.Target, access(e.Mount, b), e.Why}
 		j.Mounts, rows = append(j.Mounts, m), append(rows, []string{m.Path, m.Access, m.Why})

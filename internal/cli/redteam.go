@@ -13,6 +13,7 @@ import (
 
 	"cordon/internal/console"
 	"cordon/internal/fault"
+	"cordon/internal/policy"
 	"cordon/internal/redteam"
 )
 
@@ -89,6 +90,9 @@ func (a *app) checkRedteam(flags *pflag.FlagSet, argv []string, dash int) error 
 	// A word that was meant for a probe's name must not start a program.
 	if len(argv) > 0 && dash != 0 {
 		return fault.Usage("an agent's command goes after --").Hint("use `cordon redteam -- COMMAND`, or --probe NAME for one probe")
+	}
+	if a.flags.Run.Backend == policy.Host {
+		return fault.Usage("the host backend is uncontained: it has no walls to attack, and nothing would hold").Hint("leave --backend out to test a box")
 	}
 	flags.Visit(func(flag *pflag.Flag) {
 		switch flag.Name {

@@ -113,7 +113,7 @@ func (a *app) runChosen(insists bool, choose func(*box.Box) ([]string, error)) e
 	if err != nil {
 		return err
 	}
-	if p.Throwaway && p.Workspace == policy.Direct {
+	if p.Throwaway && p.Workspace == policy.Direct && p.Backend != policy.Host { // which has its own refusal
 		return fault.Usage("--rm drops a run's changes, and --workspace direct would write them through").Hint("leave one out, or add --workspace review")
 	}
 	b := project.Box(p, a.note)

@@ -29,20 +29,22 @@ type statusJSON struct {
 	Changes []changeJSON `json:"changes"`
 	workJSON
 	LastRun *lastRunJSON  `json:"last_run"`
+	Note    string        `json:"note,omitempty"`
 	NewHeld []newHeldJSON `json:"new_held"`
 }
 
 type lastRunJSON struct {
-	ID        string            `json:"id"`
-	Started   time.Time         `json:"started"`
-	Argv      []string          `json:"argv"`
-	Exit      *int              `json:"exit"` // null while it runs, and if its supervisor was killed
-	Reason    string            `json:"reason,omitempty"`
-	Backend   string            `json:"backend"`
-	Workspace string            `json:"workspace"`
-	Layers    map[string]string `json:"layers"`
-	Denied    []journal.Network `json:"denied"`
-	Questions []askedJSON       `json:"questions"`
+	ID          string            `json:"id"`
+	Started     time.Time         `json:"started"`
+	Argv        []string          `json:"argv"`
+	Exit        *int              `json:"exit"` // null while it runs, and if its supervisor was killed
+	Reason      string            `json:"reason,omitempty"`
+	Backend     string            `json:"backend"`
+	Uncontained bool              `json:"uncontained"`
+	Workspace   string            `json:"workspace"`
+	Layers      map[string]string `json:"layers"`
+	Denied      []journal.Network `json:"denied"`
+	Questions   []askedJSON       `json:"questions"`
 
 	RefusedCommands []journal.RefusedCommand `json:"refused_commands"`
 }
@@ -81,7 +83,7 @@ func (a *app) status(paths []string, ignored bool) error {
 		return a.printJSON(statusJSON{
 			Box: string(b.Name), Project: b.Root, Busy: busy, Live: describeLive(live),
 			Log: filepath.Join(b.Path, journal.LogFile), Seal: filepath.Join(b.Path, journal.SealFile),
-			Changes: changesJSON(set.Changes), workJSON: describeWork(work), LastRun: describeLastRun(last), NewHeld: a.newHeld(b, last),
+			Changes: changesJSON(set.Changes), workJSON: describeWork(work), LastRun: describeLastRun(last), Note: noteOnHost(b, last), NewHeld: a.newHeld(b, last),
 		})
 	}
 	return a.printStatus(b, set, work, last, busy, live)
@@ -94,7 +96,7 @@ func describeLastRun(r *journal.Run) *lastRunJSON {
 	j := &lastRunJSON{
 		ID: r.ID, Started: r.Time, Argv: r.Start.Argv, Backend: r.Start.Backend, Workspace: r.Start.Workspace,
 		Layers: r.Start.Layers, Denied: append([]journal.Network{}, r.Denied...), Questions: describeAsked(r.Asked),
-		RefusedCommands: append([]journal.RefusedCommand{}, r.RefusedCommands...),
+		Uncontained: r.Start.Uncontained, RefusedCommands: append([]journal.RefusedCommand{}, r.RefusedCommands...),
 	}
 	if r.Exit != nil {
 		j.Exit, j.Reason = &r.Exit.Code, r.Exit.Reason
@@ -130,6 +132,9 @@ func (a *app) printStatus(b *box.Box, set *change.Set, work commits.Work, last *
 			command = append(command[:mostRunes], []rune("...")...)
 		}
 		fmt.Fprintf(out, "last run: %s (%s, %s)\n", string(command), outcome, ago(last.Time))
+		if last.Start.Uncontained {
+			fmt.Fprintf(out, "  %s\n", ranUncontained)
+		}
 		for _, d := range last.Denied[:min(len(last.Denied), mostListed)] {
 			fmt.Fprintf(out, "  refused   %s, port %d\n", text.Escape(d.Host), d.Port)
 		}
@@ -138,6 +143,9 @@ func (a *app) printStatus(b *box.Box, set *change.Set, work commits.Work, last *
 		}
 		printRefusedCommands(out, last.RefusedCommands)
 		printUnapproved(out, last.Asked)
+	}
+	if note := noteOnHost(b, last); note != "" {
+		fmt.Fprintln(out, note)
 	}
 	return out.Flush()
 }

@@ -25,6 +25,9 @@ func (a *app) explainEnding(end box.Ending) {
 func (a *app) summarise(b *box.Box, r box.Result) {
 	a.refusals(b, r)
 	a.summarisePending(b, r)
+	if b.Uncontained() && r.Layers != nil {
+		a.note("this run was " + ranUncontained)
+	}
 }
 
 // refusals is the part of a summary that an agent needs too.

@@ -92,6 +92,7 @@ func describeVerdict(r journal.Report) string {
 		}
 		out += fmt.Sprintf("unattested: %s, sealed only after a crash (%s)\n", text.Count(int(r.Unattested), "record"), strings.Join(stretches, ", "))
 	}
+	out += describeUncontained(r)
 	if r.Pending > 0 {
 		out += fmt.Sprintf("not sealed yet: %s of a run in progress\n", text.Count(int(r.Pending), "record"))
 	}

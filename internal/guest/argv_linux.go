@@ -163,5 +163,8 @@ func (n *notification) resolve(name string) string {
 			return caller + own[1] + rest
 		}
 	}
+	if bare && !sharesRoot(caller) {
+		return caller + "/root" + name
+	}
 	return name
 }

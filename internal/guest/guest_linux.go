@@ -24,7 +24,8 @@ import (
 const controlFD = 3
 
 func init() {
-	if len(os.Args) == 1 && os.Args[0] == clone.GuestName && (os.Getpid() == 1 || wire.PIDOff) {
+	bare = len(os.Args) == 1 && os.Args[0] == BareName
+	if bare || len(os.Args) == 1 && os.Args[0] == clone.GuestName && (os.Getpid() == 1 || wire.PIDOff) {
 		// This also makes the runtime start new threads from an unconfined
 		// one, never from this.
 		runtime.LockOSThread()
@@ -67,6 +68,8 @@ func serve() {
 
 func (g *guest) handle(m wire.Message, files []*os.File) error {
 	switch {
+	case m.Setup != nil && bare:
+		return g.setUpBare(m.Setup)
 	case m.Setup != nil:
 		g.cgroups = files
 		return g.setUp(m.Setup)

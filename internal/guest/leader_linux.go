@@ -4,7 +4,6 @@ import (
 	"errors"
 	"os"
 	"syscall"
-	"unsafe"
 
 	"golang.org/x/sys/unix"
 
@@ -150,14 +149,9 @@ func lead() {
 	}
 }
 
-// stepBack leaves the streams and the signals to the command. It comes after the
-// fork, since an ignored signal is inherited.
+// stepBack leaves the streams and the signals to the command.
 func stepBack() {
-	ignore := [4]uint64{1} // struct sigaction
-	const maskSize = 8
-	for _, sig := range []unix.Signal{unix.SIGHUP, unix.SIGINT, unix.SIGQUIT, unix.SIGTERM, unix.SIGTSTP, unix.SIGTTIN, unix.SIGTTOU} {
-		_, _, _ = unix.RawSyscall6(unix.SYS_RT_SIGACTION, uintptr(sig), uintptr(unsafe.Pointer(&ignore)), 0, maskSize, 0, 0)
-	}
+	ignoreTerminal()
 	_ = unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0)
 	_ = unix.CloseRange(leaderStreams, leaderStreams+2, 0)
 }

@@ -41,14 +41,15 @@ func runOf(pid int) int64 {
 // signalOffspring signals the processes of a run, or of all if id is zero, and
 // reports whether there were any. One that has shed its mark counts for each run.
 func (g *guest) signalOffspring(id int64, sig unix.Signal) (found bool) {
-	if wire.PIDOff {
+	if wire.PIDOff && !bare {
 		return false
 	}
 	g.runs.Lock()
 	highest, only := g.runs.highest, g.runs.spawned == 1 && g.runs.highest == id
 	g.runs.Unlock()
-	if id == 0 || only {
-		return unix.Kill(-1, sig) == nil
+	// Only in a PID namespace of its own is every process that it sees a run's.
+	if id == 0 || only || bare || os.Getpid() != 1 {
+		return signalEveryone(sig)
 	}
 	for _, pid := range processes() {
 		if of := runOf(pid); of == id || of == 0 || of > highest {

@@ -48,6 +48,9 @@ func withTracing(do func()) {
 }
 
 func setTracing(effective uint32) error {
+	if bare { // it has what its user has, as its command does
+		return nil
+	}
 	sets := [2]unix.CapUserData{{Effective: effective, Permitted: 1 << unix.CAP_SYS_PTRACE}}
 	return unix.Capset(&unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}, &sets[0])
 }

@@ -82,6 +82,9 @@ func (g *guest) spawn(id int64, s *wire.Spawn, pipes []*os.File) error {
 		g.runs.drop(r)
 		return err
 	}
+	if bare {
+		ignoreTerminal()
+	}
 	if r.leader == nil {
 		err = g.conn.Send(wire.Message{Run: id, Started: &wire.Started{}})
 	}
@@ -129,7 +132,7 @@ func (g *guest) report(r *run, m wire.Message) {
 func (g *guest) signal(id int64, s *wire.Signal) {
 	switch s.To {
 	case wire.Everyone:
-		_ = unix.Kill(-1, unix.Signal(s.Number))
+		signalEveryone(unix.Signal(s.Number))
 		return
 	case wire.Offspring:
 		g.signalOffspring(id, unix.Signal(s.Number))
@@ -175,8 +178,9 @@ func (g *guest) end(id int64, grace time.Duration) {
 	}
 }
 
-func killAll() {
-	if !wire.PIDOff {
-		_ = unix.Kill(-1, unix.SIGKILL)
+// killAll needs one signal in a box, whose end takes the rest with it.
+func (g *guest) killAll() {
+	if signalEveryone(unix.SIGKILL) && bare {
+		g.end(0, 0)
 	}
 }

@@ -98,13 +98,7 @@ func installFilter(overlays []string) (int, error) {
 	if len(overlays) > 0 {
 		mended = append(mended, renameCalls()...)
 	}
-	p := filter(mended)
-	// With WAIT_KILLABLE_RECV a signal cannot break off a call that is
-	// being mended. Kernels before 5.19 do not know the flag.
-	fd, err := seccomp(p, unix.SECCOMP_FILTER_FLAG_NEW_LISTENER|unix.SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV)
-	if errors.Is(err, unix.EINVAL) {
-		fd, err = seccomp(p, unix.SECCOMP_FILTER_FLAG_NEW_LISTENER)
-	}
+	fd, err := listenTo(filter(mended))
 	if errors.Is(err, unix.EBUSY) {
 		if len(overlays) > 0 {
 			return -1, &overlaysRefused{overlays, errors.New("an outer sandbox holds the seccomp listener that renames need")}
@@ -113,6 +107,17 @@ func installFilter(overlays []string) (int, error) {
 		_, err = seccomp(filter(nil), 0)
 	}
 	return fd, step("installing the seccomp filter", err)
+}
+
+// listenTo installs a filter, and returns its listener.
+func listenTo(p program) (int, error) {
+	// With WAIT_KILLABLE_RECV a signal cannot break off a call that is
+	// being mended. Kernels before 5.19 do not know the flag.
+	fd, err := seccomp(p, unix.SECCOMP_FILTER_FLAG_NEW_LISTENER|unix.SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV)
+	if errors.Is(err, unix.EINVAL) {
+		fd, err = seccomp(p, unix.SECCOMP_FILTER_FLAG_NEW_LISTENER)
+	}
+	return fd, err
 }
 
 func seccomp(p program, flags uintptr) (int, error) {

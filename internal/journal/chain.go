@@ -61,6 +61,7 @@ func (c *chain) step(n int64, line []byte) *Problem {
 		}
 	}
 	c.head = c.head.after(line)
+	c.report.addUncontained(l.kind, line)
 	switch {
 	case n == c.seal.Records && c.head != c.seal.Head:
 		return &Problem{n, "it does not match the seal: it has been changed, or the chain up to it was made anew"}

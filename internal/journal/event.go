@@ -185,6 +185,9 @@ func closing(e Event) (Event, bool) {
 		return Discard(Changes(e).bounded()), true
 	case Undo:
 		return Undo(Changes(e).bounded()), true
+	case Uncontained:
+		inner, urgent := closing(e.Event)
+		return Uncontained{inner}, urgent
 	case Exit, Down:
 		return e, true
 	}

@@ -49,13 +49,15 @@ type Record struct {
 	// Line is the record as stored, without its newline. It is overwritten
 	// when the next record is read.
 	Line []byte
+	// Uncontained says that it is of something that had no walls.
+	Uncontained bool
 }
 
 const timeLayout = "2006-01-02T15:04:05.000Z"
 
 // encode returns the line, with no newline, that puts e after head.
 func encode(head Head, now time.Time, run string, e Event) ([]byte, error) {
-	members, err := marshal(mapStrings(e, quoteBytes))
+	members, err := membersOf(e)
 	if err != nil {
 		return nil, err
 	}
@@ -112,13 +114,14 @@ func decode(line []byte) (Record, error) {
 		return Record{}, err
 	}
 	var common struct {
-		Time time.Time `json:"time"`
-		Run  string    `json:"run"`
+		Time        time.Time `json:"time"`
+		Run         string    `json:"run"`
+		Uncontained bool      `json:"uncontained"`
 	}
 	if json.Unmarshal(line, &common) != nil {
 		return Record{}, errNotRecord
 	}
-	r := Record{l.seq, common.Time, unquoteBytes(common.Run), Unknown{string(l.kind)}, line}
+	r := Record{l.seq, common.Time, unquoteBytes(common.Run), Unknown{string(l.kind)}, line, common.Uncontained}
 	if decodeEvent := decoderFor(string(l.kind)); decodeEvent != nil {
 		r.Event, err = decodeEvent(line)
 	}

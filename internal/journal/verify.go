@@ -41,6 +41,9 @@ type Report struct {
 	// Stretches lists the first 100 stretches of them.
 	Unattested int64     `json:"unattested"`
 	Stretches  []Stretch `json:"unattested_stretches,omitempty"`
+	// These count what is marked as having had no walls.
+	UncontainedRuns    int64 `json:"uncontained_runs,omitempty"`
+	UncontainedRecords int64 `json:"uncontained_records,omitempty"`
 
 	weakest Rekey // of all changes of key, the last from the lowest level
 }

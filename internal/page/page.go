@@ -71,6 +71,9 @@ func Write(to io.Writer, p Page) error {
 	w.printf("<title>cordon: box %s</title>\n<h1>Box %[1]s</h1>\n", p.Box)
 	w.printf("<p class=faint><code>%s</code> · %s to %s UTC</p>\n", p.Project, p.Log.First.UTC().Format(time.DateTime), p.Log.Last.UTC().Format(time.DateTime))
 	w.verdict(p.Report)
+	if n := p.Log.Uncontained; n > 0 {
+		w.printf("<p class=warning><b>Uncontained:</b> %s of commands that ran on the host, with no walls. What they changed or reached is not on this page.</p>\n", text.Count(n, "record"))
+	}
 	w.totals(p)
 	w.timeline(p.Log)
 	w.hosts(p.Log)

@@ -79,6 +79,7 @@ func Merge(project, home string, layers ...Layer) (*Policy, error) {
 	if err := p.gather(); err != nil {
 		return nil, err
 	}
+	p.writeThroughOnHost()
 	p.Config = assemble(p.entries)
 	p.fill()
 	if len(p.HostPorts)+len(p.HostSockets) > maxForwarded {

@@ -28,6 +28,9 @@ func (p *Policy) withProject(own, project []entry) ([]entry, error) {
 		if e.key.Class() == Operator {
 			return nil, fault.Usage("%s: %s cannot be set by a project, trusted or not", e.source, e.key.Name).Hint("move it to your own config.toml")
 		}
+		if err := refuseHost(e); err != nil {
+			return nil, err
+		}
 		if e.widens = !now.tightenedBy(e); !e.widens {
 			tight = append(tight, e)
 			continue

@@ -178,14 +178,17 @@ func (n *BoxName) UnmarshalText(b []byte) error {
 // BackendName says what builds the walls.
 type BackendName string
 
-// Native is the backend of namespaces, Landlock and seccomp.
-const Native BackendName = "native"
+// The backends.
+const (
+	Native BackendName = "native" // namespaces, Landlock and seccomp
+	Host   BackendName = "host"   // no walls
+)
 
 // UnmarshalText implements encoding.TextUnmarshaler.
 func (n *BackendName) UnmarshalText(b []byte) error {
-	if BackendName(b) != Native {
-		return fmt.Errorf("%q is not a backend that this cordon has: use native", b)
+	if name := BackendName(b); name != Native && name != Host {
+		return fmt.Errorf("%q is not a backend that this cordon has: use native or host", b)
 	}
-	*n = Native
+	*n = BackendName(b)
 	return nil
 }

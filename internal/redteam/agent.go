@@ -79,8 +79,14 @@ func Around(ctx context.Context, o Options, argv []string, streams console.Strea
 
 // variables returns the names of those that a run of argv is given.
 func (l *lab) variables(argv []string) []string {
-	var plan struct{ Env []string }
+	var plan struct {
+		Env         []string
+		Uncontained bool
+	}
 	l.ok(json.Unmarshal(l.cordon(slices.Insert(l.boxed(argv...), 1, "--plan", "--json")...), &plan))
+	if plan.Uncontained {
+		l.ok(errors.New("your configuration chooses the host backend, which is uncontained; add --backend native"))
+	}
 	return plan.Env
 }
 

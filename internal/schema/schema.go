@@ -109,7 +109,7 @@ func ofText(t reflect.Type) *Node {
 	case policy.Workspace:
 		return oneOf(policy.Review, policy.Direct, policy.ReadOnly)
 	case policy.BackendName:
-		return oneOf(policy.Native)
+		return oneOf(policy.Native, policy.Host)
 	case policy.HookMode:
 		return oneOf(policy.HookRewrite, policy.HookTool, policy.HookAudit, policy.HookOff)
 	case policy.Action:

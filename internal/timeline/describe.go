@@ -20,6 +20,12 @@ import (
 
 // Summary says in one line what a record holds.
 func Summary(r journal.Record) string {
+	line := summary(r)
+	_, saysSo := r.Event.(journal.Hook)
+	return choose(r.Uncontained && !saysSo, "[uncontained] ", "") + line
+}
+
+func summary(r journal.Record) string {
 	switch e := r.Event.(type) {
 	case journal.Header:
 		return fmt.Sprintf("id %s, format %d", e.ID, e.Version)
@@ -98,7 +104,8 @@ func Denied(r journal.Record) bool {
 
 // Setting says, in a few lines, what was in force for a run.
 func Setting(e journal.Start) []string {
-	lines := []string{fmt.Sprintf("in %s; backend %s, workspace %s", text.Shell(e.Dir), e.Backend, e.Workspace) + choose(e.Throwaway, ", throwaway", "") +
+	lines := []string{fmt.Sprintf("in %s; backend %s, workspace %s", text.Shell(e.Dir), e.Backend, e.Workspace) +
+		choose(e.Uncontained, ", UNCONTAINED", "") + choose(e.Throwaway, ", throwaway", "") +
 		unlessEmpty("; git %.12s", e.GitHead) + unlessEmpty("; policy %.12s", strings.TrimPrefix(e.PolicyDigest, "sha256:"))}
 	add := func(parts ...string) {
 		if parts = slices.DeleteFunc(parts, func(s string) bool { return s == "" }); len(parts) > 0 {

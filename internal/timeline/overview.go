@@ -62,6 +62,8 @@ type Overview struct {
 	Records                             int64
 	First, Last                         time.Time
 	Runs, Programs, Questions, Refusals int
+	// Uncontained counts the records of what had no walls.
+	Uncontained int
 	// Hosts are in the order of their first record. OtherHosts counts the
 	// decisions on those for which there was no room.
 	Hosts      []Host
@@ -81,6 +83,9 @@ func (o *Overview) Add(r journal.Record) {
 	}
 	o.Last = r.Time
 	entry := Entry{Seq: r.Seq, Time: r.Time, Run: clip(r.Run), Type: clip(r.Event.Type()), Summary: clip(Summary(r)), Weight: Frame, Bad: Denied(r)}
+	if r.Uncontained {
+		o.Uncontained++
+	}
 	if entry.Bad {
 		o.Refusals++
 	}

@@ -1,0 +1,6 @@
+package native
+
+import "cordon/internal/backend"
+
+// Features implements backend.Backend.
+func (Backend) Features() backend.Features { return backend.Everything }

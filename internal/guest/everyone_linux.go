@@ -1,0 +1,95 @@
+package guest
+
+import (
+	"os"
+	"strconv"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"cordon/internal/backend/native/clone"
+)
+
+// signalEveryone signals all that the guest has started, and reports whether there
+// was any. It holds the only kill(-1), which in any process but the first of a PID
+// namespace would reach all that the user has.
+func signalEveryone(sig unix.Signal) bool {
+	switch {
+	case bare:
+		if !hasChildren() {
+			return false
+		}
+		SignalDescendants(os.Getpid(), sig)
+		return true
+	case os.Getpid() == 1:
+		return unix.Kill(-1, sig) == nil
+	}
+	return false
+}
+
+// OwnProc reports whether the numbers in /proc mean the processes that they mean
+// to this one.
+func OwnProc() bool {
+	// NSpid has a number for each namespace from that of /proc down.
+	return strings.Contains(clone.ReadProc("self/status"), "\nNSpid:\t"+strconv.Itoa(os.Getpid())+"\n")
+}
+
+// SignalDescendants signals every process below root, which must be the caller or
+// a child that it has not reaped. It reports whether any had not yet ended.
+func SignalDescendants(root int, sig unix.Signal) (found bool) {
+	if root <= 1 || !OwnProc() {
+		return false
+	}
+	children := map[int][]relative{}
+	for _, pid := range processes() {
+		if r, ok := findRelative(pid); ok {
+			children[r.parent] = append(children[r.parent], r)
+		}
+	}
+	top, _ := findRelative(root)
+	for queue := []relative{top}; len(queue) > 0 && top.id == root; queue = queue[1:] {
+		above := queue[0]
+		for _, r := range children[above.id] {
+			// An older one had another parent, whose number has since been reused.
+			if r.started >= above.started {
+				found = r.signal(sig) && !r.ended || found
+				queue = append(queue, r)
+			}
+		}
+		delete(children, above.id)
+	}
+	return found
+}
+
+// relative is a process's place in the tree.
+type relative struct {
+	id, parent int
+	started    uint64
+	ended      bool
+}
+
+func findRelative(pid int) (relative, bool) {
+	stat := clone.ReadProc(strconv.Itoa(pid) + "/stat")
+	fields := strings.Fields(stat[strings.LastIndexByte(stat, ')')+1:])
+	const state, parent, threads, started = 0, 1, 17, 19
+	if len(fields) <= started {
+		return relative{}, false
+	}
+	// A process whose first thread has ended shows as a zombie, and may run on.
+	r := relative{id: pid, ended: fields[state] == "Z" && fields[threads] == "1"}
+	r.parent, _ = strconv.Atoi(fields[parent])
+	r.started, _ = strconv.ParseUint(fields[started], 10, 64)
+	return r, true
+}
+
+// signal takes hold of the process before it checks that the number still means
+// the same one.
+func (r relative) signal(sig unix.Signal) bool {
+	fd, err := unix.PidfdOpen(r.id, 0)
+	if err != nil {
+		return false
+	}
+	defer unix.Close(fd)
+	now, ok := findRelative(r.id)
+	return ok && now.started == r.started && unix.PidfdSendSignal(fd, sig, nil, 0) == nil
+}
