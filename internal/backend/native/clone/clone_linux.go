@@ -2,7 +2,8 @@
 //
 // That, and the start of Go in the guest, take longer than all that the
 // supervisor does before it needs one. So for `cordon run` this package begins
-// as it is initialised, and imports little in order to be among the first.
+// as it is initialised, and imports little in order to be among the first. Even
+// fmt or x/sys/unix would put it behind all of crypto.
 package clone
 
 import (
@@ -11,8 +12,6 @@ import (
 	"os"
 	"strconv"
 	"syscall"
-
-	"golang.org/x/sys/unix"
 )
 
 // GuestName is the only argument of a process that is to become a guest.
@@ -56,12 +55,12 @@ func Early() *Child { return <-early }
 
 // Kill ends the guest, and with it its PID namespace. The kernel reports the
 // guest's end only after that of every other process there.
-func (c *Child) Kill() { _ = unix.Kill(c.PID, unix.SIGKILL) }
+func (c *Child) Kill() { _ = syscall.Kill(c.PID, syscall.SIGKILL) }
 
 // Reap waits for the guest to end.
 func (c *Child) Reap() {
 	for {
-		if _, err := unix.Wait4(c.PID, nil, 0, nil); !errors.Is(err, unix.EINTR) {
+		if _, err := syscall.Wait4(c.PID, nil, 0, nil); !errors.Is(err, syscall.EINTR) {
 			return
 		}
 	}
@@ -70,34 +69,34 @@ func (c *Child) Reap() {
 // Start starts a guest, in a version 2 cgroup if that is not nil.
 func Start(cgroup *os.File) (*Child, error) {
 	// Whatever the caller's shell left open must not reach the guest.
-	if err := unix.CloseRange(3, math.MaxUint32, unix.CLOSE_RANGE_CLOEXEC); err != nil {
-		return nil, os.NewSyscallError("close_range", err)
+	if _, _, errno := syscall.Syscall(sysCloseRange, 3, math.MaxUint32, closeRangeCloexec); errno != 0 {
+		return nil, os.NewSyscallError("close_range", errno)
 	}
-	pair, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
+	pair, err := syscall.Socketpair(syscall.AF_UNIX, syscall.SOCK_STREAM|syscall.SOCK_CLOEXEC, 0)
 	if err != nil {
 		return nil, err
 	}
-	defer unix.Close(pair[1])
-	null, err := unix.Open(os.DevNull, unix.O_RDWR|unix.O_CLOEXEC, 0)
+	defer syscall.Close(pair[1])
+	null, err := syscall.Open(os.DevNull, syscall.O_RDWR|syscall.O_CLOEXEC, 0)
 	if err != nil {
 		return nil, err
 	}
-	defer unix.Close(null)
+	defer syscall.Close(null)
 
 	attr := &syscall.SysProcAttr{
 		// Go borrows the parent's memory until exec for every child but one in
 		// a new user namespace, which waits for the parent to map its ids. A
 		// real fork costs milliseconds, so the ids are mapped after exec: the
 		// guest does nothing before it is asked to.
-		Cloneflags: unix.CLONE_VM | unix.CLONE_VFORK | unix.CLONE_NEWUSER | unix.CLONE_NEWNS | unix.CLONE_NEWPID |
-			unix.CLONE_NEWIPC | unix.CLONE_NEWUTS | unix.CLONE_NEWCGROUP | unix.CLONE_NEWNET,
+		Cloneflags: syscall.CLONE_VM | syscall.CLONE_VFORK | syscall.CLONE_NEWUSER | syscall.CLONE_NEWNS | syscall.CLONE_NEWPID |
+			syscall.CLONE_NEWIPC | syscall.CLONE_NEWUTS | syscall.CLONE_NEWCGROUP | syscall.CLONE_NEWNET,
 		Setsid:    true,
-		Pdeathsig: unix.SIGKILL,
+		Pdeathsig: syscall.SIGKILL,
 		// What set-up needs must be ambient to outlast exec. An overlay keeps
 		// the capabilities of its maker, and uses them to copy files up.
 		AmbientCaps: []uintptr{
-			unix.CAP_SYS_ADMIN, unix.CAP_NET_ADMIN, unix.CAP_SETPCAP, unix.CAP_SETUID, unix.CAP_SETGID,
-			unix.CAP_DAC_OVERRIDE, unix.CAP_FOWNER, unix.CAP_FSETID, unix.CAP_CHOWN, unix.CAP_SETFCAP, unix.CAP_SYS_PTRACE,
+			capSysAdmin, capNetAdmin, capSetPCap, capSetUID, capSetGID,
+			capDACOverride, capFOwner, capFSetID, capChown, capSetFCap, capSysPtrace,
 		},
 	}
 	attr.Cloneflags &^= sharedNamespaces
@@ -117,7 +116,7 @@ func Start(cgroup *os.File) (*Child, error) {
 		}
 	}
 	if err != nil {
-		_ = unix.Close(pair[0])
+		_ = syscall.Close(pair[0])
 		return nil, err
 	}
 	return child, nil

@@ -1,7 +1,6 @@
 package clone
 
 import (
-	"fmt"
 	"os"
 	"strconv"
 	"strings"
@@ -12,9 +11,9 @@ import (
 func mapIDs(pid int) error {
 	uid, gid := os.Geteuid(), os.Getegid()
 	files := [][2]string{
-		{"uid_map", fmt.Sprintf("%d %d 1", uid, uid)},
+		{"uid_map", only(uid)},
 		{"setgroups", "deny"}, // without privilege, the kernel maps a group only after this
-		{"gid_map", fmt.Sprintf("%d %d 1", gid, gid)},
+		{"gid_map", only(gid)},
 	}
 	if uid == 0 && ReadProc("self/setgroups") == "allow" {
 		files = [][2]string{{"uid_map", identity(ReadProc("self/uid_map"))}, {"gid_map", identity(ReadProc("self/gid_map"))}}
@@ -27,12 +26,15 @@ func mapIDs(pid int) error {
 	return nil
 }
 
+// only maps one id onto itself.
+func only(id int) string { return strconv.Itoa(id) + " " + strconv.Itoa(id) + " 1" }
+
 // identity maps each range of an id map onto itself.
 func identity(idMap string) string {
 	var b strings.Builder
 	for line := range strings.Lines(idMap) {
 		if fields := strings.Fields(line); len(fields) == 3 {
-			fmt.Fprintln(&b, fields[0], fields[0], fields[2])
+			b.WriteString(fields[0] + " " + fields[0] + " " + fields[2] + "\n")
 		}
 	}
 	return b.String()

@@ -4,8 +4,7 @@ import (
 	"os"
 	"strconv"
 	"strings"
-
-	"golang.org/x/sys/unix"
+	"syscall"
 )
 
 // A run that joins a warm box needs no guest, and starting one would double its
@@ -15,14 +14,14 @@ import (
 // Sign returns the file, beneath cordon's state directory, which says that a box
 // of the project at root is warm.
 func Sign(root, box string) string {
-	var st unix.Stat_t
-	_ = unix.Stat(root, &st)
+	var st syscall.Stat_t
+	_ = syscall.Stat(root, &st)
 	return signOf(&st, box)
 }
 
 const signs = "warm/"
 
-func signOf(root *unix.Stat_t, box string) string {
+func signOf(root *syscall.Stat_t, box string) string {
 	return signs + strconv.FormatUint(root.Dev, 16) + "-" + strconv.FormatUint(root.Ino, 16) + "-" + box
 }
 
@@ -33,12 +32,12 @@ func seemsWarm(args []string) bool {
 	}
 	state += "/cordon/"
 	box := boxIn(args)
-	if box == "" || unix.Access(state+signs, unix.F_OK) != nil {
+	if box == "" || syscall.Access(state+signs, syscall.F_OK) != nil {
 		return false
 	}
-	var st, below unix.Stat_t
-	for dir := "."; unix.Stat(dir, &st) == nil && (st.Dev != below.Dev || st.Ino != below.Ino); dir += "/.." {
-		if unix.Access(state+signOf(&st, box), unix.F_OK) == nil {
+	var st, below syscall.Stat_t
+	for dir := "."; syscall.Stat(dir, &st) == nil && (st.Dev != below.Dev || st.Ino != below.Ino); dir += "/.." {
+		if syscall.Access(state+signOf(&st, box), syscall.F_OK) == nil {
 			return true
 		}
 		below = st
