@@ -57,6 +57,18 @@ func (a *app) commands() []*cobra.Command {
 	}
 }
 
+// commandsFor spares the commands that wrap every other the making of the rest.
+func (a *app) commandsFor(args []string) []*cobra.Command {
+	switch {
+	case len(args) == 0:
+	case args[0] == "run":
+		return []*cobra.Command{a.runCommand()}
+	case args[0] == "contain":
+		return []*cobra.Command{a.containCommand()}
+	}
+	return a.commands()
+}
+
 // Exit statuses of every command but run and shell.
 const (
 	statusNo    = 1
@@ -85,7 +97,7 @@ func Main(args []string) int {
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
-	root.AddCommand(a.commands()...)
+	root.AddCommand(a.commandsFor(args)...)
 	// Whatever fails before a command is entered is bad usage.
 	entered := false
 	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error {
