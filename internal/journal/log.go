@@ -204,25 +204,30 @@ func (l *Log) reserveAfter(size int64) error {
 
 // syncAndSeal syncs the log first, so that a seal never reaches the disk ahead
 // of its records. The seal itself needs no sync: if it is lost, the one before
-// it is still true.
+// it is still true. It is signed while the disk works.
 func (l *Log) syncAndSeal() error {
 	if err := l.noteNewKey(); err != nil {
 		return err
 	}
-	if err := syncData(l.log); err != nil {
-		return fmt.Errorf("%s: %w", l.log.Name(), err)
+	sign := sync.OnceValues(l.sign)
+	go sign() //nolint:errcheck // it is waited for below
+	syncErr := syncData(l.log)
+	s, err := sign()
+	if syncErr != nil {
+		return fmt.Errorf("%s: %w", l.log.Name(), syncErr)
 	}
-	return l.writeSeal()
+	if err != nil {
+		return err
+	}
+	return l.writeSeal(s)
 }
+
+func (l *Log) sign() (*seal, error) { return makeSeal(l.key, l.id, l.head, l.now()) }
 
 // writeSeal overwrites in place, which needs no new block. A shorter seal is
 // filled up with NULs, which are cut off once it is on the disk: at no moment
 // does the file hold parts of two seals.
-func (l *Log) writeSeal() error {
-	s, err := makeSeal(l.key, l.id, l.head, l.now())
-	if err != nil {
-		return err
-	}
+func (l *Log) writeSeal(s *seal) error {
 	filler := 0
 	if l.sealed != nil {
 		filler = max(0, len(l.sealed.file)-len(s.file))

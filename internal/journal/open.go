@@ -122,7 +122,11 @@ func (l *Log) create() error {
 	if err := l.reserveAfter(0); err != nil {
 		return err
 	}
-	if err := l.writeSeal(); err != nil {
+	s, err := l.sign()
+	if err != nil {
+		return err
+	}
+	if err := l.writeSeal(s); err != nil {
 		return err
 	}
 	return errors.Join(l.seal.Sync(), fsx.SyncDir(l.dir))
