@@ -11,6 +11,7 @@ import (
 	"cordon/internal/cgroup"
 	"cordon/internal/fault"
 	"cordon/internal/keeper"
+	"cordon/internal/mountinfo"
 )
 
 // Whoever changes a box holds an exclusive flock on its lock file, whose one
@@ -131,7 +132,8 @@ func (b *Box) lock(purpose byte) (unlock func(), err error) {
 		b.removeSign()
 	}
 	if l.interrupted {
-		defer cgroup.Sweep(b.Host.Mounts) // by then the killed box has had time to end
+		mounts, _ := mountinfo.Read()
+		defer cgroup.Sweep(mounts) // by then the killed box has had time to end
 	}
 	b.tendReserve()
 	if err = b.recover(l.interrupted); err == nil {

@@ -29,7 +29,7 @@ type launch struct {
 }
 
 func (b *Box) launch(p *policy.Policy) *launch {
-	var walls backend.Backend = native.Backend{Mounts: b.Host.Mounts}
+	var walls backend.Backend = native.Backend{}
 	l := &launch{wait: sync.OnceValues(func() (backend.Guest, error) { return walls.Start(p) })}
 	go l.wait() //nolint:errcheck // take or abandon has the result
 	return l
@@ -70,7 +70,7 @@ func (w *workspace) view(e entry) (*view.View, error) {
 		return nil, err
 	}
 	return view.Build(view.Spec{
-		Host: w.Host, Policy: e.policy, Project: w.Root, Repo: w.Repo, Dir: e.dir, Extra: e.extra, Workspace: mounts, Hidden: append(w.sealPaths(), w.hidden...),
+		Host: w.Host, Mounts: w.hostMounts, Policy: e.policy, Project: w.Root, Repo: w.Repo, Dir: e.dir, Extra: e.extra, Workspace: mounts, Hidden: append(w.sealPaths(), w.hidden...),
 		Home: w.home(), Caches: filepath.Join(w.data, "caches"), NoOverlay: w.refused, Volumes: volumes,
 	})
 }

@@ -11,7 +11,6 @@ import (
 
 	"cordon/internal/fault"
 	"cordon/internal/git"
-	"cordon/internal/mountinfo"
 	"cordon/internal/view"
 )
 
@@ -34,10 +33,7 @@ func ThisHost() (view.Host, error) {
 	}
 	h.State, h.Config = base("XDG_STATE_HOME", ".local/state"), base("XDG_CONFIG_HOME", ".config")
 	var err error
-	if h.Self, err = os.Executable(); err != nil {
-		return h, err
-	}
-	h.Mounts, err = mountinfo.Read()
+	h.Self, err = os.Executable()
 	return h, err
 }
 

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"cordon/internal/fsx"
+	"cordon/internal/mountinfo"
 	"cordon/internal/policy"
 	"cordon/internal/replica"
 	"cordon/internal/view"
@@ -48,11 +49,12 @@ func (b *Box) layers(projectUpper string) []*layer {
 // workspace is how one run sees the project.
 type workspace struct {
 	*Box
-	mode     policy.Workspace
-	layers   []*layer
-	hidden   []string
-	scrubbed map[string][]byte
-	more     []wire.Mount // beside the layers
+	mode       policy.Workspace
+	layers     []*layer
+	hidden     []string
+	scrubbed   map[string][]byte
+	more       []wire.Mount // beside the layers
+	hostMounts mountinfo.Table
 	// refused lists the targets at which the kernel has refused an overlay.
 	refused []string
 	// dryRun and silent are for a plan, and for cordon's own errands.
@@ -61,10 +63,10 @@ type workspace struct {
 
 func (b *Box) workspace(mode policy.Workspace, upper string, hidden []string) (*workspace, error) {
 	w := &workspace{Box: b, mode: mode, layers: b.layers(upper), hidden: hidden}
-	if b.Repo == nil {
-		return w, nil
-	}
 	var err error
+	if w.hostMounts, err = mountinfo.Read(); err != nil || b.Repo == nil {
+		return w, err
+	}
 	w.scrubbed, err = b.Repo.Scrubbed()
 	return w, err
 }
@@ -123,7 +125,7 @@ func (w *workspace) guardGit() (mounts []wire.Mount) {
 	for _, path := range w.gitsOwn() {
 		m := wire.Mount{Kind: wire.Bind, Target: path, Source: path}
 		if data, ok := w.scrubbed[path]; ok {
-			m = wire.Mount{Kind: wire.Text, Target: path, Data: string(data)}
+			m = wire.Mount{Kind: wire.Text, Target: path, Data: data}
 		}
 		if info, err := os.Lstat(path); err == nil && info.Mode().Type() != os.ModeSymlink {
 			mounts = append(mounts, m)
@@ -142,7 +144,7 @@ func (w *workspace) gitsOwn() []string {
 
 // whyCopy says why an overlay cannot serve a layer, or returns "".
 func (w *workspace) whyCopy(l *layer) string {
-	mount := w.Host.Mounts.Beneath(l.lower)
+	mount := w.hostMounts.Beneath(l.lower)
 	switch {
 	case w.Policy.Copy:
 		return "--copy asks for it"

@@ -127,7 +127,7 @@ func (b *builder) stageAll(files []wire.File) (string, error) {
 	dir := b.stage()
 	for _, f := range files {
 		name := path.Join(dir, f.Path)
-		if err := errors.Join(b.mkdirAll(path.Dir(name)), b.writeFile(name, f.Data)); err != nil {
+		if err := errors.Join(b.mkdirAll(path.Dir(name)), b.writeFile(name, []byte(f.Data))); err != nil {
 			return "", err
 		}
 	}

@@ -2,6 +2,7 @@ package guest
 
 import (
 	"fmt"
+	"sync"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -23,13 +24,15 @@ func (g *guest) setUp(s *wire.Setup) error {
 		return step("starting Landlock", err)
 	}
 	g.overlays = map[string]overlay{}
+	loopback := sync.OnceValue(loopbackUp)
+	go loopback() //nolint:errcheck // it is waited for below
 	if err := buildView(s.Mounts, rules, g.overlays); err != nil {
 		return err
 	}
 	if err := unix.Sethostname([]byte(s.Hostname)); err != nil {
 		return step("setting the host name", err)
 	}
-	if err := loopbackUp(); err != nil {
+	if err := loopback(); err != nil {
 		return step("starting the box's loopback", err)
 	}
 

@@ -45,13 +45,13 @@ func buildView(mounts []wire.Mount, rules *ruleset, made map[string]overlay) err
 		return step("making the box's root", err)
 	}
 	defer unix.Close(b.root)
-	kernel := b.startKernelMounts()
 	overlays := make([]func() (int, error), len(mounts))
 	for i, m := range slices.Backward(mounts) { // the writable ones come last, and take longest
 		if m.Kind == wire.Overlay || m.Kind == wire.Public {
 			overlays[i] = b.startOverlay(m)
 		}
 	}
+	kernel := b.startKernelMounts()
 	for i, m := range mounts {
 		err := b.add(m, overlays[i])
 		// A refused overlay may be why a later mount has no target. Going on
@@ -84,8 +84,8 @@ func (b *builder) newRoot() (err error) {
 	return errors.Join(
 		b.rules.allow(b.root, mayList),
 		b.mkdirAll(emptyDir),
-		b.writeFile(emptyFile, ""),
-		b.writeFile(canary, ""),
+		b.writeFile(emptyFile, nil),
+		b.writeFile(canary, nil),
 	)
 }
 
@@ -149,7 +149,7 @@ func (b *builder) add(m wire.Mount, finish func() (int, error)) error {
 		return err
 	}
 	for _, f := range m.Replace {
-		if err := b.cover(path.Join(m.Target, f.Path), func(int) (int, error) { return b.text(f.Data) }); err != nil {
+		if err := b.cover(path.Join(m.Target, f.Path), func(int) (int, error) { return b.text([]byte(f.Data)) }); err != nil {
 			return err
 		}
 	}
@@ -207,7 +207,7 @@ func (b *builder) blank(at int) (int, error) {
 	return cloneMount(b.root, emptyFile[1:], readOnly)
 }
 
-func (b *builder) text(data string) (int, error) {
+func (b *builder) text(data []byte) (int, error) {
 	name := b.stage()
 	if err := b.writeFile(name, data); err != nil {
 		return -1, err
@@ -216,7 +216,7 @@ func (b *builder) text(data string) (int, error) {
 }
 
 // plainFile spares a mount where the root itself can hold the file.
-func (b *builder) plainFile(target, data string) error {
+func (b *builder) plainFile(target string, data []byte) error {
 	if err := errors.Join(b.mkdirAll(path.Dir(target)), b.writeFile(target, data)); err != nil {
 		return err
 	}
@@ -248,13 +248,13 @@ func (b *builder) mkdirAll(dir string) error {
 	return err
 }
 
-func (b *builder) writeFile(name, data string) error {
+func (b *builder) writeFile(name string, data []byte) error {
 	fd, err := unix.Openat(b.root, name[1:], unix.O_WRONLY|unix.O_CREAT|unix.O_EXCL|unix.O_CLOEXEC, 0o644)
 	if err != nil {
 		return err
 	}
 	defer unix.Close(fd)
-	if n, err := unix.Write(fd, []byte(data)); err != nil || n == len(data) {
+	if n, err := unix.Write(fd, data); err != nil || n == len(data) {
 		return err
 	}
 	return unix.ENOSPC

@@ -7,6 +7,7 @@ import (
 	"encoding/pem"
 	"fmt"
 	"io"
+	"iter"
 	"os"
 	"slices"
 	"syscall"
@@ -74,20 +75,34 @@ const begin, end = "-----BEGIN CERTIFICATE-----", "-----END CERTIFICATE-----"
 // Unlike encoding/pem it takes files that were joined without a line break.
 func certificates(data []byte) (ders [][]byte) {
 	buffer := make([]byte, 0, base64.StdEncoding.DecodedLen(len(data)))
-	for {
-		_, rest, _ := bytes.Cut(data, []byte(begin))
-		body, rest, ok := bytes.Cut(rest, []byte(end))
-		if !ok {
-			return ders
-		}
-		if bytes.IndexByte(body, ' ') >= 0 || bytes.IndexByte(body, '\t') >= 0 {
-			body = bytes.Join(bytes.Fields(body), nil)
-		}
-		if more, err := base64.StdEncoding.AppendDecode(buffer, body); err == nil && len(more) > len(buffer) {
+	for body := range bodies(data) {
+		if more, ok := appendDER(buffer, body); ok {
 			ders, buffer = append(ders, more[len(buffer):]), more
 		}
-		data = rest
 	}
+	return ders
+}
+
+// bodies yields the base64 of each certificate in a PEM file.
+func bodies(data []byte) iter.Seq[[]byte] {
+	return func(yield func([]byte) bool) {
+		for {
+			_, rest, _ := bytes.Cut(data, []byte(begin))
+			body, rest, ok := bytes.Cut(rest, []byte(end))
+			if !ok || !yield(body) {
+				return
+			}
+			data = rest
+		}
+	}
+}
+
+func appendDER(b, body []byte) ([]byte, bool) {
+	if bytes.IndexByte(body, ' ') >= 0 || bytes.IndexByte(body, '\t') >= 0 {
+		body = bytes.Join(bytes.Fields(body), nil)
+	}
+	more, err := base64.StdEncoding.AppendDecode(b, body)
+	return more, err == nil && len(more) > len(b)
 }
 
 func encode(ders [][]byte) (data []byte) {

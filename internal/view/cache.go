@@ -41,7 +41,7 @@ func (b *builder) caches() {
 		}
 		usual := filepath.Join(c.usual, c.below)
 		target := b.inHome(usual)
-		t, ok := follow(filepath.Join(b.located(c.variable, c.usual), c.below))
+		t, ok := b.follow(filepath.Join(b.located(c.variable, c.usual), c.below))
 		if !ok || !t.isDir || b.boxWrites(t) || b.tooWide(t.real) || !b.owns(t.real) ||
 			!b.mayOverlay(t.real, target) || !b.holder(target).Private {
 			continue

@@ -117,7 +117,7 @@ func (b *builder) reachable(path string) bool {
 	if !filepath.IsAbs(path) {
 		return false
 	}
-	t, ok := follow(path)
+	t, ok := b.follow(path)
 	if !ok || !b.visible(t.real) || b.isHidden(t.real) {
 		return false
 	}

@@ -34,13 +34,13 @@ func (b *builder) extra() error {
 			return fault.Usage("cannot put a file at %s: the box sees the host's directory there, in which cordon makes nothing", path).
 				Hint("name a file that exists, or one under ~ or /run")
 		}
-		b.text("made for this run", path, string(b.Extra.Files[path]))
+		b.text("made for this run", path, b.Extra.Files[path])
 	}
 	if b.Extra.Sockets > 0 {
 		b.scratch("the supervisor's sockets", socketDir)
 	}
 	for i, path := range b.Policy.HostSockets {
-		t, ok := follow(path)
+		t, ok := b.follow(path)
 		if info, err := os.Stat(path); !ok || err != nil || info.Mode().Type() != os.ModeSocket {
 			return fault.Usage("--host-socket %s: there is no socket there", path)
 		}

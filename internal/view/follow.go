@@ -1,9 +1,12 @@
 package view
 
 import (
+	"errors"
 	"os"
 	"path/filepath"
 	"strings"
+
+	"golang.org/x/sys/unix"
 
 	"cordon/internal/wire"
 )
@@ -19,7 +22,36 @@ type trail struct {
 }
 
 // follow resolves an absolute path, and reports whether anything is there.
-func follow(path string) (trail, bool) {
+func follow(path string) (trail, bool) { return lookups{}.follow(path) }
+
+// lookups remembers what is at each path, since those of one view share most of
+// their steps.
+type lookups map[string]lookup
+
+type lookup struct {
+	found, isDir bool
+	leadsTo      string // if it is a link
+}
+
+func (known lookups) at(path string) lookup {
+	l, ok := known[path]
+	if ok {
+		return l
+	}
+	var st unix.Stat_t
+	err := unix.Lstat(path, &st)
+	for errors.Is(err, unix.EINTR) {
+		err = unix.Lstat(path, &st)
+	}
+	if err == nil && st.Mode&unix.S_IFMT == unix.S_IFLNK {
+		l.leadsTo, err = os.Readlink(path)
+	}
+	l.found, l.isDir = err == nil, st.Mode&unix.S_IFMT == unix.S_IFDIR
+	known[path] = l
+	return l
+}
+
+func (known lookups) follow(path string) (trail, bool) {
 	t := trail{real: "/", isDir: true}
 	for path != "" {
 		var name string
@@ -28,20 +60,16 @@ func follow(path string) (trail, bool) {
 		if next == t.real {
 			continue
 		}
-		info, err := os.Lstat(next)
-		if err != nil || len(t.links) > maxLinks {
+		l := known.at(next)
+		if !l.found || len(t.links) > maxLinks {
 			return t, false
 		}
-		if info.Mode().Type() != os.ModeSymlink {
-			t.real, t.isDir = next, info.IsDir()
+		if l.leadsTo == "" {
+			t.real, t.isDir = next, l.isDir
 			continue
 		}
-		to, err := os.Readlink(next)
-		if err != nil {
-			return t, false
-		}
-		t.links = append(t.links, wire.Mount{Kind: wire.Link, Target: next, Source: to})
-		if path = to + "/" + path; filepath.IsAbs(to) {
+		t.links = append(t.links, wire.Mount{Kind: wire.Link, Target: next, Source: l.leadsTo})
+		if path = l.leadsTo + "/" + path; filepath.IsAbs(l.leadsTo) {
 			t.real = "/"
 		}
 	}

@@ -21,6 +21,6 @@ func (b *builder) miseTools(onPath func(string) bool) {
 		return
 	}
 	if data, err = toml.Marshal(config); err == nil {
-		b.text("toolchain", b.inHome(".config/mise/config.toml"), string(data))
+		b.text("toolchain", b.inHome(".config/mise/config.toml"), data)
 	}
 }

@@ -25,7 +25,7 @@ func (b *builder) widen() error {
 }
 
 func (b *builder) share(flag, path string, writable bool) error {
-	t, ok := follow(path)
+	t, ok := b.follow(path)
 	switch {
 	case !ok:
 		return fault.Usage("%s %s: there is no such file or directory, or you may not reach it", flag, path)

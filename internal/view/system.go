@@ -45,7 +45,7 @@ var (
 
 func (b *builder) system() {
 	for _, dir := range systemDirs {
-		if t, ok := follow(dir); ok && t.real != "/" {
+		if t, ok := b.follow(dir); ok && t.real != "/" {
 			if !b.visible(t.real) {
 				b.bind("system", t.real, false)
 			}
@@ -58,7 +58,7 @@ func (b *builder) system() {
 		}
 	}
 	for _, dir := range guardedDirs {
-		t, ok := follow(dir)
+		t, ok := b.follow(dir)
 		siblings := slices.Contains(sourceDirs[:], dir) && Within(b.Project, t.real)
 		if ok && !siblings && t.real != "/" {
 			b.guarded(t.real)
@@ -93,7 +93,7 @@ func (b *builder) guarded(dir string) {
 // mayOverlay reports whether an overlay is worth asking for. Without root the
 // kernel refuses one whose lower layer has a mount in it.
 func (b *builder) mayOverlay(source, target string) bool {
-	return b.Host.Mounts.Beneath(source) == "" && !slices.Contains(b.NoOverlay, target)
+	return b.Mounts.Beneath(source) == "" && !slices.Contains(b.NoOverlay, target)
 }
 
 // privateFiles lists what others may not read beneath dir.
@@ -121,15 +121,15 @@ func (b *builder) own() {
 		b.scratch("the box's own", dir)
 	}
 	b.add("the box's home", wire.Mount{Kind: wire.Bind, Target: b.Host.Home, Source: b.Home, Writable: true, Private: true}, "")
-	if t, ok := follow(b.Host.Getenv("HOME")); ok && t.real == b.Host.Home {
+	if t, ok := b.follow(b.Host.Getenv("HOME")); ok && t.real == b.Host.Home {
 		b.retrace("the box's home", t)
 	}
 	b.add("cordon", wire.Mount{Kind: wire.Bind, Target: BinDir + "/cordon", Source: b.Host.Self}, "")
 
 	config, excludes := git.BoxConfig(b.Repo, b.Host.Home, b.Host.Getenv, gitExcludesAt)
-	b.text("git identity", gitConfigAt, string(config))
+	b.text("git identity", gitConfigAt, config)
 	if len(excludes) > 0 {
-		b.text("git's ignore rules", gitExcludesAt, string(excludes))
+		b.text("git's ignore rules", gitExcludesAt, excludes)
 	}
 }
 
@@ -137,7 +137,7 @@ func (b *builder) scratch(why, dir string) {
 	b.add(why, wire.Mount{Kind: wire.Scratch, Target: dir, Writable: true, Size: int64(b.Policy.Limits.Tmp)}, "")
 }
 
-func (b *builder) text(why, path, data string) {
+func (b *builder) text(why, path string, data []byte) {
 	b.add(why, wire.Mount{Kind: wire.Text, Target: path, Data: data}, "")
 }
 

@@ -74,13 +74,13 @@ func (b *builder) toolchains() string {
 // pathEntry shows one directory of PATH, and reports whether the box has it.
 func (b *builder) pathEntry(dir string) bool {
 	if !filepath.IsAbs(dir) {
-		t, ok := follow(filepath.Join(b.Dir, dir))
+		t, ok := b.follow(filepath.Join(b.Dir, dir))
 		return ok && b.visible(t.real)
 	}
 	if onWindowsDrive(dir) {
 		return false
 	}
-	t, ok := follow(dir)
+	t, ok := b.follow(dir)
 	if !ok || !t.isDir || b.isHidden(t.real) {
 		return false
 	}
@@ -143,7 +143,7 @@ func (b *builder) linkedProgram(link string, depth int) {
 	if to, _ := os.Readlink(link); !strings.Contains(to, "/") {
 		return // another name for its neighbour
 	}
-	t, ok := follow(link)
+	t, ok := b.follow(link)
 	if !ok || t.isDir || b.boxWrites(t) {
 		return
 	}
@@ -201,7 +201,7 @@ func (b *builder) installOf(dir string) []string {
 // showTool shows a file or directory read-only, without its credential files,
 // unless it would bring the user's own places with it.
 func (b *builder) showTool(path string) {
-	t, ok := follow(path)
+	t, ok := b.follow(path)
 	if !ok || b.boxWrites(t) || b.tooWide(t.real) {
 		return
 	}

@@ -18,7 +18,7 @@ func (b *builder) virtualEnvs(path string) (warnings []string) {
 		if !Within(dir, b.Project) || !exists(dir+"/python") {
 			continue
 		}
-		t, ok := follow(dir + "/python")
+		t, ok := b.follow(dir + "/python")
 		if !ok || b.visible(t.real) {
 			continue
 		}

@@ -23,7 +23,6 @@ type Host struct {
 	Config   string
 	UID, GID int
 	Environ  []string
-	Mounts   mountinfo.Table
 }
 
 // Getenv returns one of the host's variables.
@@ -44,6 +43,7 @@ func (h Host) lookupEnv(name string) (string, bool) {
 // Spec is what a view is made from.
 type Spec struct {
 	Host    Host
+	Mounts  mountinfo.Table // the host's
 	Policy  *policy.Policy
 	Project string
 	Repo    *git.Repo // nil without git
@@ -95,6 +95,7 @@ func (v *View) Mounts() []wire.Mount {
 // builder collects entries in any order.
 type builder struct {
 	Spec
+	lookups
 	entries []Entry
 	secrets []string // paths of the host to mask wherever they show
 	visited map[string]bool
@@ -102,7 +103,7 @@ type builder struct {
 
 // Build works out the view.
 func Build(s Spec) (*View, error) {
-	b := &builder{Spec: s, visited: map[string]bool{}}
+	b := &builder{Spec: s, lookups: lookups{}, visited: map[string]bool{}}
 	v := &View{Hostname: hostname(s.Policy.Box)}
 	b.system()
 	b.own()
@@ -155,9 +156,9 @@ func (b *builder) bind(why, path string, writable bool) {
 // holder returns the entry that is on top at path. It is the zero Entry where
 // there is only the box's bare root.
 func (b *builder) holder(path string) (top Entry) {
-	for _, e := range b.entries {
-		if e.Kind != wire.Link && e.Kind != wire.Pin && Within(path, e.Target) && len(e.Target) >= len(top.Target) {
-			top = e
+	for i := range b.entries {
+		if e := &b.entries[i]; len(e.Target) >= len(top.Target) && Within(path, e.Target) && e.Kind != wire.Link && e.Kind != wire.Pin {
+			top = *e
 		}
 	}
 	return top

@@ -15,39 +15,73 @@ var errMalformed = errors.New("malformed message")
 // maxItems bounds a slice, so that a short frame cannot demand much memory.
 const maxItems = 1 << 18
 
-func encode(b []byte, v reflect.Value) []byte {
+// copyUpTo is the length beyond which bytes are sent from where they lie. To
+// touch new memory for a copy of the host's certificates takes half a millisecond.
+const copyUpTo = 16 << 10
+
+// encoder gathers an encoding in parts.
+type encoder struct {
+	parts [][]byte
+	last  []byte
+}
+
+// encode returns the parts of v's encoding, of which the first begins with b.
+func encode(b []byte, v reflect.Value) [][]byte {
+	e := encoder{last: b}
+	e.encode(v)
+	return append(e.parts, e.last)
+}
+
+func (e *encoder) number(n int64) { e.last = binary.AppendVarint(e.last, n) }
+
+func (e *encoder) flag(set bool) {
+	if set {
+		e.number(1)
+	} else {
+		e.number(0)
+	}
+}
+
+func (e *encoder) bytes(b []byte) {
+	if e.number(int64(len(b))); len(b) > copyUpTo {
+		e.parts, e.last = append(e.parts, e.last, b), nil
+	} else {
+		e.last = append(e.last, b...)
+	}
+}
+
+func (e *encoder) encode(v reflect.Value) {
 	switch v.Kind() {
 	case reflect.Bool:
-		return appendFlag(b, v.Bool())
+		e.flag(v.Bool())
 	case reflect.Int, reflect.Int64:
-		return binary.AppendVarint(b, v.Int())
+		e.number(v.Int())
 	case reflect.String:
-		return append(binary.AppendVarint(b, int64(v.Len())), v.String()...)
+		e.number(int64(v.Len()))
+		e.last = append(e.last, v.String()...)
 	case reflect.Pointer:
-		if b = appendFlag(b, !v.IsNil()); !v.IsNil() {
-			b = encode(b, v.Elem())
+		if e.flag(!v.IsNil()); !v.IsNil() {
+			e.encode(v.Elem())
 		}
 	case reflect.Slice:
-		b = binary.AppendVarint(b, int64(v.Len()))
+		if isBytes(v) {
+			e.bytes(v.Bytes())
+			return
+		}
+		e.number(int64(v.Len()))
 		fallthrough
 	case reflect.Array:
 		for i := range v.Len() {
-			b = encode(b, v.Index(i))
+			e.encode(v.Index(i))
 		}
 	default:
 		for i := range v.NumField() {
-			b = encode(b, v.Field(i))
+			e.encode(v.Field(i))
 		}
 	}
-	return b
 }
 
-func appendFlag(b []byte, set bool) []byte {
-	if set {
-		return binary.AppendVarint(b, 1)
-	}
-	return binary.AppendVarint(b, 0)
-}
+func isBytes(slice reflect.Value) bool { return slice.Type().Elem().Kind() == reflect.Uint8 }
 
 type decoder struct {
 	rest []byte
@@ -84,6 +118,14 @@ func (d *decoder) count(limit int) int {
 	return int(n)
 }
 
+// bytes returns a part of the frame, and not a copy.
+func (d *decoder) bytes() (b []byte) {
+	if n := d.count(maxFrame); n > 0 {
+		b, d.rest = d.rest[:n:n], d.rest[n:]
+	}
+	return b
+}
+
 func (d *decoder) decode(v reflect.Value) {
 	switch v.Kind() {
 	case reflect.Bool:
@@ -91,15 +133,17 @@ func (d *decoder) decode(v reflect.Value) {
 	case reflect.Int, reflect.Int64:
 		v.SetInt(d.number())
 	case reflect.String:
-		n := d.count(maxFrame)
-		v.SetString(string(d.rest[:n]))
-		d.rest = d.rest[n:]
+		v.SetString(string(d.bytes()))
 	case reflect.Pointer:
 		if d.number() != 0 {
 			v.Set(reflect.New(v.Type().Elem()))
 			d.decode(v.Elem())
 		}
 	case reflect.Slice:
+		if isBytes(v) {
+			v.SetBytes(d.bytes())
+			return
+		}
 		if n := d.count(maxItems); n > 0 {
 			v.Set(reflect.MakeSlice(v.Type(), n, n))
 		}

@@ -43,16 +43,28 @@ func NewConn(t Transport) *Conn { return NewChannel[Message](t) }
 
 // Send writes m. The files stay the caller's to close.
 func (c *Channel[M]) Send(m M, files ...*os.File) error {
-	frame := encode(make([]byte, headerSize, 4096), reflect.ValueOf(m))
-	size := len(frame) - headerSize
+	parts := encode(make([]byte, headerSize, 1024), reflect.ValueOf(m))
+	size := -headerSize
+	for _, part := range parts {
+		size += len(part)
+	}
 	if size > maxFrame || len(files) > maxFiles {
 		return fmt.Errorf("a message of %d bytes and %d files is over the limit of %d and %d", size, len(files), maxFrame, maxFiles)
 	}
-	binary.LittleEndian.PutUint32(frame, uint32(size))
-	frame[4] = byte(len(files))
+	binary.LittleEndian.PutUint32(parts[0], uint32(size))
+	parts[0][4] = byte(len(files))
 	c.sending.Lock()
 	defer c.sending.Unlock()
-	return c.transport.Send(frame, files)
+	for _, part := range parts {
+		if len(part) == 0 {
+			continue
+		}
+		if err := c.transport.Send(part, files); err != nil {
+			return err
+		}
+		files = nil
+	}
+	return nil
 }
 
 // Receive reads the next message and its files. It returns io.EOF when the

@@ -45,7 +45,7 @@ type Mount struct {
 
 	Upper, Work string // Overlay
 	Size        int64  // Scratch
-	Data        string // Text
+	Data        []byte // Text
 	// Replace stands in for files beneath Source.
 	Replace []File
 }

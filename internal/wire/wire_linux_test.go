@@ -5,6 +5,7 @@ import (
 	"io"
 	"os"
 	"reflect"
+	"slices"
 	"strings"
 	"testing"
 
@@ -16,6 +17,8 @@ import (
 
 func init() { testenv.Seed(100) }
 
+func encoding(m Message) []byte { return slices.Concat(encode(nil, reflect.ValueOf(m))...) }
+
 func TestAnyMessageSurvivesEncoding(t *testing.T) {
 	bytes := rapid.Map(rapid.SliceOf(rapid.Byte()), func(b []byte) string { return string(b) })
 	rapid.Check(t, func(t *rapid.T) {
@@ -23,7 +26,7 @@ func TestAnyMessageSurvivesEncoding(t *testing.T) {
 			Path: bytes.Draw(t, "path"), Argv: rapid.SliceOfN(bytes, 1, 9).Draw(t, "argv"),
 			OnTerminal: [3]bool{1: rapid.Bool().Draw(t, "tty")}, DeadlineMS: rapid.Int64().Draw(t, "deadline"),
 		}, Setup: &Setup{Mounts: []Mount{{Kind: Text, Replace: []File{{Data: bytes.Draw(t, "data")}}}}}}
-		encoded := encode(nil, reflect.ValueOf(m))
+		encoded := encoding(m)
 		if got, err := decodeMessage[Message](encoded); err != nil || !reflect.DeepEqual(got, m) {
 			t.Fatalf("got %+v, %v", got, err)
 		}
@@ -34,13 +37,14 @@ func TestAnyMessageSurvivesEncoding(t *testing.T) {
 }
 
 func FuzzDecode(f *testing.F) {
-	f.Add(encode(nil, reflect.ValueOf(Message{Failed: &Failed{Cause: "x", Overlays: []string{"/a"}}})))
+	f.Add(encoding(Message{Failed: &Failed{Cause: "x", Overlays: []string{"/a"}}}))
+	f.Add(encoding(Message{Setup: &Setup{Mounts: []Mount{{Data: []byte("text")}}}}))
 	f.Fuzz(func(t *testing.T, data []byte) {
 		m, err := decodeMessage[Message](data)
 		if err != nil {
 			return
 		}
-		if again, err := decodeMessage[Message](encode(nil, reflect.ValueOf(m))); err != nil || !reflect.DeepEqual(again, m) {
+		if again, err := decodeMessage[Message](encoding(m)); err != nil || !reflect.DeepEqual(again, m) {
 			t.Fatalf("%+v came back as %+v, %v", m, again, err)
 		}
 	})
@@ -56,6 +60,25 @@ func pair(t *testing.T) (near, far *Unix) {
 		unix.Close(fds[1])
 	})
 	return NewUnix(fds[0]), NewUnix(fds[1])
+}
+
+func TestLargeContentsArriveWholeAndApart(t *testing.T) {
+	near, far := pair(t)
+	setup := new(Setup)
+	for i, size := range []int{copyUpTo + 1, 1, maxItems + 1, copyUpTo} {
+		setup.Mounts = append(setup.Mounts, Mount{Data: slices.Repeat([]byte{byte(i)}, size)})
+	}
+	sent := make(chan error)
+	go func() { sent <- NewConn(near).Send(Message{Setup: setup}, os.Stdin) }()
+	m, files, err := NewConn(far).Receive()
+	defer CloseAll(files)
+	if err := errors.Join(err, <-sent); err != nil || len(files) != 1 {
+		t.Fatal(files, err)
+	}
+	_ = append(m.Setup.Mounts[0].Data, make([]byte, 100)...) // which must not reach the next
+	if !reflect.DeepEqual(m.Setup, setup) {
+		t.Fatal("the message has changed on its way")
+	}
 }
 
 func TestFilesStayWithTheirMessage(t *testing.T) {
@@ -89,7 +112,7 @@ func TestFilesStayWithTheirMessage(t *testing.T) {
 }
 
 func TestAHostileFrameIsRefused(t *testing.T) {
-	empty := encode(nil, reflect.ValueOf(Message{}))
+	empty := encoding(Message{})
 	for name, frame := range map[string][]byte{
 		"huge":         {0xff, 0xff, 0xff, 0xff, 0},
 		"missing file": append([]byte{byte(len(empty)), 0, 0, 0, 1}, empty...),

@@ -24,8 +24,8 @@ type limits struct {
 	byCgroup, byRlimit int
 }
 
-func newLimits(asked policy.Limits, mounts mountinfo.Table) (*limits, error) {
-	l := &limits{asked: asked, group: cgroup.New(mounts)}
+func newLimits(asked policy.Limits) (*limits, error) {
+	l := &limits{asked: asked, group: new(cgroup.Group)}
 	err := l.arrange()
 	if err == nil {
 		l.unified, l.tasks, err = l.group.Open()
@@ -37,6 +37,14 @@ func newLimits(asked policy.Limits, mounts mountinfo.Table) (*limits, error) {
 }
 
 func (l *limits) arrange() error {
+	byRlimit := rlimitCountsPerBox()
+	if l.asked.Memory != 0 || l.asked.CPUs != 0 || !byRlimit { // else the empty group will do
+		mounts, err := mountinfo.Read()
+		if err != nil {
+			return err
+		}
+		l.group = cgroup.New(mounts)
+	}
 	if l.asked.Memory != 0 {
 		if err := l.group.LimitMemory(int64(l.asked.Memory)); err != nil {
 			return unenforceable("--memory", err)
@@ -48,7 +56,7 @@ func (l *limits) arrange() error {
 		}
 	}
 	pids := int(cmp.Or(l.asked.Pids, policy.DefaultPids))
-	if rlimitCountsPerBox() {
+	if byRlimit {
 		l.byRlimit = pids
 		return nil
 	}

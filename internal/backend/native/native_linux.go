@@ -20,9 +20,7 @@ import (
 )
 
 // Backend implements backend.Backend.
-type Backend struct {
-	Mounts mountinfo.Table
-}
+type Backend struct{}
 
 // process is a guest that is the supervisor's child.
 type process struct {
@@ -31,13 +29,12 @@ type process struct {
 	conn       *wire.Conn
 	landlock   bool
 	limits     *limits
-	mounts     mountinfo.Table
 	namespaces func() map[string]bool
 	reaped     bool
 }
 
 // Start implements backend.Backend.
-func (b Backend) Start(p *policy.Policy) (backend.Guest, error) {
+func (Backend) Start(p *policy.Policy) (backend.Guest, error) {
 	if abi := guest.LandlockABI(); abi < guest.MinLandlockABI && !p.WithoutLandlock {
 		return nil, fault.New("this kernel offers Landlock ABI %d, and cordon needs %d or later", abi, guest.MinLandlockABI).
 			Hint("use Linux 5.19 or later with landlock in its lsm= list, or give up that second wall with --without-landlock")
@@ -56,7 +53,7 @@ func (b Backend) Start(p *policy.Policy) (backend.Guest, error) {
 	if l := p.Limits; l.Memory != 0 || l.CPUs != 0 || l.Pids != 0 {
 		dismiss()
 	}
-	limits, err := newLimits(p.Limits, b.Mounts)
+	limits, err := newLimits(p.Limits)
 	if err != nil {
 		return nil, err
 	}
@@ -69,7 +66,7 @@ func (b Backend) Start(p *policy.Policy) (backend.Guest, error) {
 		}
 	}
 	socket := wire.NewUnix(child.Socket)
-	g := &process{child: child, socket: socket, conn: wire.NewConn(socket), landlock: !p.WithoutLandlock, limits: limits, mounts: b.Mounts}
+	g := &process{child: child, socket: socket, conn: wire.NewConn(socket), landlock: !p.WithoutLandlock, limits: limits}
 	g.namespaces = sync.OnceValue(func() map[string]bool { return measureNamespaces(child.PID) })
 	go g.namespaces()
 	return g, nil
@@ -93,7 +90,10 @@ func (g *process) Prepare(s *wire.Setup) []*os.File {
 	return g.limits.tasks
 }
 
-func (g *process) Explain(f *wire.Failed) error { return diagnoseSetup(f, g.mounts, clone.ReadProc) }
+func (g *process) Explain(f *wire.Failed) error {
+	mounts, _ := mountinfo.Read()
+	return diagnoseSetup(f, mounts, clone.ReadProc)
+}
 
 func (g *process) MemoryKills() int { return g.limits.group.MemoryKills() }
 
