@@ -21,7 +21,7 @@ func (b *Box) walls() backend.Backend {
 	if b.Policy.Backend == policy.Host {
 		return host.Backend{}
 	}
-	return native.Backend{Mounts: b.Host.Mounts}
+	return native.Backend{}
 }
 
 func (b *Box) features() backend.Features { return b.walls().Features() }
