@@ -21,6 +21,7 @@ func TestPrepRunsOnTheHostOnlyOnceTrusted(t *testing.T) {
 		t.Fatal("it ran without trust")
 	}
 	w.trusted(prepConfig)
+	w.cordon("run", "--plan").ok().shows("./prep.sh out.txt (on the host, uncontained)").omits("preparing")
 	w.box("cat out.txt").ok().prints("prepared\n").says("prep, on the host", "preparing")
 	w.warm()
 	w.box("true").ok()

@@ -56,7 +56,7 @@ func TestASuggestedRuleLetsASecretThrough(t *testing.T) {
 	rules, bound := policyRule("ask", "secret", "KEY"), s.bound("KEY@api.example.com")
 	w.operatorSays(rules)
 	w.box(curlKey+s.api, bound...).ok().shows("the secret KEY was not sent")
-	lines := w.cordon("policy", "suggest").ok().shows(`match = "KEY@api.example.com:` + s.port).omits(realValue, `"network"`).stdout
+	lines := w.cordon("policy", "suggest").ok().shows(`match = "KEY@api.example.com:`+s.port).omits(realValue, `"network"`).stdout
 	w.operatorSays(rules + lines)
 	w.box(curlKey+s.api, bound...).ok()
 	s.got(t, "api:real")

@@ -30,7 +30,7 @@ func TestVolumesOutliveABox(t *testing.T) {
 		w.warm()
 		w.write("web/mods/more", "")
 		w.write("web/new", "4\n")
-		w.box(read+" web/new").ok().prints("1\n2\n3\n4\n")
+		w.box(read + " web/new").ok().prints("1\n2\n3\n4\n")
 		w.cordon("volume", "ls").ok().shows("cache", w.project+"/web/mods", "in use")
 		w.cordon("volume", "rm", "db").exits(1).says("in use")
 		w.box("cd /data/db; ln -s ~ home; ln -s ~/precious link; mkfifo fifo; mkdir d; touch d/f; chmod 0 d .").ok()
@@ -63,7 +63,7 @@ func TestAVolumeCoversNothingThatMatters(t *testing.T) {
 		".git": "held path", ".git/hooks": "held path", ".vscode": "held path", ".github": "held path", "cordon.toml": "held path",
 		"deploy": "held by the configuration", "src": "git tracks", "missing": "makes none", "link": "a link", "link/in": "a link",
 		".": "overlaps", "..": "overlaps", "~": "overlaps", "/": "the system's", "/proc/x": "the system's", "/etc/x": "the system's", "/usr/lib/x": "it lies in /usr",
-		"/run": "cordon's own", "/run/cordon/x": "cordon's own", "~/.local/state/cordon/x": "cordon's own",
+		"~/.claude": "held path", "/run": "cordon's own", "/run/cordon/x": "cordon's own", "~/.local/state/cordon/x": "cordon's own",
 	} {
 		w.trusted(fmt.Sprintf("files.hold = ['deploy']\nvolumes.v.path = %q", path))
 		w.box("true").exits(125).says("volume v cannot be at", why)

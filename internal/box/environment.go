@@ -84,7 +84,7 @@ func (l *liveBox) provide(n need) error {
 	l.considerEnd()
 	if sig != 0 {
 		err = fault.New("ended by %s before the box was ready", unix.SignalName(sig))
-		if n.run != nil {
+		if n.run != nil { // its status is that of any run that gives up waiting
 			n.run.result.Ending = Ending{Code: 128 + int(sig), Reason: "ended by " + unix.SignalName(sig) + whileWaiting}
 		}
 	}
@@ -112,6 +112,11 @@ func (l *liveBox) provideInTurn(ctx context.Context, n need) error {
 
 // provideFor is provide for a process that has called the keeper. r is nil unless it has joined.
 func (l *liveBox) provideFor(r *run, c *keeper.Conn, asked keeper.Asked) error {
+	if asked.Guarded { // such a box follows the configuration, also to no steps at all
+		l.mu.Lock()
+		l.steps = asked.Setup
+		l.mu.Unlock()
+	}
 	return l.provide(need{
 		run: r, steps: asked.Setup, out: toClient{c},
 		note:        func(line string) { _ = c.Send(keeper.Message{Note: &line}) },
@@ -126,6 +131,9 @@ func (l *liveBox) provideAgain(c *keeper.Conn, asked keeper.Asked) (err error) {
 	}
 	if err == nil {
 		err = l.provideFor(nil, c, asked)
+	}
+	if errors.Is(err, errIdle) {
+		return nil // the idle time that it asked for has passed already
 	}
 	return err
 }

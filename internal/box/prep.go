@@ -80,14 +80,15 @@ func (l *liveBox) runPreps(out io.Writer) error {
 		}
 		defer dir.Close()
 	}
-	switch changed, err := prep.Changed(l.Root, preps, bound); {
-	case err != nil:
-		return err
-	case len(changed) > 0:
-		return fault.New("prep would run on the host, and what it depends on has changed since it was trusted: %s", prep.Summary(changed)).
-			Hint("read the change, then accept it with `cordon trust`")
-	}
 	for _, p := range preps {
+		// Before each, since the one before may have brought in new content.
+		switch changed, err := prep.Changed(l.Root, preps, bound); {
+		case err != nil:
+			return err
+		case len(changed) > 0:
+			return fault.New("prep would run on the host, and what it depends on has changed since it was trusted: %s", prep.Summary(changed)).
+				Hint("read the change, then accept it with `cordon trust`")
+		}
 		line := text.Shell(l.access.redacted(p.Run)...)
 		l.Notify("prep, on the host: " + line)
 		if err := l.runPrep(p, bound, out); err != nil {

@@ -39,6 +39,13 @@ func (b *Box) volumesOf(p *policy.Policy) (volumes []view.Volume, err error) {
 				return nil, fmt.Errorf("volume %s cannot be at %s: %w", name, path, err)
 			}
 		}
+		// An agent's settings are put in the box's own home, and must stay its own.
+		if inHome := beneath(b.Host.Home, v.Target); len(inHome) > 0 && !view.Within(v.Target, b.Root) {
+			if reason := change.CoversHeld(inHome[0], nil); reason != "" {
+				return nil, fault.Usage("volume %s cannot be at %s: it would cover a held path (%s)", name, v.Target, reason).
+					Hint("choose a directory that holds no settings, such as ~/.cargo/registry")
+			}
+		}
 		volumes = append(volumes, v)
 	}
 	return volumes, nil

@@ -22,6 +22,7 @@ type planJSON struct {
 	PolicyDigest string              `json:"policy_digest"`
 	Env          []string            `json:"env"` // names only: a value may be a key
 	Mounts       []mountJSON         `json:"mounts"`
+	Before       []beforeJSON        `json:"before,omitempty"`
 }
 
 type mountJSON struct {
@@ -51,6 +52,10 @@ func (a *app) plan(b *box.Box, argv []string) error {
 		rows = append(rows, []string{"walls", "none: the run is uncontained, with all your files and network"})
 	} else if j.Policy["network.allow"] == nil {
 		rows = append(rows, []string{"network", "no host is allowed"})
+	}
+	j.Before = runsBefore(b.Policy)
+	for _, c := range j.Before {
+		rows = append(rows, []string{c.Purpose, text.Shell(c.Argv...) + c.remark()})
 	}
 	for _, entry := range plan.Env {
 		j.Env = append(j.Env, policy.Variable(entry).Name())

@@ -14,6 +14,13 @@ func TestTheFirstFormatIsStillRead(t *testing.T) {
 	}
 }
 
+func TestTheFilesOfPrepAreRead(t *testing.T) {
+	files, err := Of("testdata/v1-files", "/home/u/my project").Files()
+	if err != nil || len(files) != 1 || !strings.HasSuffix(files["caf\xe9.sh"], " executable") {
+		t.Fatal(files, err)
+	}
+}
+
 func TestTrustIsOfOneContentInOneProject(t *testing.T) {
 	state := t.TempDir()
 	s := Of(state, "/a\xff")
