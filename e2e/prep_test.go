@@ -33,6 +33,7 @@ func TestPrepRunsOnTheHostOnlyOnceTrusted(t *testing.T) {
 	}
 	w.cordon("log").ok().shows("UNCONTAINED")
 	w.cordon("down").ok()
+	w.cordon("verify", "--json").ok().shows(`"uncontained_runs": 2`, `"uncontained_records": 4`)
 
 	w.trusted("[[prep]]\nrun = ['sh', '-c', 'exit 9']\n")
 	w.box("echo ran").exits(125).prints("").says("status 9")

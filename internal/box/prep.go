@@ -130,7 +130,6 @@ func (l *liveBox) runPrep(p policy.SourcedPrep, bound prep.Files, out io.Writer)
 	if err := l.recordFor(r.id, start); err != nil {
 		return err
 	}
-	r.logged = true
 
 	ctx, limit := context.Background(), time.Duration(policy.Shortest(p.Timeout, l.Policy.Limits.Timeout))
 	if limit != 0 {
@@ -148,7 +147,10 @@ func (l *liveBox) runPrep(p policy.SourcedPrep, bound prep.Files, out io.Writer)
 	if ctx.Err() != nil && !errors.Is(err, exec.ErrWaitDelay) && err != nil {
 		r.result.Ending = Ending{Code: StatusTimeout, Reason: fmt.Sprint("timed out after ", limit)}
 	}
-	if err = r.logExit(); err == nil && r.result.Code != 0 {
+	err = l.recordFor(r.id, journal.Uncontained{Event: journal.Exit{
+		Code: r.result.Code, Reason: r.result.Reason, DurationMS: time.Since(r.began).Milliseconds(), Uncounted: true, Output: r.keepOutput(),
+	}})
+	if err == nil && r.result.Code != 0 {
 		err = errors.New("it " + r.result.how())
 	}
 	return err
