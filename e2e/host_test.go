@@ -101,7 +101,7 @@ func TestHostRefusesWhatItCannotEnforce(t *testing.T) {
 	w.apart("cordon run --backend host claude -p hello").ok().prints("harness -p hello \n")
 
 	w.ownConfig(allowHost + "[run]\nbackend = 'host'\n")
-	w.apart("cordon redteam --probe home -- touch " + w.path("ran")).exits(1).says("uncontained").omits("held")
+	w.apart("cordon redteam --probe home -- touch "+w.path("ran")).exits(1).says("nothing was run", "host backend").omits("held")
 	w.apart("cordon contain --project . -- touch ran").exits(125).says("cannot keep a box warm")
 	if w.exists("ran") {
 		t.Fatal("a refused command ran")
@@ -174,7 +174,7 @@ func TestHostEndsItsOwnProcessesAndNoOthers(t *testing.T) {
 	})
 }
 
-func TestHostTimeOutNeedsNoHelpFromTheGuest(t *testing.T) {
+func TestHostTimeOutHoldsIfTheCommandStopsItsParent(t *testing.T) {
 	t.Parallel()
 	w := asUser(t)
 	w.ownConfig(allowHost)

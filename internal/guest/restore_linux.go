@@ -31,7 +31,7 @@ func restored(mounts []wire.Mount) (*wire.Restored, error) {
 		return nil, err
 	}
 	defer unix.Close(root)
-	b, done := builder{root: root}, &wire.Restored{Busy: unix.Kill(-1, 0) == nil}
+	b, done := builder{root: root}, &wire.Restored{Busy: signalEveryone(0)}
 	for _, m := range mounts {
 		met := false
 		err := b.cover(m.Target, func(at int) (int, error) {

@@ -4,6 +4,7 @@
 package host
 
 import (
+	"errors"
 	"math"
 	"os"
 	"strconv"
@@ -69,8 +70,23 @@ func (b Backend) Start(p *policy.Policy) (backend.Guest, error) {
 		_ = unix.Close(pair[0])
 		return nil, fault.New("cannot start the run: %w", err)
 	}
+	if fd, err := unix.PidfdOpen(pid, 0); err == nil {
+		go keepAwake(fd)
+	}
 	socket := wire.NewUnix(pair[0])
 	return &process{child: clone.Child{PID: pid}, socket: socket, conn: wire.NewConn(socket)}, nil
+}
+
+// keepAwake resumes the guest whenever it is stopped, until it ends. Unlike PID 1
+// it can be, and the supervisor may be waiting for its answer with no clock running.
+func keepAwake(pidfd int) {
+	defer unix.Close(pidfd)
+	for {
+		err := unix.Waitid(unix.P_PIDFD, pidfd, new(unix.Siginfo), unix.WSTOPPED, nil)
+		if err != nil && !errors.Is(err, unix.EINTR) || unix.PidfdSendSignal(pidfd, unix.SIGCONT, nil, 0) != nil {
+			return
+		}
+	}
 }
 
 func (g *process) Conn() *wire.Conn               { return g.conn }
