@@ -18,7 +18,11 @@ func (b *Box) OpenLog() (*journal.Log, error) {
 	if err := b.refuseExposedKey(keys); err != nil {
 		return nil, err
 	}
-	return journal.OpenWith(b.Path, keys)
+	log, err := journal.OpenWith(b.Path, keys)
+	if err == nil {
+		b.observe(log)
+	}
+	return log, err
 }
 
 // tryKey refuses a run that would join a box whose key has gone since it came up.

@@ -50,6 +50,8 @@ func (a *app) commands() []*cobra.Command {
 		a.uninstallCommand(),
 		a.hookCommand(),
 		a.passthroughCommand(),
+		a.telemetryCommand(),
+		a.telemetrySendCommand(),
 		a.doctorCommand(),
 		a.doctorProbeCommand(),
 		a.redteamCommand(),

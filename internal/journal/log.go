@@ -22,9 +22,10 @@ const reserve = 64 << 10
 // Log is a log open for writing. Goroutines may share one, and processes may
 // each open the same folder.
 type Log struct {
-	dir string
-	key *signing.Key
-	now func() time.Time
+	dir      string
+	key      *signing.Key
+	now      func() time.Time
+	observer Observer // may be nil
 
 	mu        sync.Mutex
 	log, seal *os.File
@@ -39,16 +40,23 @@ type Log struct {
 // "". On a full disk it refuses all but Exit, Apply, Discard and Undo.
 func (l *Log) Append(run string, e Event) error {
 	e, urgent := closing(e)
-	return l.locked(func() error {
+	err := l.locked(func() error {
 		if err := l.catchUp(false); err != nil {
 			return err
 		}
 		return l.write(run, e, urgent)
 	})
+	if err == nil && l.observer != nil {
+		l.observer.Appended(run, e)
+	}
+	return err
 }
 
 // Seal makes the records durable and signs the log's head. The log stays open.
 func (l *Log) Seal() error {
+	if l.observer != nil {
+		l.observer.Sealing()
+	}
 	return l.locked(func() error {
 		if err := l.catchUp(false); err != nil {
 			return err
@@ -74,6 +82,9 @@ func (l *Log) Head() Head {
 
 // Close seals what this writer has left unsealed, and lets go of the log.
 func (l *Log) Close() error {
+	if l.observer != nil {
+		defer l.observer.Closed()
+	}
 	l.mu.Lock()
 	unsealed := l.unsealed
 	l.mu.Unlock()
