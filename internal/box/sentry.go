@@ -73,7 +73,8 @@ func (l *liveBox) postSentry() error {
 		l.onSettle(s.dismiss)
 	}
 	l.sentry = s
-	return s.look("", false)
+	_, err := s.look("", false)
+	return err
 }
 
 // beforeCommand puts the guard back as it should be.
@@ -83,7 +84,7 @@ func (s *sentry) beforeCommand() error {
 	}
 	s.turn.Lock()
 	defer s.turn.Unlock()
-	if err := s.look("", false); err != nil {
+	if _, err := s.look("", false); err != nil {
 		return fmt.Errorf("cannot guard the project, so the command was not run: %w", err)
 	}
 	s.active = true
@@ -97,8 +98,11 @@ func (s *sentry) afterCommand(run string, note func(string)) {
 	}
 	s.turn.Lock()
 	defer s.turn.Unlock()
+	// Only a box that was still before the look can have written nothing since.
 	s.active = true
-	if err := s.look(run, true); err != nil && s.life.Err() == nil {
+	still := s.isStill()
+	sure, err := s.look(run, true)
+	if s.active = !still || !sure; err != nil && s.life.Err() == nil {
 		note("cannot look for new held paths: " + err.Error())
 	}
 	for i, h := range s.news {
@@ -115,6 +119,15 @@ func (s *sentry) afterCommand(run string, note func(string)) {
 	s.news = nil
 }
 
+// isStill reports whether the box has no process, and no command about to start.
+func (s *sentry) isStill() bool {
+	s.mu.Lock()
+	commands := s.commands
+	s.mu.Unlock()
+	restored, err := s.sandbox.Restore(nil)
+	return commands == 0 && err == nil && !restored.Busy
+}
+
 // dismiss logs what the box's last processes have left.
 func (s *sentry) dismiss() {
 	s.turn.Lock()
@@ -125,30 +138,26 @@ func (s *sentry) dismiss() {
 	s.fence.Close()
 }
 
-// look is called with turn held.
-func (s *sentry) look(run string, afterRun bool) error {
+// look is called with turn held. It reports whether it can have missed nothing.
+func (s *sentry) look(run string, afterRun bool) (sure bool, err error) {
 	survey, err := s.survey()
 	if err != nil {
-		return err
+		return false, err
 	}
 	mounts, err := s.mounts(survey)
 	if err != nil {
-		return err
+		return false, err
 	}
 	restored, err := s.sandbox.Restore(mounts)
 	if err != nil {
-		return err
+		return false, err
 	}
 	// Between commands, a file that has been replaced is one that the user saved.
 	var replaced []string
 	if afterRun {
 		replaced = restored.Made
 	}
-	if err := s.report(run, survey.Fixed, replaced); err != nil {
-		return err
-	}
-	s.active = restored.Busy || s.active && !survey.Sure
-	return nil
+	return survey.Sure, s.report(run, survey.Fixed, replaced)
 }
 
 func (s *sentry) survey() (fence.Survey, error) {

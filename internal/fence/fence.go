@@ -62,17 +62,19 @@ func (f *Fence) Close() { f.watcher.Close() }
 // If not, the top of the project is up to date, and the rest will follow.
 func (f *Fence) catchUp() (sure bool) {
 	f.ignores = nil
+	began := time.Now().UnixNano()
 	news := f.watcher.Drain(drainPatience)
 	for _, changed := range news.Paths {
 		if p, ok := strings.CutPrefix(changed, f.Root+"/"); ok {
 			f.consider(p)
 		}
 	}
-	if !news.Complete {
+	// Without watches, a small project has just been walked.
+	if sure = news.Complete || news.Until >= began; !sure {
 		f.walk(".", 2)
 	}
 	maps.DeleteFunc(f.found, func(p, _ string) bool { return !exists(f.Root + "/" + p) })
-	return news.Complete
+	return sure
 }
 
 // consider looks at one path as the walk would, if it came that far.

@@ -14,6 +14,8 @@ import (
 	"cordon/internal/view"
 )
 
+func init() { testenv.Seed(40) }
+
 func TestTheSampleIsRead(t *testing.T) {
 	s, ok := read("testdata/v1")
 	if want := (Target{"/usr/local/bin/cordon", "", "/data/state", ""}); !ok || s.Program != "make" || s.Target != want {
