@@ -102,7 +102,7 @@ func TestHostRefusesWhatItCannotEnforce(t *testing.T) {
 
 	w.ownConfig(allowHost + "[run]\nbackend = 'host'\n")
 	w.apart("cordon redteam --probe home -- touch "+w.path("ran")).exits(1).says("nothing was run", "host backend").omits("held")
-	w.apart("cordon contain --project . -- touch ran").exits(125).says("cannot keep a box warm")
+	w.apart("cordon contain --project . -- touch ran").exits(125).says("the command was not run", "native backend")
 	if w.exists("ran") {
 		t.Fatal("a refused command ran")
 	}

@@ -116,7 +116,7 @@ func TestTelemetryDoesNotWaitForAnEndpoint(t *testing.T) {
 	eventually(t, "a request", func() bool { return c.has(`POST /v1/traces application/json made-up {"resourceSpans"`) })
 	w.box("exit 5").exits(5)
 	// Both runs have returned, and nothing has been answered or given up.
-	w.cordon("telemetry", "--json").shows(`"waiting": 2`)
+	w.cordon("telemetry", "--json").ok().shows(`"waiting": 2`)
 	c.release()
 	w.box("exit 6").exits(6)
 	eventually(t, "the later runs", func() bool { return c.has(`"intValue":"5"`) && c.has(`"intValue":"6"`) })
