@@ -20,6 +20,16 @@ type summary struct {
 	Digest string   `json:"digest"`
 	Packs  []string `json:"packs,omitempty"` // those that its records point into
 	Rider
+	live bool
+}
+
+// Versions implements stored.Versioned. Version 2 is for a live box: an undo that
+// did not know Stayed would take the changes from the project and give the box none.
+func (s summary) Versions() (needed, newest int) {
+	if s.live {
+		return 2, 2
+	}
+	return 1, 2
 }
 
 // undoItem is what an undo must remember of one path.
@@ -71,7 +81,7 @@ func (p *Plan) commit(edits []*txn.Edit) error {
 	}
 	bases.close()
 	delete(packs, "")
-	head := summary{p.action, digest, slices.Sorted(maps.Keys(packs)), p.Rider}
+	head := summary{p.action, digest, slices.Sorted(maps.Keys(packs)), p.Rider, set.store.live}
 	return set.store.transact(set.trees, newReceipt(p.Rider.known(p.action), head, p.Chosen), edits, next, modes, func(dir string) error {
 		return stored.Write(dir+"/before", "before", head, len(affected), func(yield func(undoItem) bool) {
 			for _, n := range affected {

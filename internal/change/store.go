@@ -21,6 +21,7 @@
 //	         "cordon-modes 1 0\n", then "OCTAL PATH", each ended by NUL
 //	txn/     an apply, discard or undo under way (see package txn), with the
 //	         next ledger and "before", the list of records that it replaces
+//	         (version 2 if the box was live)
 //	receipt  the last of those, until it is in the box's log
 //	undo/    the folder of the last apply or discard that was completed
 //

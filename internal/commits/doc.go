@@ -20,6 +20,8 @@
 //	             "intent", says what to do to the host's refs once the files'
 //	             transaction with the same tag is complete. The layer, base,
 //	             record and quarantines move here when they are cleared.
+//	             A mounted layer keeps its directories, and its files go to
+//	             layer-files/, under the same paths.
 //	done/        the same folder afterwards, for undo
 //	undoing/     the same folder during an undo
 package commits

@@ -23,8 +23,21 @@ import (
 	"cordon/internal/fault"
 )
 
-// Version is the newest version of every list.
+// Version is that of every list whose head is not Versioned.
 const Version = 1
+
+// Versioned is the head of a list that has later versions. Each list is written
+// in the first version that can hold it, so that older releases read all they can.
+type Versioned interface {
+	Versions() (needed, newest int)
+}
+
+func versions(head any) (needed, newest int) {
+	if v, ok := head.(Versioned); ok {
+		return v.Versions()
+	}
+	return Version, Version
+}
 
 type header[H any] struct {
 	Format  string `json:"format"`
@@ -74,7 +87,8 @@ func Write[H, T any](file, format string, head H, count int, items iter.Seq[T]) 
 	}
 	w := bufio.NewWriterSize(f, 64<<10)
 	enc := json.NewEncoder(w)
-	err = enc.Encode(header[H]{format, Version, count, head})
+	version, _ := versions(head)
+	err = enc.Encode(header[H]{format, version, count, head})
 	for item := range items {
 		if err == nil {
 			err = enc.Encode(item)
@@ -112,7 +126,8 @@ func decode[H, T any](r io.Reader, file, format string, each func(*T)) (head H, 
 	if h.Format != format {
 		return head, Damaged(file, fmt.Errorf("it is not a %s", format))
 	}
-	if err := CheckVersion(file, h.Version); err != nil {
+	_, newest := versions(head)
+	if err := checkVersion(file, h.Version, newest); err != nil {
 		return head, err
 	}
 	if err := json.Unmarshal(h.Head, &head); err != nil {
@@ -135,10 +150,12 @@ func decode[H, T any](r io.Reader, file, format string, each func(*T)) (head H, 
 }
 
 // CheckVersion refuses a version that this release cannot read.
-func CheckVersion(file string, version int) error {
+func CheckVersion(file string, version int) error { return checkVersion(file, version, Version) }
+
+func checkVersion(file string, version, newest int) error {
 	switch {
-	case version > Version:
-		return fault.New("%s has format version %d, and this cordon reads up to %d", file, version, Version).
+	case version > newest:
+		return fault.New("%s has format version %d, and this cordon reads up to %d", file, version, newest).
 			Hint("upgrade cordon to use this box")
 	case version < 1:
 		return Damaged(file, errors.New("it has no version"))
