@@ -6,9 +6,7 @@ import (
 
 	"cordon/internal/change/stored"
 	"cordon/internal/change/txn"
-	"cordon/internal/fault"
 	"cordon/internal/fsx"
-	"cordon/internal/text"
 )
 
 // An apply on a live box leaves the upper directory alone: what it gives the
@@ -121,12 +119,8 @@ func (p *Plan) markIgnored() error {
 func (s *Store) loosen(t trees, edits []*txn.Edit) error {
 	view := fsx.NewTree(s.view)
 	defer view.Reset()
-	for _, e := range edits {
-		p := string(e.Path)
-		if dir, name, _ := t.upper.Parent(p); e.Side == txn.Upper && e.Old.Kind == fsx.File && e.Old.Mode&0o400 != 0 && dir.IsOpen(name) {
-			return fault.New("%s is open in the box, so nothing was changed", text.Shell(p)).
-				Hint("try again when the program there has closed it, or name other paths")
-		}
+	if err := s.refuseInUse(t, edits); err != nil {
+		return err
 	}
 	for _, e := range edits {
 		if e.Side != txn.Upper {
@@ -166,9 +160,9 @@ func unshed(t trees, items []*undoItem) (edits []*txn.Edit) {
 	for _, item := range items {
 		p := string(item.Path)
 		own, covered := shadow(t.upper, p)
-		if covered && item.Stayed.Kind == fsx.Whiteout && txn.Mirrors(t.upper, t.host, p) {
-			copied, _ := t.upper.Lstat(p)
-			edits = append(edits, &txn.Edit{Side: txn.Upper, Path: item.Path, Old: copied})
+		if covered && item.Stayed.Kind == fsx.Whiteout {
+			copies, _ := dropCopies(t, p)
+			edits = append(edits, copies...)
 		}
 		if own || covered && item.Stayed.Kind == fsx.Whiteout || slices.ContainsFunc(slices.Collect(above(p)), func(dir string) bool { return leaves[dir] }) {
 			continue

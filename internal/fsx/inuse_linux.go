@@ -2,6 +2,9 @@ package fsx
 
 import (
 	"errors"
+	"os"
+	"path/filepath"
+	"strings"
 
 	"golang.org/x/sys/unix"
 )
@@ -24,4 +27,24 @@ func (d *Dir) refusesLease(name string, kind int) bool {
 		_, _ = unix.FcntlInt(uintptr(fd), unix.F_SETLEASE, unix.F_UNLCK)
 	}
 	return err != nil
+}
+
+// InUse returns what any process has open, or for its working directory, beneath
+// d. That is the top of a mount, which those processes see at the path top.
+func (d *Dir) InUse(top string) (paths []string, err error) {
+	var mount unix.Statx_t
+	if err := d.at("stat", ".", func(fd int) error { return unix.Statx(fd, ".", 0, unix.STATX_MNT_ID, &mount) }); err != nil {
+		return nil, err
+	}
+	cwds, _ := filepath.Glob("/proc/[0-9]*/cwd")
+	files, _ := filepath.Glob("/proc/[0-9]*/fd/*")
+	for _, link := range append(cwds, files...) {
+		target, _ := os.Readlink(link)
+		path, beneath := strings.CutPrefix(target, top+"/")
+		var st unix.Statx_t
+		if beneath && unix.Statx(unix.AT_FDCWD, link, 0, unix.STATX_MNT_ID|unix.STATX_NLINK, &st) == nil && st.Mnt_id == mount.Mnt_id && st.Nlink > 0 {
+			paths = append(paths, path)
+		}
+	}
+	return paths, nil
 }

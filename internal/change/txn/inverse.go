@@ -21,7 +21,7 @@ func (p Place) Inverse(extra ...*Edit) ([]*Edit, error) {
 	}
 	var edits []*Edit
 	var changed []string
-	leaving := map[key]int{} // entries that go from each directory
+	leaving := removals(extra, done) // entries that go from each directory
 	for i, e := range slices.Backward(done) {
 		back, ok, err := p.invert(e, leaving[key{e.Side, e.path()}])
 		switch {
@@ -47,6 +47,21 @@ func (p Place) Inverse(extra ...*Edit) ([]*Edit, error) {
 		return nil, &ChangedError{slices.Compact(changed)}
 	}
 	return edits, nil
+}
+
+// removals counts, by directory, what the extra edits remove at paths of their own.
+func removals(extra, done []*Edit) map[key]int {
+	counts, seen := map[key]int{}, map[key]bool{}
+	for _, e := range done {
+		seen[key{e.Side, e.path()}] = true
+	}
+	for _, e := range extra {
+		if k := (key{e.Side, e.path()}); !seen[k] && e.New.Kind == fsx.Absent {
+			seen[k] = true
+			counts[key{e.Side, path.Dir(e.path())}]++
+		}
+	}
+	return counts
 }
 
 // invert returns the opposite of e, or nil if there is nothing to do.
