@@ -3,6 +3,7 @@ package box
 import (
 	"errors"
 	"fmt"
+	"os"
 	"sync"
 	"time"
 
@@ -26,6 +27,7 @@ type liveBox struct {
 	log     func() (*journal.Log, error)
 
 	// These are set as the box comes up.
+	rootDir os.FileInfo
 	work    *workspace
 	held    *held // nil where the workspace holds nothing back
 	sandbox *sandbox
@@ -110,6 +112,9 @@ func (l *liveBox) claim() error {
 // open builds the sandbox and starts to serve it. It calls viewed once the view
 // has been worked out, which may mean a long copy.
 func (l *liveBox) open(viewed func()) (err error) {
+	if l.rootDir, err = os.Stat(l.Root); err != nil {
+		return err
+	}
 	if l.Uncontained() {
 		return l.openBare(viewed)
 	}

@@ -1,6 +1,7 @@
 package box
 
 import (
+	"cmp"
 	"errors"
 	"os"
 	"path/filepath"
@@ -42,15 +43,19 @@ func (t *tender) guardSecrets() error {
 // scrubAnew gives the box a clean copy of each of git's configuration files that
 // needs one now and did not when the box came up.
 func (t *tender) scrubAnew() error {
-	if t.Repo == nil {
+	repo := cmp.Or(t.Repo, t.lateRepo())
+	if repo == nil {
 		return nil
 	}
-	scrubbed, err := t.Repo.Scrubbed()
+	scrubbed, err := repo.Scrubbed()
 	for path, data := range scrubbed {
 		if _, done := t.work.scrubbed[path]; done || err != nil {
 			continue
 		}
 		i := slices.IndexFunc(t.work.layers, func(l *layer) bool { return view.Within(path, l.lower) })
+		if i < 0 {
+			continue // the box does not see it
+		}
 		l := t.work.layers[i]
 		rel := strings.TrimPrefix(path, l.lower+"/")
 		if _, missing := os.Lstat(filepath.Join(l.upper, rel)); missing != nil {

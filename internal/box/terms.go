@@ -76,6 +76,12 @@ func (l *liveBox) admit(join *keeper.Join, note func(string)) (t terms, err erro
 	if err := l.follow(join.Asked); err != nil {
 		return t, err
 	}
+	if err := l.checkRoot(); err != nil {
+		return t, err
+	}
+	if l.held != nil && l.lateRepo() != nil {
+		note("the box came up before the project had a repository, so its commits are collected only by a run after `cordon down" + l.flag() + "`")
+	}
 	if err := l.checkPolicy(join.Asked); err != nil {
 		return t, err
 	}

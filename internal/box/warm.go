@@ -154,6 +154,9 @@ func (l *liveBox) keepUp(keep *keeper.Keep) error {
 		return l.errAlone()
 	}
 	if l.warm {
+		if err := l.checkRoot(); err != nil {
+			return err
+		}
 		if err := l.checkPolicy(keep.Asked); err != nil {
 			return err
 		}
