@@ -85,7 +85,7 @@ func (r *run) refusals(before []egress.Refusal) string {
 		if !slices.ContainsFunc(before, func(old egress.Refusal) bool {
 			return old.Host == now.Host && old.Port == now.Port && old.Reason == now.Reason && old.Count == now.Count
 		}) {
-			lines = append(lines, "refused by policy: "+strings.TrimSuffix(net.JoinHostPort(now.Host, strconv.Itoa(int(now.Port))), ":0")+"; see network.allow\n")
+			lines = append(lines, "refused by policy: "+strings.TrimSuffix(net.JoinHostPort(now.Host, strconv.Itoa(now.Port)), ":0")+"; see network.allow\n")
 		}
 	}
 	for _, c := range r.result.Commands {

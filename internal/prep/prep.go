@@ -118,7 +118,7 @@ func (h Host) Path(path string) string {
 
 // Program finds a command's program. If a box could have changed it, it must be among those bound.
 func (h Host) Program(name, path string, bound Files) (string, error) {
-	program := name
+	var program string
 	if !strings.Contains(name, "/") {
 		dirs := filepath.SplitList(path)
 		at := slices.IndexFunc(dirs, func(dir string) bool {
