@@ -80,6 +80,8 @@ func (b *Box) asking() keeper.Asked {
 	asked := keeper.Asked{Insists: b.Insists, Harness: b.Policy.Harness, Guarded: b.Guarded, Setup: b.Policy.Config.Setup}
 	if b.Insists {
 		asked.Settings = shared(b.Policy)
+	} else {
+		asked.Project = b.Policy.ProjectDigest()
 	}
 	return asked
 }

@@ -85,6 +85,10 @@ func (l *liveBox) admit(join *keeper.Join, note func(string)) (t terms, err erro
 	if err := l.checkPolicy(join.Asked); err != nil {
 		return t, err
 	}
+	if !join.Insists && join.Project != l.asked.ProjectDigest() {
+		note("warning: " + policy.ProjectFile + " or its trust has changed, but this run has the rules and grants that box " +
+			string(l.Name) + " came up with; to take up the change: cordon down" + l.flag())
+	}
 	if err := l.tryKey(); err != nil {
 		return t, err
 	}

@@ -23,6 +23,8 @@ type app struct {
 
 	logHead   string // the hash of the log's last record, inside editChanges
 	flagError error  // see discreet
+
+	applying, toldBroken bool // see loadToLook
 }
 
 // boxFlag adds -b, --box.
@@ -51,7 +53,7 @@ func refuseInsideBox(cmd *cobra.Command) error {
 // openBox returns the box that the flags name, and whether it has been made.
 // Only the default box may be named before its first run.
 func (a *app) openBox() (b *box.Box, exists bool, err error) {
-	project, p, err := a.load()
+	project, p, err := a.loadToLook()
 	if err != nil {
 		return nil, false, err
 	}

@@ -59,6 +59,7 @@ func (*unasked) Error() string {
 // no box is paused, and no project locked, while a person thinks.
 func (a *app) editAsking(edit func(*box.Box, *change.Store, cleared) error) error {
 	const mostRounds = 3
+	a.applying = true
 	done := cleared{}
 	for round := 0; ; round++ {
 		err := a.editChanges(func(b *box.Box, store *change.Store) error { return edit(b, store, done) })

@@ -94,7 +94,7 @@ func (a *app) approve(args []string, f approveFlags) error {
 	if insideBox() {
 		return fault.New("a question cannot be answered from inside a box").Hint("ask the user to run `cordon approve` in another terminal, in the project")
 	}
-	project, pol, err := a.load()
+	project, pol, err := a.loadToLook()
 	if err != nil {
 		return err
 	}

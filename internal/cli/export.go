@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -88,10 +89,33 @@ func (a *app) export(path string, f exportFlags) error {
 	if err := os.Rename(draft.Name(), path); err != nil {
 		return err
 	}
+	a.warnOfExposed(b)
 	if err := a.reportExport(done); err != nil || problem == nil {
 		return err
 	}
 	return fault.New("the log fails its check at record %d, and the page says so: %s", problem.Record, problem.Reason)
+}
+
+// warnOfExposed names the secrets whose values a run could have written to a
+// file. Export does not have the values, and a patch has to be exact.
+func (a *app) warnOfExposed(b *box.Box) {
+	var names []string
+	for r, err := range journal.Read(b.Path) {
+		if err != nil {
+			break // the log's check has reported it
+		}
+		switch e := r.Event.(type) {
+		case journal.Start:
+			names = append(names, e.Exposed...)
+		case journal.Up:
+			names = append(names, e.Exposed...)
+		}
+	}
+	slices.Sort(names)
+	names = slices.Compact(names)
+	if len(names) > 0 {
+		a.notef("warning: the box had the value of %s, and patches are not redacted; read them before you pass this on", strings.Join(names, ", "))
+	}
 }
 
 func (a *app) reportExport(done exportJSON) error {

@@ -42,7 +42,7 @@ From the boxes that stay, prune the kept output and applied patches of that age.
 }
 
 func (a *app) gc(dryRun, undo bool) error {
-	project, p, err := a.load()
+	project, p, err := a.loadToLook()
 	if err != nil {
 		return err
 	}

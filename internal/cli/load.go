@@ -33,6 +33,25 @@ func (a *app) load() (*box.Project, *policy.Policy, error) {
 	return a.loadFor(project)
 }
 
+// loadToLook is load for a command that starts and applies nothing. It does
+// without a project's file that cannot be used, so that no repository can keep
+// the user from seeing, ending or dropping what a box has done.
+func (a *app) loadToLook() (*box.Project, *policy.Policy, error) {
+	project, err := thisProject()
+	if err != nil {
+		return nil, nil, err
+	}
+	_, p, broken := a.loadFor(project)
+	if broken == nil || a.applying {
+		return project, p, broken
+	}
+	if p, err = a.merge(project, policy.Layer{Role: policy.Untrusted}); err == nil && !a.toldBroken {
+		a.toldBroken = true
+		a.notef("going on without %s, though nothing can be run or applied until it is mended: %v", policy.ProjectFile, broken)
+	}
+	return project, p, err
+}
+
 func (a *app) loadFor(project *box.Project) (*box.Project, *policy.Policy, error) {
 	file, digest, err := policy.LoadProject(project.Root)
 	if err != nil {

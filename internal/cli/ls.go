@@ -39,7 +39,7 @@ func (a *app) lsCommand() *cobra.Command {
 }
 
 func (a *app) ls(all bool) error {
-	project, p, err := a.load()
+	project, p, err := a.loadToLook()
 	if err != nil {
 		return err
 	}

@@ -31,6 +31,7 @@ func (a *app) review(paths []string, ignored bool) error {
 	if !isTerminal(a.stdin) || !isTerminal(a.stdout) || os.Getenv("TERM") == "dumb" {
 		return fault.Usage("review needs a terminal").Hint("use `cordon diff`, then `cordon apply --digest DIGEST [PATH...]`")
 	}
+	a.applying = true // a refusal should come before the user has chosen
 	b, shown, _, err := a.readChanges(paths, ignored)
 	if err != nil {
 		return err

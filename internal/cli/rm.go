@@ -34,7 +34,7 @@ func (a *app) rm(names []string, projectDir string, force bool) error {
 	if len(names) == 0 {
 		return fault.Usage("name the box to remove").Hint("`cordon ls` lists the boxes")
 	}
-	project, p, err := a.load()
+	project, p, err := a.loadToLook()
 	if err != nil {
 		return err
 	}

@@ -117,7 +117,7 @@ func (a *app) trust(yes bool) error {
 		a.notef("%s is not trusted", policy.ProjectFile)
 		return exitStatus(statusNo)
 	}
-	a.notef("%s is not trusted: run `cordon trust` in a terminal, or add --yes", policy.ProjectFile)
+	a.notef("nothing was recorded, and %s is still not trusted; to accept what is shown, type: cordon trust --yes", policy.ProjectFile)
 	return exitStatus(statusWaiting)
 }
 

@@ -63,6 +63,8 @@ type Asked struct {
 	Insists  bool
 	Settings []policy.Setting
 	Harness  string
+	// Project is the ProjectDigest of its policy.
+	Project string
 	// Guarded wants a box for a harness on the host. One of another policy ends.
 	Guarded bool
 	// Setup is as the client's configuration has it now. It runs under the box's policy.

@@ -119,6 +119,21 @@ func (p *Policy) Canonical() (data []byte) {
 	return data
 }
 
+// ProjectDigest identifies the Settings that the project's file asks for, and
+// whether it is trusted. No other layer changes it.
+func (p *Policy) ProjectDigest() string {
+	var said []string
+	for _, e := range p.entries {
+		if (e.role == Trusted || e.role == Untrusted) && e.key.Tag.Get("digest") != "-" {
+			said = append(said, fmt.Sprintf("%t %s %s", e.role == Trusted, e.key.Name, e.spell()))
+		}
+	}
+	if len(said) == 0 {
+		return ""
+	}
+	return fmt.Sprintf("%x", sha256.Sum256(fmt.Appendf(nil, "%q", sorted(said))))
+}
+
 // Digest identifies the policy's Settings.
 func (p *Policy) Digest() string {
 	sum := sha256.Sum256(p.Canonical())
