@@ -3,90 +3,73 @@ package hook
 import (
 	"slices"
 	"strings"
-
-	"mvdan.cc/sh/v3/syntax"
+	"unicode/utf8"
 )
 
-// maxSimple bounds the parser's work, and so its depth.
+// maxSimple is the longest line that may be a simple call.
 const maxSimple = 32 << 10
 
 // SimpleCall returns the words of a line that is one call of a listed program
 // and nothing else: no assignment, redirection, substitution, expansion, job or
 // second command. Otherwise it returns nil.
+//
+// It knows only blanks and quotes, and refuses whatever else means something to
+// bash or zsh. The tests hold it against a full parser, which to link would slow
+// the start of every command.
 func SimpleCall(line string, listed []string) (argv []string) {
-	// The parser passes over a NUL, and a CR at the end of a line. A shell does not.
-	if len(listed) == 0 || len(line) > maxSimple || strings.ContainsAny(line, "\x00\r") {
+	if len(listed) == 0 || len(line) > maxSimple || strings.ContainsAny(line, "\x00\r") || !utf8.ValidString(line) {
 		return nil
 	}
-	file, err := syntax.NewParser(syntax.Variant(syntax.LangBash), syntax.KeepComments(true)).Parse(strings.NewReader(line), "")
-	if err != nil || len(file.Stmts) != 1 || len(file.Last) > 0 {
-		return nil
-	}
-	s := file.Stmts[0]
-	call, ok := s.Cmd.(*syntax.CallExpr)
-	if !ok || s.Negated || s.Background || s.Coprocess || s.Semicolon.IsValid() || len(s.Redirs)+len(s.Comments)+len(call.Assigns) > 0 {
-		return nil
-	}
-	for _, w := range call.Args {
-		arg, ok := literal(w)
+	for rest := strings.TrimLeft(line, " \t\n"); strings.TrimLeft(rest, " \t\n") != ""; {
+		word, after, ok := cutWord(rest)
 		if !ok {
 			return nil
 		}
-		argv = append(argv, arg)
+		argv, rest = append(argv, word), strings.TrimLeft(after, " \t")
 	}
-	if len(argv) == 0 || !slices.Contains(listed, argv[0]) {
+	if len(argv) == 0 || !slices.Contains(listed, argv[0]) || isSyntax(argv[0]) {
 		return nil
 	}
 	return argv
 }
 
-// literal returns a word's value, if neither bash nor zsh would expand any of it.
-func literal(w *syntax.Word) (string, bool) {
-	var value strings.Builder
-	for _, part := range w.Parts {
-		switch p := part.(type) {
-		case *syntax.Lit:
-			if !unescape(&value, p.Value, false) {
-				return "", false
-			}
-		case *syntax.SglQuoted:
-			if value.WriteString(p.Value); p.Dollar {
-				return "", false
-			}
-		case *syntax.DblQuoted:
-			for _, part := range p.Parts {
-				if lit, ok := part.(*syntax.Lit); !ok || !unescape(&value, lit.Value, true) {
-					return "", false
-				}
-			}
-			if p.Dollar {
-				return "", false
-			}
-		default:
-			return "", false
-		}
-	}
-	return value.String(), true
+// isSyntax reports whether a line's first word may be other than a program's name.
+func isSyntax(word string) bool {
+	const reserved = "! [[ ]] { } case coproc declare do done elif else esac export fi for function if in let local " +
+		"nameref readonly select then time typeset until while"
+	return strings.Contains(word, "=") || slices.Contains(strings.Fields(reserved), word)
 }
 
-// unescape adds text to a word's value, and reports whether it was plain.
-func unescape(value *strings.Builder, text string, quoted bool) bool {
-	for i := 0; i < len(text); i++ {
-		c, sofar := text[i], value.String()
-		switch {
-		case c == '\\' && (i+1 == len(text) || text[i+1] == '\n'):
-			return false
-		case c == '\\' && (!quoted || strings.IndexByte("$`\"\\", text[i+1]) >= 0):
-			i++
-		case c == '$' || c == '`':
-			return false
-		case quoted:
-		case strings.IndexByte("*?[]{}", c) >= 0, c == '=' && sofar == "":
-			return false
-		case c == '~' && (sofar == "" || strings.IndexByte("=:", sofar[len(sofar)-1]) >= 0):
-			return false
-		}
-		value.WriteByte(text[i])
+// cutWord returns the value of the word that text begins with, if no shell would
+// expand any of it.
+func cutWord(text string) (word, rest string, ok bool) {
+	if text[0] == '#' || text[0] == '\n' {
+		return "", "", false
 	}
-	return true
+	var value []byte
+	var quote byte // the one that is open
+	for i := 0; i < len(text); i++ {
+		switch c := text[i]; {
+		case c == quote:
+			quote = 0
+			continue
+		case quote == '\'':
+		case c == '\\' && (i+1 == len(text) || text[i+1] == '\n'), c == '$', c == '`':
+			return "", "", false
+		case c == '\\' && (quote == 0 || among(text[i+1], "$`\"\\")):
+			i++
+		case quote != 0:
+		case among(c, `'"`):
+			quote = c
+			continue
+		case among(c, " \t\n"):
+			return string(value), text[i:], true
+		case among(c, ";&|<>()*?[]{}"), c == '=' && len(value) == 0, c == '~' && (len(value) == 0 || among(value[len(value)-1], "=:")):
+			return "", "", false
+		}
+		value = append(value, text[i])
+	}
+	return string(value), "", quote == 0
 }
+
+func among(c byte, set string) bool { return strings.IndexByte(set, c) >= 0 }
