@@ -117,7 +117,7 @@ func makeSources(v *view.View) error {
 				return err
 			}
 		case e.Kind == wire.Overlay:
-			if err := errors.Join(os.MkdirAll(e.Work, 0o700), os.MkdirAll(e.Upper, 0o755)); err != nil {
+			if err := errors.Join(readyWork(e.Mount), os.MkdirAll(e.Upper, 0o755)); err != nil {
 				return err
 			}
 		}
