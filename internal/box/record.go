@@ -12,6 +12,7 @@ import (
 func (r *run) startRecord() journal.Start {
 	a := r.access
 	r.policyKept.Do(func() {
+		journal.Prepare()
 		r.keepPolicy()
 		r.digest = r.Policy.Digest()
 	})
