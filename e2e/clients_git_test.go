@@ -151,6 +151,7 @@ func TestSSHTakesNoOffenceAtItsSystemConfiguration(t *testing.T) {
 
 func TestFetchFromAForgeButNeverPush(t *testing.T) {
 	w, f := inWorld(t, "git"), newForge(t)
+	w.allowPush() // so that the gateway is what stops it
 	s := w.serveSite(f.http())
 	const script = "git clone -q $URL/org/repo.git /tmp/repo" + commitAndPush
 	fetchOnly := s.known("--allow", "GET,HEAD "+s.host+"/org/**", "--allow", "POST "+s.host+"/org/*/git-upload-pack")
