@@ -99,6 +99,9 @@ func (w *writer) verdict(r journal.Report) {
 		class += " partly"
 	}
 	w.printf("<div class=\"%s\"><p><b>The log matched its seal when this page was made:</b> %s, at the level %s.</p>\n", class, text.Count(int(r.Records), "record"), r.Level)
+	for _, e := range r.Earlier {
+		w.printf("<p>Up to record %d it was sealed with an earlier key, at the level %s.</p>\n", e.Records, e.Level)
+	}
 	if r.Unattested > 0 {
 		w.printf("<p>Unattested: %s, sealed only after a crash.</p>\n", text.Count(int(r.Unattested), "record"))
 	}
