@@ -20,7 +20,7 @@ import (
 // the guest's own finding, made before anything untrusted has run.
 func (g *process) Measure(ready *wire.Ready) (backend.Layers, error) {
 	proc := strconv.Itoa(g.child.PID)
-	status, own := clone.ReadProc(proc+"/status"), clone.ReadProc("thread-self/status")
+	status, own := clone.ReadProc(proc+"/status"), g.ownStatus()
 	found := map[string]bool{
 		"no_new_privs":    field(status, "NoNewPrivs") == "1",
 		"seccomp":         field(status, "Seccomp") == "2" && count(status, "Seccomp_filters") > count(own, "Seccomp_filters"),

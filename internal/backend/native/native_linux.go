@@ -30,6 +30,7 @@ type process struct {
 	landlock   bool
 	limits     *limits
 	namespaces func() map[string]bool
+	ownStatus  func() string
 	reaped     bool
 }
 
@@ -68,7 +69,8 @@ func (Backend) Start(p *policy.Policy) (backend.Guest, error) {
 	socket := wire.NewUnix(child.Socket)
 	g := &process{child: child, socket: socket, conn: wire.NewConn(socket), landlock: !p.WithoutLandlock, limits: limits}
 	g.namespaces = sync.OnceValue(func() map[string]bool { return measureNamespaces(child.PID) })
-	go g.namespaces()
+	g.ownStatus = sync.OnceValue(func() string { return clone.ReadProc("thread-self/status") })
+	go func() { g.namespaces(); g.ownStatus() }()
 	return g, nil
 }
 
