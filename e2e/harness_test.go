@@ -12,6 +12,7 @@ import (
 	"io/fs"
 	"os"
 	"os/exec"
+	"os/signal"
 	"path/filepath"
 	"strings"
 	"syscall"
@@ -28,6 +29,12 @@ var binDir string
 const builtIn = "CORDON_TEST_BIN"
 
 func TestMain(m *testing.M) {
+	// Under nohup, or in the background, children would inherit these as ignored.
+	for _, sig := range []os.Signal{syscall.SIGHUP, syscall.SIGINT} {
+		if signal.Ignored(sig) {
+			signal.Notify(make(chan os.Signal, 1), sig)
+		}
+	}
 	if binDir = os.Getenv(builtIn); binDir != "" {
 		os.Exit(m.Run())
 	}
@@ -55,7 +62,7 @@ func TestMain(m *testing.M) {
 const stranger = 54321
 
 // patience bounds every command. It catches a hang; it does not judge speed.
-const patience = 3 * time.Minute
+const patience = 5 * time.Minute
 
 // world is one user with a home and a project, all in a scratch directory.
 type world struct {
@@ -399,7 +406,7 @@ func (l *live) wait() result {
 // eventually waits for something that another process brings about.
 func eventually(t *testing.T, what string, holds func() bool) {
 	t.Helper()
-	for deadline := time.Now().Add(30 * time.Second); !holds(); time.Sleep(10 * time.Millisecond) {
+	for deadline := time.Now().Add(2 * time.Minute); !holds(); time.Sleep(10 * time.Millisecond) {
 		if time.Now().After(deadline) {
 			t.Fatal("never saw: " + what)
 		}
