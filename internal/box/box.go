@@ -40,6 +40,7 @@ import (
 	"cordon/internal/change"
 	"cordon/internal/commits"
 	"cordon/internal/fault"
+	"cordon/internal/fsx"
 	"cordon/internal/journal"
 	"cordon/internal/policy"
 )
@@ -145,23 +146,7 @@ func (b *Box) create() error {
 	if err := os.MkdirAll(b.Path, 0o700); err != nil {
 		return err
 	}
-	return writeWhole(filepath.Join(b.Path, "box.json"), append(data, '\n'))
-}
-
-// writeWhole replaces a small file so that nobody ever sees a part of it.
-func writeWhole(path string, data []byte) error {
-	f, err := os.CreateTemp(filepath.Dir(path), ".new-")
-	if err != nil {
-		return err
-	}
-	_, err = f.Write(data)
-	if err = errors.Join(err, f.Sync(), f.Close()); err == nil {
-		err = os.Rename(f.Name(), path)
-	}
-	if err != nil {
-		_ = os.Remove(f.Name())
-	}
-	return err
+	return fsx.Replace(filepath.Join(b.Path, "box.json"), append(data, '\n'), 0o600)
 }
 
 // Changes opens the box's pending file changes.

@@ -28,8 +28,9 @@ type launch struct {
 	taken bool
 }
 
-func (b *Box) launch(p *policy.Policy) *launch {
-	var walls backend.Backend = native.Backend{}
+func (b *Box) launch(p *policy.Policy) *launch { return launchIn(native.Backend{}, p) }
+
+func launchIn(walls backend.Backend, p *policy.Policy) *launch {
 	l := &launch{wait: sync.OnceValues(func() (backend.Guest, error) { return walls.Start(p) })}
 	go l.wait() //nolint:errcheck // take or abandon has the result
 	return l

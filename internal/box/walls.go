@@ -3,7 +3,6 @@ package box
 import (
 	"errors"
 	"fmt"
-	"sync"
 
 	"cordon/internal/backend"
 	"cordon/internal/backend/host"
@@ -27,12 +26,7 @@ func (b *Box) walls() backend.Backend {
 func (b *Box) features() backend.Features { return b.walls().Features() }
 
 // launchOwn is launch for the box's own runs. An errand always has native walls.
-func (b *Box) launchOwn() *launch {
-	walls, p := b.walls(), b.Policy
-	l := &launch{wait: sync.OnceValues(func() (backend.Guest, error) { return walls.Start(p) })}
-	go l.wait() //nolint:errcheck // take or abandon has the result
-	return l
-}
+func (b *Box) launchOwn() *launch { return launchIn(b.walls(), b.Policy) }
 
 // Uncontained reports whether the box's policy gives a run no walls.
 func (b *Box) Uncontained() bool { return !b.features().Has(backend.Walls) }

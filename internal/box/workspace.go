@@ -245,7 +245,7 @@ func (w *workspace) survey() (stop func()) {
 				continue
 			}
 			reason, err := replica.Survey(ctx, l.lower)
-			if err == nil && writeWhole(l.surveyFile(), []byte(reason)) == nil && reason != "" && !l.copied {
+			if err == nil && fsx.Replace(l.surveyFile(), []byte(reason), 0o600) == nil && reason != "" && !l.copied {
 				news = append(news, "later runs will use the copying workspace, as this one could not write everywhere: "+reason)
 			}
 		}
