@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os/exec"
 	"path/filepath"
+	"strings"
 
 	"cordon/internal/journal"
 )
@@ -12,6 +13,16 @@ import (
 func (s *site) bubblewrap() entrant {
 	return s.entrant("bubblewrap", 0, "bwrap", "--unshare-all", "--ro-bind", "/usr", "/usr", "--ro-bind", "/etc", "/etc",
 		"--symlink", "usr/lib", "/lib", "--symlink", "usr/lib64", "/lib64", "--proc", "/proc", "--dev", "/dev", "--bind", s.dir, s.dir, "/usr/bin/true")
+}
+
+// hook is a call as Claude Code makes it before a command.
+func (s *site) hook(name string, target float64, flags ...string) entrant {
+	request := fmt.Sprintf(`{"hook_event_name": "PreToolUse", "cwd": %q, "tool_name": "Bash", "tool_input": {"command": "go test ./... | tail"}}`, s.dir)
+	return entrant{name: name, target: target, command: func() *exec.Cmd {
+		cmd := s.command(true, append([]string{"cordon", "hook", "claude"}, flags...)...)
+		cmd.Stdin = strings.NewReader(request)
+		return cmd
+	}}
 }
 
 // start races `true` in each sandbox.
@@ -27,6 +38,7 @@ func (l *lab) start() error {
 		s.entrant("`cordon run -- true`, cold", 2, "cordon", "run", "--", "true"),
 		s.entrant("the same with `--allow` and `--secret`", 2.3, "cordon", "run", "--allow", "api.test", "--secret", "KEY@api.test", "--", "true"),
 		s.entrant("the same on a warm box", 1, "cordon", "run", "-b", "warm", "--", "true"),
+		s.hook("`cordon hook claude`", 1), s.hook("the same with `--mode audit`, which seals a record", 0, "--mode", "audit"),
 	)
 	if err = errors.Join(err, s.sh("cordon down -b warm")); err != nil || !l.peers {
 		return err
