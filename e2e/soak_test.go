@@ -214,6 +214,7 @@ func (s *soak) keepOne(runs, kills int) {
 	for _, kind := range []string{"up", "run", "apply", "run", "diff"} { // some descriptors are opened on first use
 		s.round(false, kind)
 	}
+	s.box("true").ok() // a quiet run makes no summary
 	keeper, before := s.keeper, s.descriptors()
 	for s.runs < runs || s.kills < kills {
 		switch {
