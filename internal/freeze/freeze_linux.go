@@ -1,8 +1,9 @@
 // Package freeze holds the processes of a PID namespace still.
 //
 // It attaches to them as a debugger does. Unlike SIGSTOP, that is invisible to
-// a shell that waits for its job, cannot be undone by SIGCONT, leaves a stopped
-// process stopped, and ends when the caller does, however that comes about.
+// a shell that waits for its job, cannot be undone by SIGCONT, and leaves a
+// stopped process stopped. If the caller dies, the paused die with it, before
+// they can write to what another process takes to be still.
 // Unlike a cgroup's freezer, it needs nothing delegated: whoever made a user
 // namespace may trace all that runs in it.
 package freeze
@@ -32,6 +33,10 @@ const (
 	poll   = 200 * time.Microsecond
 )
 
+// inForce is held for the length of a pause. A thread that an earlier pause has
+// yet to let go of must stay stopped meanwhile.
+var inForce sync.Mutex
+
 // Namespace pauses every process in the PID namespace of first but first
 // itself. It returns once they are still, with their number.
 func Namespace(first int) (resume func(), processes int, err error) {
@@ -44,13 +49,18 @@ func Namespace(first int) (resume func(), processes int, err error) {
 		// A tracer is one thread. It must not end, as it may be a guest's parent.
 		runtime.LockOSThread()
 		defer runtime.UnlockOSThread()
+		inForce.Lock()
 		paused <- f.pause()
 		<-release
 		f.letGo()
+		inForce.Unlock()
 		close(resumed)
 		// One that is blocked stops when its call returns, and only then can go.
-		for ; len(f.held) > 0; f.letGo() {
+		for len(f.held) > 0 {
 			time.Sleep(5 * time.Millisecond)
+			inForce.Lock()
+			f.letGo()
+			inForce.Unlock()
 		}
 	}()
 	resume = sync.OnceFunc(func() {
@@ -137,12 +147,12 @@ func (f *freezer) round(waited time.Duration) (moving int, err error) {
 }
 
 func (f *freezer) attach(thread int) (attached bool, err error) {
-	if err := unix.PtraceSeize(thread); err != nil {
+	if err := seize(thread); err != nil {
 		// It has ended, or it has a tracer, which will leave it stopped.
 		if state, tracer := status(thread); hasEnded(state) || tracer || errors.Is(err, unix.ESRCH) {
 			return false, nil
 		}
-		if unix.PtraceSeize(thread) != nil { // its tracer may have just left
+		if seize(thread) != nil { // its tracer may have just left
 			return false, fault.New("cannot pause the box's processes: ptrace: %w", err).
 				Hint("kernel.yama.ptrace_scope=3 or an outer sandbox forbids that; wait for the box's runs to end")
 		}
@@ -150,6 +160,13 @@ func (f *freezer) attach(thread int) (attached bool, err error) {
 	f.held[thread] = true
 	_ = unix.PtraceInterrupt(thread) // it fails only for one that has ended
 	return true, nil
+}
+
+func seize(thread int) error {
+	if _, _, errno := unix.Syscall6(unix.SYS_PTRACE, unix.PTRACE_SEIZE, uintptr(thread), 0, unix.PTRACE_O_EXITKILL, 0, 0); errno != 0 {
+		return errno
+	}
+	return nil
 }
 
 // status returns a thread's state, which is 0 if it has gone.
