@@ -164,7 +164,7 @@ func (a *aftermath) expectNothingLeft() {
 	lock, err := os.Open(w.logDir() + "/lock")
 	must(w.t, err)
 	defer lock.Close()
-	if err := syscall.Flock(int(lock.Fd()), syscall.LOCK_EX|syscall.LOCK_NB); err != nil || w.read(lock.Name()) != "-" {
+	if err := syscall.Flock(int(lock.Fd()), syscall.LOCK_EX|syscall.LOCK_NB); err != nil || !strings.HasPrefix(w.read(lock.Name()), "-") {
 		w.t.Errorf("the box's lock says %q: %v", w.read(lock.Name()), err)
 	}
 }

@@ -14,7 +14,7 @@ import (
 	"cordon/internal/mountinfo"
 )
 
-// Whoever changes a box holds an exclusive flock on its lock file, whose one
+// Whoever changes a box holds an exclusive flock on its lock file, whose first
 // byte says what for. A byte other than idle in a file that nobody holds shows
 // that the last holder was killed. Everyone who uses the box, throwaway runs
 // included, also holds a shared flock on its directory, to keep rm away.
@@ -133,7 +133,7 @@ func (b *Box) lock(purpose byte) (unlock func(), err error) {
 	}
 	if l.interrupted {
 		mounts, _ := mountinfo.Read()
-		defer cgroup.Sweep(mounts) // by then the killed box has had time to end
+		defer cgroup.Sweep(mounts) // recovery waits for the killed box to end
 	}
 	b.tendReserve()
 	if err = b.recover(l.interrupted); err == nil {

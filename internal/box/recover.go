@@ -17,6 +17,7 @@ func (b *Box) recover(interruptedRun bool) error {
 	}
 	layers := b.layers(changes.Upper())
 	if interruptedRun {
+		b.awaitOrphans()
 		b.awaitBorrower()
 		err = mendTorn(layers)
 	}

@@ -18,6 +18,7 @@ func (l *liveBox) serve() {
 	if l.listener == nil {
 		return
 	}
+	l.noteGuest()
 	go l.listener.Serve(l)
 	go func() {
 		select {

@@ -11,3 +11,6 @@ func (g *process) Pause() (resume func(), processes int, err error) {
 	}
 	return freeze.Namespace(g.child.PID)
 }
+
+// PID is the guest's, on the host.
+func (g *process) PID() int { return g.child.PID }
