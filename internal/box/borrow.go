@@ -118,6 +118,9 @@ func (l *loan) claim(b *Box, files []*os.File) (err error) {
 	if l.lock, err = os.OpenFile(b.loanFile(), os.O_RDONLY|os.O_CREATE, 0o600); err == nil {
 		err = unix.Flock(int(l.lock.Fd()), unix.LOCK_EX)
 	}
+	if err == nil && l.HungUp() {
+		return keeper.ErrAbsent // whoever has the box by now may not have waited
+	}
 	if err == nil && len(files) > 0 {
 		l.view, err = openView(files[0])
 	}
