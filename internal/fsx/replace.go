@@ -5,27 +5,39 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+
+	"golang.org/x/sys/unix"
 )
 
 // Replace puts data at path so that nobody ever sees a part of it, also after
 // a power cut. A link at path is replaced, not followed.
 func Replace(path string, data []byte, mode fs.FileMode) error {
-	return replace(path, data, mode, (*os.File).Sync)
+	return replace(path, data, mode, (*os.File).Sync, os.Rename)
 }
 
 // ReplaceUnsynced is Replace for a file that a power cut may take or leave empty.
 func ReplaceUnsynced(path string, data []byte, mode fs.FileMode) error {
-	return replace(path, data, mode, func(*os.File) error { return nil })
+	return replace(path, data, mode, func(*os.File) error { return nil }, swapIn)
 }
 
-func replace(path string, data []byte, mode fs.FileMode, sync func(*os.File) error) error {
+// swapIn is os.Rename without the writing out that ext4 starts for a file which
+// takes another's place.
+func swapIn(from, to string) error {
+	if info, err := os.Lstat(to); err != nil || !info.Mode().IsRegular() ||
+		unix.Renameat2(unix.AT_FDCWD, from, unix.AT_FDCWD, to, unix.RENAME_EXCHANGE) != nil {
+		return os.Rename(from, to)
+	}
+	return os.Remove(from)
+}
+
+func replace(path string, data []byte, mode fs.FileMode, sync func(*os.File) error, rename func(from, to string) error) error {
 	f, err := os.CreateTemp(filepath.Dir(path), ".new-")
 	if err != nil {
 		return err
 	}
 	_, err = f.Write(data)
 	if err = errors.Join(err, f.Chmod(mode), sync(f), f.Close()); err == nil {
-		err = os.Rename(f.Name(), path)
+		err = rename(f.Name(), path)
 	}
 	if err != nil {
 		_ = os.Remove(f.Name())
