@@ -197,6 +197,9 @@ func (s *soak) churn(runs, kills int) {
 	for s.runs < runs || s.kills < kills {
 		switch {
 		case s.due(runs, kills):
+			if s.keeper == 0 && s.random.IntN(3) == 0 {
+				s.round(false, "up")
+			}
 			s.round(true, s.pick("run", "run", "run", "run run", "run run run", "run apply", "apply run", "apply", "up", "up run", "down", "throwaway")...)
 			s.expectOnly(s.keeper)
 		case s.random.IntN(5) == 0:
