@@ -5,6 +5,7 @@ package cli
 import (
 	"errors"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -16,47 +17,36 @@ import (
 
 // commands lists every command, in the order of the help.
 func (a *app) commands() []*cobra.Command {
-	return []*cobra.Command{
-		a.runCommand(),
-		a.shellCommand(),
-		a.taskCommand(),
-		a.upCommand(),
-		a.downCommand(),
-		a.statusCommand(),
-		a.diffCommand(),
-		a.reviewCommand(),
-		a.openCommand(),
-		a.applyCommand(),
-		a.discardCommand(),
-		a.undoCommand(),
-		a.initCommand(),
-		a.policyCommand(),
-		a.trustCommand(),
-		a.allowCommand(),
-		a.approveCommand(),
-		a.dropCommand(),
-		a.secretCommand(),
-		a.lsCommand(),
-		a.rmCommand(),
-		a.gcCommand(),
-		a.volumeCommand(),
-		a.logCommand(),
-		a.verifyCommand(),
-		a.exportCommand(),
-		a.mcpCommand(),
-		a.shimCommand(),
-		a.containCommand(),
-		a.installCommand(),
-		a.uninstallCommand(),
-		a.hookCommand(),
-		a.passthroughCommand(),
-		a.telemetryCommand(),
-		a.telemetrySendCommand(),
-		a.doctorCommand(),
-		a.doctorProbeCommand(),
-		a.redteamCommand(),
-		a.redteamProbeCommand(),
+	return slices.Concat(
+		group("Run, review and apply",
+			a.runCommand(), a.diffCommand(), a.applyCommand(), a.statusCommand(), a.reviewCommand(),
+			a.openCommand(), a.discardCommand(), a.undoCommand(), a.shellCommand(), a.taskCommand(),
+		),
+		group("Boxes",
+			a.upCommand(), a.downCommand(), a.lsCommand(), a.rmCommand(), a.gcCommand(),
+			a.volumeCommand(),
+		),
+		group("Policy and secrets",
+			a.initCommand(), a.policyCommand(), a.trustCommand(), a.allowCommand(), a.approveCommand(),
+			a.dropCommand(), a.secretCommand(),
+		),
+		group("A harness that stays on the host",
+			a.installCommand(), a.uninstallCommand(), a.hookCommand(), a.shimCommand(), a.mcpCommand(),
+			a.containCommand(), a.passthroughCommand(),
+		),
+		group("Evidence and checks",
+			a.logCommand(), a.verifyCommand(), a.exportCommand(), a.doctorCommand(), a.redteamCommand(),
+			a.telemetryCommand(), a.doctorProbeCommand(), a.redteamProbeCommand(), a.telemetrySendCommand(),
+		),
+	)
+}
+
+// group puts commands under one heading of the help.
+func group(heading string, commands ...*cobra.Command) []*cobra.Command {
+	for _, cmd := range commands {
+		cmd.GroupID = heading
 	}
+	return commands
 }
 
 // commandsFor spares the commands that wrap every other the making of the rest.
@@ -99,7 +89,12 @@ func Main(args []string) int {
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
-	root.AddCommand(a.commandsFor(args)...)
+	for _, cmd := range a.commandsFor(args) {
+		if cmd.GroupID != "" && !root.ContainsGroup(cmd.GroupID) {
+			root.AddGroup(&cobra.Group{ID: cmd.GroupID, Title: cmd.GroupID + ":"})
+		}
+		root.AddCommand(cmd)
+	}
 	// Whatever fails before a command is entered is bad usage.
 	entered := false
 	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error {
