@@ -91,7 +91,7 @@ func (a *app) approve(args []string, f approveFlags) error {
 	if err := f.check(len(args) > 0); err != nil {
 		return err
 	}
-	if insideBox() {
+	if box.Inside() {
 		return fault.New("a question cannot be answered from inside a box").Hint("ask the user to run `cordon approve` in another terminal, in the project")
 	}
 	project, pol, err := a.loadToLook()

@@ -1,17 +1,16 @@
 package cli
 
 import (
-	"os"
 	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
+	"cordon/internal/box"
 	"cordon/internal/fault"
 	"cordon/internal/inside"
 	"cordon/internal/policy"
 	"cordon/internal/ratchet"
-	"cordon/internal/view"
 )
 
 func (a *app) dropCommand() *cobra.Command {
@@ -26,11 +25,6 @@ back; a person outside can, with allow or approve. The change is logged.`,
 	}
 	cmd.Flags().SetInterspersed(false)
 	return cmd
-}
-
-func insideBox() bool {
-	_, err := os.Stat(view.BinDir)
-	return err == nil
 }
 
 func drop(args []string) error {
@@ -48,7 +42,7 @@ func drop(args []string) error {
 			return err
 		}
 	}
-	if !insideBox() {
+	if !box.Inside() {
 		return fault.New("`cordon drop` works only inside a box").Hint("from outside, use `cordon secret revoke NAME`, or start the run with --deny")
 	}
 	for _, match := range matches {
