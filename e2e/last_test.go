@@ -13,6 +13,8 @@ func TestLastRepeatsARun(t *testing.T) {
 		w.cordon("run", "no-such-command").exits(127)
 		w.cordon("run", "--last").exits(3).prints("run sub 2 it's\n").says("again: cordon run -b run -- sh")
 		w.cordon("run", "--last", "--rm").exits(3).prints("run sub 1 it's\n")
+		w.cordon("-b", "run", "--timeout=1h", "run", "printenv", "CORDON_BOX").ok()
+		w.cordon("run", "--last").ok().prints("run\n").says("again: cordon run -b run --timeout=1h -- printenv")
 		w.cordon("run", "--last", "true").exits(125).says("takes none")
 	})
 }

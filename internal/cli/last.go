@@ -13,16 +13,27 @@ import (
 	"cordon/internal/text"
 )
 
-// flagWords is what was typed between `run` and its command.
+// commandAt finds the name of cordon's command, which may follow flags with values.
+func commandAt(words []string) (at int) {
+	for at < len(words)-1 && strings.HasPrefix(words[at], "-") {
+		if word := words[at]; !strings.Contains(word, "=") && (len(word) == 2 || strings.HasPrefix(word, "--")) {
+			at++
+		}
+		at++
+	}
+	return min(at, len(words)-1)
+}
+
+// flagWords is what was typed before a run's command, but for `run` itself.
 func flagWords(argv []string) []string {
 	words := os.Args[1 : len(os.Args)-len(argv)]
-	at := slices.Index(words, "run")
+	at := commandAt(words)
 	return slices.Concat(words[:at], words[at+1:])
 }
 
 // remember keeps a run for --last. To go without is no reason to fail it.
 func remember(project *box.Project, argv []string, result box.Result) {
-	if os.Args[1] != "run" {
+	if words := os.Args[1:]; words[commandAt(words)] != "run" {
 		return
 	}
 	last := lastrun.Of(project.Dir, flagWords(argv), argv)
