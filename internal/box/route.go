@@ -12,6 +12,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"cordon/internal/fault"
 	"cordon/internal/policy"
 	"cordon/internal/router"
 )
@@ -35,6 +36,9 @@ func (l *liveBox) publishAll() (err error) {
 	for _, port := range slices.Compact(slices.Sorted(slices.Values(ports))) {
 		wantsUnnamed := slices.Contains(shared, port)
 		switch err := l.route(port, wantsUnnamed); {
+		case errors.Is(err, router.ErrTaken) && wantsUnnamed:
+			return fault.New("--publish %d: another box on that port is also called %s in its address", port, router.Label(string(l.Name))).
+				Hint("choose a name that differs in a letter or a digit")
 		case err != nil && wantsUnnamed:
 			return cannotPublish(policy.Publish{Host: loopback(port), Port: port}, err)
 		case errors.Is(err, unix.EADDRINUSE):

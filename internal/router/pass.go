@@ -17,8 +17,8 @@ const (
 	mostWaiting = 256
 	// patience is how long they have, and how long a route's owner has to take one.
 	patience = time.Minute
-	// shy is how long a client may be silent before it is taken to be waiting for
-	// the server to speak first, as those of SSH and MySQL do.
+	// shy is how long a client may pause before it is taken to be waiting for the
+	// server, as those of SSH and MySQL do before they have said anything.
 	shy = 200 * time.Millisecond
 )
 
@@ -42,11 +42,11 @@ func (r *Route) serveFront() {
 }
 
 func (r *Route) route(c *net.TCPConn) {
-	want, silent := peek(c, shy)
-	// A browser opens connections before it has a use for them, so silence
+	want := peek(c, shy)
+	// A browser opens connections before it has a use for them, so a pause
 	// decides only where there is no other box that it could mean.
-	if silent && !onlyUnnamed(r.held()) || !silent && !want.known {
-		if want, _ = peek(c, patience); !want.known {
+	if !want.known && !onlyUnnamed(r.held()) {
+		if want = peek(c, patience); !want.known {
 			return
 		}
 	}
@@ -68,21 +68,21 @@ func (r *Route) route(c *net.TCPConn) {
 func onlyUnnamed(held []string) bool { return len(held) == 2 && slices.Contains(held, unnamed) }
 
 // peek reads what a client wants, and leaves its bytes for the box.
-func peek(c *net.TCPConn, limit time.Duration) (want wish, silent bool) {
+func peek(c *net.TCPConn, limit time.Duration) (want wish) {
 	raw, err := c.SyscallConn()
 	if err != nil || c.SetReadDeadline(time.Now().Add(limit)) != nil {
-		return wish{}, false
+		return wish{}
 	}
-	head, silent := make([]byte, maxHead), true
+	head := make([]byte, maxHead)
 	_ = raw.Read(func(fd uintptr) bool {
 		n, _, err := unix.Recvfrom(int(fd), head, unix.MSG_PEEK)
 		if err != nil {
 			return !errors.Is(err, unix.EAGAIN)
 		}
-		want, silent = read(head[:n]), n == 0
+		want = read(head[:n])
 		return want.known || n == 0
 	})
-	return want, silent
+	return want
 }
 
 func (r *Route) pass(c *net.TCPConn, name string) error {

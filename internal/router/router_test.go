@@ -101,6 +101,9 @@ func TestRoutesShareAPortAndOutlastEachOther(t *testing.T) {
 		t.Errorf("a client that waits for the server got %q", greeting)
 	}
 	_ = silent.Close()
+	if got := say(t, a, "PING"); got != hostA+" PING" {
+		t.Errorf("a message that only begins like a request got %q", got)
+	}
 
 	if _, err := Open(dir, hostA, port, false); !errors.Is(err, ErrTaken) {
 		t.Errorf("a second claim gave %v", err)
