@@ -12,6 +12,7 @@ import (
 	"cordon/internal/change/patch"
 	"cordon/internal/commits"
 	"cordon/internal/fault"
+	"cordon/internal/journal"
 	"cordon/internal/text"
 )
 
@@ -92,7 +93,8 @@ func (a *app) diff(paths []string, f diffFlags) error {
 	case a.json:
 		return d.writeJSON(b, !f.stat && !f.nameStatus)
 	case len(set.Changes) == 0 && d.work.Empty():
-		a.note("no changes")
+		last, _ := journal.LastRun(b.Path) // status reports a log that cannot be read
+		a.note(nothingPending(b, last))
 		return nil
 	case f.commits:
 		write = func(out *bufio.Writer) error { return d.writeCommits(b, out) }

@@ -16,6 +16,7 @@ import (
 	"cordon/internal/commits"
 	"cordon/internal/journal"
 	"cordon/internal/keeper"
+	"cordon/internal/policy"
 	"cordon/internal/text"
 )
 
@@ -104,10 +105,23 @@ func describeLastRun(r *journal.Run) *lastRunJSON {
 	return j
 }
 
+// nothingPending describes a box that holds no change. That says nothing about
+// the project if the last run wrote through.
+func nothingPending(b *box.Box, last *journal.Run) string {
+	if last == nil || last.Start.Workspace != string(policy.Direct) || last.Start.Purpose == journal.ForPrep {
+		return "no changes"
+	}
+	const direct = "nothing to apply, since its last run's edits went straight to the project"
+	if b.Repo == nil {
+		return direct
+	}
+	return direct + "; see `git status`"
+}
+
 func (a *app) printStatus(b *box.Box, set *change.Set, work commits.Work, last *journal.Run, busy bool, live *keeper.State) error {
 	out := bufio.NewWriter(a.stdout)
 	if pending := (box.Pending{Files: set, Git: work}); pending.Empty() {
-		fmt.Fprintf(out, "box %s: no changes\n", b.Name)
+		fmt.Fprintf(out, "box %s: %s\n", b.Name, nothingPending(b, last))
 	} else {
 		fmt.Fprintf(out, "box %s: %s\n", b.Name, describePending(pending))
 	}

@@ -37,6 +37,10 @@ func (a *app) refusals(b *box.Box, r box.Result) {
 			a.notef("refused %s; `cordon log%s` has them all", text.Count(len(r.Refused)-i, "more host"), a.inBox(b))
 			break
 		}
+		// The commands of hooks and shims take no flags.
+		if host, ok := strings.CutPrefix(refusal.Flag, "--allow "); ok && b.Guarded && !strings.Contains(host, " --") {
+			refusal.Flag = fmt.Sprintf("the user can run `cordon allow%s %s`", a.inBox(b), host)
+		}
 		a.note(describeRefusal(refusal))
 	}
 	for i, c := range r.Commands {
