@@ -97,7 +97,7 @@ func (b *Box) checkGuardable() error {
 		return fault.New("the working directory, %s, is outside the project, %s, so the command was not run", b.Dir, b.Root).
 			Hint("start commands in the project; the box sees nothing else of yours")
 	}
-	return nil
+	return b.checkOwnProgram()
 }
 
 func (b *Box) joinGuarded(ctx context.Context, c Contained, signals func() <-chan os.Signal) (Result, error) {

@@ -31,9 +31,8 @@ func (b *Box) Usable() error {
 	if err := b.Check(); err != nil {
 		return err
 	}
-	if !b.outOfReach(b.Host.Self) {
-		return fault.New("cordon itself, %s, lies where the box may write, and would run on the host", b.Host.Self).
-			Hint("move it out of the project, and run `cordon install` again")
+	if err := b.checkOwnProgram(); err != nil {
+		return err
 	}
 	err := unix.Access(b.Host.State+"/", unix.R_OK|unix.W_OK|unix.X_OK)
 	if errors.Is(err, os.ErrNotExist) {
@@ -44,6 +43,27 @@ func (b *Box) Usable() error {
 	}
 	_, err = b.Exists()
 	return err
+}
+
+// checkOwnProgram refuses a box that could replace what the harness starts on the
+// host for its next command: this program, or a link by which it was called.
+func (b *Box) checkOwnProgram() error {
+	for _, path := range []string{b.Host.Self, os.Args[0]} {
+		if filepath.IsAbs(path) && !b.outOfReach(path) {
+			return fault.New("cordon itself, %s, lies where the box may write, and would run on the host", path).
+				Hint("move it out of the project and of files.write, and install its hooks or shims again")
+		}
+	}
+	return nil
+}
+
+// CheckShim does the same for the shim that has started this program.
+func (b *Box) CheckShim(path string) error {
+	if !filepath.IsAbs(path) || b.outOfReach(path) {
+		return nil
+	}
+	return fault.New("the shim %s lies where the box may write, and would run on the host", path).
+		Hint("install the shims with an XDG_DATA_HOME that is outside the project and files.write")
 }
 
 // Audit records a line that a harness is about to run on the host.

@@ -203,9 +203,6 @@ func (s *sentry) mounts(survey fence.Survey) (mounts []wire.Mount, err error) {
 	}
 	add(wire.Pin, survey.Pinned...)
 	add(wire.Frozen, slices.Sorted(maps.Keys(survey.Fixed))...)
-	if s.fence != nil && view.Within(s.Host.Self, s.Root) {
-		add(wire.Frozen, s.Host.Self) // which a hook runs on the host
-	}
 	if s.fence == nil {
 		add(wire.Frozen, s.projectFile())
 		if s.Repo != nil {

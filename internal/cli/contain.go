@@ -23,8 +23,8 @@ import (
 
 // containFlags are those of contain, but for --box.
 type containFlags struct {
-	project, from string
-	cwdTo         int // zero for none
+	project, from, shim string
+	cwdTo               int // zero for none
 }
 
 func (a *app) containCommand() *cobra.Command {
@@ -59,6 +59,7 @@ and the held paths. Hooks and shims call this. The exit status is as for run.`,
 	f.VarP(one(&a.flags.Run.Box, "NAME"), "box", "b", `the box to use (default "harness")`)
 	f.StringVar(&flags.project, "project", "", "a `DIR` of the project (default: the working directory)")
 	f.StringVar(&flags.from, "from", "", "the `HARNESS` that asks, for the log")
+	f.StringVar(&flags.shim, "shim", "", "the `PATH` of the shim that asks, which the box must not be able to change")
 	f.IntVar(&flags.cwdTo, "cwd-to", 0, "write the shell's last working directory to descriptor `FD`, if it is in the project")
 	return cmd
 }
@@ -80,7 +81,9 @@ func (a *app) contain(argv []string, flags containFlags) error {
 	}
 	var b *box.Box
 	result, err := box.Contain(context.Background(), func() (_ *box.Box, err error) {
-		b, err = a.harnessBox(flags.project, dir)
+		if b, err = a.harnessBox(flags.project, dir); err == nil {
+			err = cmp.Or(b.Check(), b.CheckShim(flags.shim))
+		}
 		return b, err
 	}, c)
 	if err != nil {

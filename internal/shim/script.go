@@ -61,7 +61,7 @@ func (s Shim) script() []byte {
 	if s.Box != "" {
 		box = " --box " + quote(s.Box)
 	}
-	line(`exec "$cordon" contain --from shim --project "${CORDON_PROJECT-}"`, box, command)
+	line(`exec "$cordon" contain --from shim --shim `, quote(s.Path), ` --project "${CORDON_PROJECT-}"`, box, command)
 	return []byte(b.String())
 }
 

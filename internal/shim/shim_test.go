@@ -38,7 +38,7 @@ func TestAScriptPassesOnAnyWordsAndPlaces(t *testing.T) {
 		cmd := exec.Command(s.Path, args...)
 		cmd.Env = []string{"PATH=/nowhere"}
 		out, err := cmd.Output()
-		want := slices.Concat([]string{s.State, s.Config, "contain", "--from", "shim", "--project", "", "--box", "b", "--", s.Program}, args, []string{""})
+		want := slices.Concat([]string{s.State, s.Config, "contain", "--from", "shim", "--shim", s.Path, "--project", "", "--box", "b", "--", s.Program}, args, []string{""})
 		if got := strings.Split(string(out), "\x00"); err != nil || !slices.Equal(got, want) {
 			t.Fatalf("got %q (%v), want %q", got, err, want)
 		}
