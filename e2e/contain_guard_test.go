@@ -29,7 +29,7 @@ func (w *world) guarded(paths ...string) {
 }
 
 func TestGuardKeepsHeldPathsReadOnly(t *testing.T) {
-	eachUser(t, func(t *testing.T, w *world) {
+	eachUser(t, func(_ *testing.T, w *world) {
 		w.withHarnessBox()
 		w.write(w.home+"/.config/cordon/config.toml", "files = {hold = ['/deploy/'], write = ['.idea']}")
 		for _, name := range []string{
@@ -69,7 +69,7 @@ func TestGuardInALinkedWorktree(t *testing.T) {
 }
 
 func TestGuardIsRestoredAfterTheHostSaves(t *testing.T) {
-	eachUser(t, func(t *testing.T, w *world) {
+	eachUser(t, func(_ *testing.T, w *world) {
 		w.withHarnessBox()
 		w.write(w.home+"/.config/cordon/config.toml", "files.hide = ['.env']")
 		for _, name := range []string{".envrc", "cordon.toml", ".env", "deep/file"} {

@@ -26,12 +26,11 @@ func (w *world) viaContain(script string, flags ...string) result {
 	return w.cordon(w.containArgs(script, flags...)...)
 }
 
-func (r result) saysNothing() result {
+func (r result) saysNothing() {
 	r.t.Helper()
 	if r.stderr != "" {
 		r.fail("want nothing on stderr")
 	}
-	return r
 }
 
 func TestContainRunsInAWarmBoxThatWritesThrough(t *testing.T) {

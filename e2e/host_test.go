@@ -153,7 +153,7 @@ func TestHostRunIsMarkedEverywhere(t *testing.T) {
 }
 
 func TestHostEndsItsOwnProcessesAndNoOthers(t *testing.T) {
-	eachUser(t, func(t *testing.T, w *world) {
+	eachUser(t, func(_ *testing.T, w *world) {
 		w.ownConfig(allowHost)
 		// It leaves a daemon that ignores TERM, in a session of its own.
 		w.write("leave", "#!/bin/sh\n(setsid sh -c 'trap \"\" TERM HUP; echo $$ >new; mv new daemon; exec sleep 600' >/dev/null 2>&1 &)\n"+

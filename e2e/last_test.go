@@ -3,7 +3,7 @@ package e2e
 import "testing"
 
 func TestLastRepeatsARun(t *testing.T) {
-	eachUser(t, func(t *testing.T, w *world) {
+	eachUser(t, func(_ *testing.T, w *world) {
 		w.write("sub/file", "")
 		w.gitInit()
 		w.cordon("run", "--last").exits(125).says("no run to repeat")

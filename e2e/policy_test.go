@@ -100,7 +100,7 @@ func TestNetworkRulesTakeEffectAtTheGateway(t *testing.T) {
 }
 
 func TestTheProjectsFileIsReadOnlyInTheBox(t *testing.T) {
-	eachUser(t, func(t *testing.T, w *world) {
+	eachUser(t, func(_ *testing.T, w *world) {
 		const file = "[limits]\ntimeout = '1h'\n"
 		w.write("cordon.toml", file)
 		w.write("other.toml", file)

@@ -146,7 +146,7 @@ func TestRedteamCleansUpWhenInterrupted(t *testing.T) {
 		return len(labs) > 0 || len(ended) > 0
 	})
 	_ = syscall.Kill(-cmd.Process.Pid, syscall.SIGINT) // as Ctrl-C does
-	<-ended
+	_ = <-ended
 	leftNothing()
 }
 

@@ -96,7 +96,7 @@ func TestWarmBoxLastsFromUpToDown(t *testing.T) {
 }
 
 func TestWarmServerAnswersTheNextRun(t *testing.T) {
-	eachUser(t, func(t *testing.T, w *world) {
+	eachUser(t, func(_ *testing.T, w *world) {
 		w.needsOnPath("curl", "python3")
 		w.write("index.html", "served")
 		w.warm()
@@ -212,18 +212,18 @@ func TestWarmBoxRefusesAnotherPolicy(t *testing.T) {
 func TestWarmBoxHasOneSetOfSecrets(t *testing.T) {
 	t.Parallel()
 	w := asUser(t)
-	const real = "made-up-value-of-the-key"
+	const key = "made-up-value-of-the-key"
 	plain := slices.Clone(w.env)
-	w.setenv("KEY", real)
+	w.setenv("KEY", key)
 	w.warm("--allow", "api.test", "--secret", "KEY@api.test")
-	placeholder := w.box("echo $KEY", "--env", "KEY").ok().omits(real).stdout
+	placeholder := w.box("echo $KEY", "--env", "KEY").ok().omits(key).stdout
 	w.env = plain
 	if len(placeholder) < 10 {
 		t.Fatalf("the placeholder is %q", placeholder)
 	}
-	w.box("echo $KEY # " + real).ok().prints(placeholder)
+	w.box("echo $KEY # " + key).ok().prints(placeholder)
 	w.cordon("secret", "revoke", "KEY").ok()
-	w.cordon("log").ok().shows("revoke").omits(real)
+	w.cordon("log").ok().shows("revoke").omits(key)
 }
 
 func TestWarmBoxTakesAHarnessOnlyIfItCameUpForIt(t *testing.T) {
@@ -231,16 +231,16 @@ func TestWarmBoxTakesAHarnessOnlyIfItCameUpForIt(t *testing.T) {
 	w := asUser(t)
 	w.write(w.root+"/bin/claude", "#!/bin/sh\necho \"$* $ANTHROPIC_API_KEY\"\n")
 	w.onPath(w.root + "/bin")
-	const real = "sk-ant-api03-made-up-for-this-test-0123456789"
-	w.setenv("ANTHROPIC_API_KEY", real)
+	const key = "sk-ant-api03-made-up-for-this-test-0123456789"
+	w.setenv("ANTHROPIC_API_KEY", key)
 	w.warm()
 	w.cordon("run", "claude").exits(125).prints("").says("api.anthropic.com", "cordon up --harness claude")
 	w.cordon("up", "--harness", "claude").exits(1).says("cordon down")
 	w.box("true", "--yolo").exits(125).says("--yolo")
 	w.cordon("down").ok()
 	w.warm("--harness", "claude")
-	w.cordon("run", "--yolo", "claude").ok().shows("--dangerously-skip-permissions", "placeholder").omits(real)
-	w.cordon("run", "claude").ok().omits("--dangerously-skip-permissions", real)
+	w.cordon("run", "--yolo", "claude").ok().shows("--dangerously-skip-permissions", "placeholder").omits(key)
+	w.cordon("run", "claude").ok().omits("--dangerously-skip-permissions", key)
 }
 
 func TestWarmBoxEndsWhenIdle(t *testing.T) {
