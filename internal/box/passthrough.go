@@ -48,7 +48,7 @@ func (b *Box) Usable() error {
 // checkOwnProgram refuses a box that could replace what the harness starts on the
 // host for its next command: this program, or a link by which it was called.
 func (b *Box) checkOwnProgram() error {
-	for _, path := range []string{b.Host.Self, os.Args[0]} {
+	for _, path := range slices.Compact([]string{b.Host.Self, os.Args[0]}) {
 		if filepath.IsAbs(path) && !b.outOfReach(path) {
 			return fault.New("cordon itself, %s, lies where the box may write, and would run on the host", path).
 				Hint("move it out of the project and of files.write, and install its hooks or shims again")
