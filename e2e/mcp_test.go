@@ -166,6 +166,7 @@ func TestMCPEndsItsCommands(t *testing.T) {
 		c.call("output", toolArgs{"job": 1, "wait_seconds": 120}).ok().prints("job 1: running\nnext offset 6, of 6 bytes\nready\n")
 		c.call("status", nil).ok().shows("job 1: running: ./linger")
 		c.call("stop", toolArgs{"job": 1}).ok().prints("job 1: stopped\n")
+		w.cordon("log", "-b", "harness").ok().shows("stopped by its caller", "6 bytes of output").omits("was killed")
 		w.awaitMarked(mark, false)
 
 		ctx, cancel := context.WithCancel(context.Background())

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"io"
 	"os"
-	"slices"
 	"time"
 
 	"cordon/internal/console"
@@ -93,8 +92,8 @@ func sooner(a, b policy.Duration) policy.Duration {
 	return min(a, b)
 }
 
-// relay supervises the joined run that has this id.
-func (j *joined) relay(ctx context.Context, id string, s *supervision, streams console.Streams) (end Ending, err error) {
+// relay supervises a joined run.
+func (j *joined) relay(ctx context.Context, s *supervision, streams console.Streams) (end Ending, err error) {
 	b := j.box
 	if b.Delegation == nil {
 		return s.run(streams)
@@ -107,20 +106,7 @@ func (j *joined) relay(ctx context.Context, id string, s *supervision, streams c
 		end, err = s.run(streams)
 		return err
 	})
-	if ctx.Err() != nil {
-		b.awaitEnd(id)
-	}
 	return end, err
-}
-
-// awaitEnd waits for the keeper to finish a run whose client has hung up.
-func (b *Box) awaitEnd(id string) {
-	for start := time.Now(); time.Since(start) < 10*grace; time.Sleep(5 * time.Millisecond) {
-		state, _ := b.Live()
-		if state == nil || !slices.ContainsFunc(state.Runs, func(r keeper.Run) bool { return r.ID == id }) {
-			return
-		}
-	}
 }
 
 // redacting fails with ErrNotLive only if it has not called write.

@@ -8,6 +8,7 @@ import (
 	"io"
 	"os"
 	"syscall"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -51,22 +52,24 @@ func (b *Box) joinUntil(ctx context.Context, argv []string, streams console.Stre
 	}
 	defer j.Close()
 	j.stderr = streams.Err
-	defer context.AfterFunc(ctx, func() { _ = j.Close() })()
+	disarm := context.AfterFunc(ctx, func() { _ = j.Close() })
 	m, err := j.admitted(signals)
+	disarm()
 	if err != nil {
 		result.Ending, _ = unpack(m.Failed)
 		return result, err
 	}
+	defer context.AfterFunc(ctx, j.stop)()
 	go native.Dismiss()
 	s := supervision{process: j, signals: signals(), limit: m.Joined.Timeout}
 	streams.Capture = new(output.Capture)
-	result.Ending, err = j.relay(ctx, m.Joined.ID, &s, streams)
+	result.Ending, err = j.relay(ctx, &s, streams)
 	defer wire.CloseAll(s.unfinished)
+	finish := &keeper.Finish{Ending: pack(result.Ending, err), Output: streams.Capture.Raw()}
+	m, _, doneErr := j.ask(keeper.Message{Finish: finish}, s.unfinished, func(m keeper.Message) bool { return m.Done != nil })
 	if ctx.Err() != nil {
 		return result, context.Cause(ctx)
 	}
-	finish := &keeper.Finish{Ending: pack(result.Ending, err), Output: streams.Capture.Raw()}
-	m, _, doneErr := j.ask(keeper.Message{Finish: finish}, s.unfinished, func(m keeper.Message) bool { return m.Done != nil })
 	if doneErr == nil {
 		doneErr = errors.Join(m.Done.Error.Unpack(), readReport(m.Done, &result))
 	} else if err != nil {
@@ -171,6 +174,14 @@ func (j *joined) Signal(sig syscall.Signal, to wire.Audience) {
 		to = wire.Job // a harness ends a command by its process group
 	}
 	_ = j.Send(keeper.Message{Signal: &wire.Signal{Number: int(sig), To: to}})
+}
+
+// stop has the keeper kill the run, which then finishes as any other does. To hang
+// up would kill it too, but leave the log without its output and the true cause.
+func (j *joined) stop() {
+	if j.Suspended() || j.SetDeadline(time.Now().Add(10*grace)) != nil || j.Send(keeper.Message{Stop: &struct{}{}}) != nil {
+		_ = j.Close()
+	}
 }
 
 func (j *joined) wait(stopped func(syscall.Signal)) (Ending, error) {

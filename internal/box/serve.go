@@ -99,6 +99,8 @@ type visit struct {
 	// ended is closed when the command has ended, and is nil until it has started.
 	ended  chan struct{}
 	ending Ending
+	// stopped says that the client has had the run killed.
+	stopped bool
 }
 
 // serveRun returns an error only if the run has not begun.
@@ -158,7 +160,9 @@ func (v *visit) converse() (unfinished []*os.File) {
 		switch {
 		case m.Finish != nil && (v.ended == nil || isClosed(v.ended)):
 			v.result.Ending, _ = unpack(&m.Finish.Ending)
-			v.output = m.Finish.Output
+			if v.output = m.Finish.Output; v.stopped && v.result.Code == stoppedEnding().Code {
+				v.result.Ending = stoppedEnding()
+			}
 			if m.Finish.Error != nil && v.result.Code == 0 {
 				v.result.Code = StatusRefused
 			}
@@ -172,8 +176,13 @@ func (v *visit) converse() (unfinished []*os.File) {
 			v.spawn(m.Spawn, files)
 		case m.Signal != nil && m.Signal.To != wire.Everyone:
 			v.command.Signal(syscall.Signal(m.Signal.Number), m.Signal.To)
+		case m.Stop != nil && v.ended != nil:
+			if v.stopped = !isClosed(v.ended); v.stopped {
+				_ = v.command.End()
+			}
 		default:
 			wire.CloseAll(files)
+			v.stopped = v.stopped || m.Stop != nil
 			v.abandon()
 			return nil
 		}
@@ -222,6 +231,13 @@ func (v *visit) abandon() {
 		<-v.ended
 	}
 	v.result.Ending = Ending{Code: 128 + int(syscall.SIGKILL), Reason: "its cordon was killed"}
+	if v.stopped {
+		v.result.Ending = stoppedEnding()
+	}
+}
+
+func stoppedEnding() Ending {
+	return Ending{Code: 128 + int(syscall.SIGKILL), Reason: "stopped by its caller"}
 }
 
 // beforeRun readies a live box for one more command.

@@ -14,6 +14,7 @@
 //	OpenTerminal  -> Terminal, with the master side
 //	Spawn         -> Started, then any number of Stopped, then Ended
 //	Signal           (no answer)
+//	Stop             (no answer; it kills the run's processes, so Ended follows)
 //	Finish        -> Done, once the exit is sealed
 //
 // A connection that closes before Ended takes the run's processes with it. One
@@ -28,7 +29,7 @@ import (
 )
 
 // Version changes whenever Message does, since fields are known by their order.
-const Version = 2
+const Version = 3
 
 // Message holds exactly one of its fields.
 type Message struct {
@@ -36,6 +37,7 @@ type Message struct {
 	OpenTerminal *struct{}
 	Spawn        *Spawn
 	Signal       *wire.Signal
+	Stop         *struct{}
 	Finish       *Finish
 	Describe     *struct{} // answered by State
 	Keep         *Keep     // answered by State
