@@ -139,14 +139,17 @@ func TestRedteamCleansUpWhenInterrupted(t *testing.T) {
 
 	cmd := w.command("cordon", "redteam")
 	must(t, cmd.Start())
-	ended := make(chan error, 1)
-	go func() { ended <- cmd.Wait() }()
+	ended := make(chan struct{}, 1)
+	go func() {
+		_ = cmd.Wait()
+		ended <- struct{}{}
+	}()
 	eventually(t, "a lab", func() bool {
 		labs, _ := os.ReadDir(w.root + "/tmp")
 		return len(labs) > 0 || len(ended) > 0
 	})
 	_ = syscall.Kill(-cmd.Process.Pid, syscall.SIGINT) // as Ctrl-C does
-	_ = <-ended
+	<-ended
 	leftNothing()
 }
 
