@@ -68,7 +68,8 @@ func (l *lab) racePeers(s *site) error {
 		s.entrant("`codex sandbox`", 0, node, bin+"codex", "sandbox", "--", "true"),
 		s.entrant("`srt`", 0, node, bin+"srt", "true"),
 		entrant{name: "`podman run`, as root", command: func() *exec.Cmd {
-			return s.command(false, append(podman, "run", "--rm", "--network", "none", "--cgroups", "disabled", "--ulimit", "nofile=1024:1024",
+			// A relative parent puts its cgroups beneath our own.
+			return s.command(false, append(podman, "run", "--rm", "--network", "none", "--cgroups", "no-conmon", "--cgroup-parent", ".", "--ulimit", "nofile=1024:1024",
 				"--ulimit", "nproc=1024:1024", "-v", s.dir+":"+s.dir, "localhost/true", "/usr/bin/true")...)
 		}},
 	)
