@@ -9,6 +9,7 @@ import (
 	"pgregory.net/rapid"
 
 	"cordon/internal/journal"
+	"cordon/internal/policy"
 	"cordon/internal/testenv"
 )
 
@@ -43,7 +44,7 @@ func TestAFloodOfProgramsIsCountedAndHidesNoRefusal(t *testing.T) {
 	defer log.Close()
 	var notes []string
 	l := &liveBox{
-		Box: &Box{Notify: func(line string) { notes = append(notes, line) }},
+		Box: &Box{Policy: new(policy.Policy), Notify: func(line string) { notes = append(notes, line) }},
 		log: func() (*journal.Log, error) { return log, nil },
 	}
 	x := &execGuard{liveBox: l, runs: map[string]*runPrograms{}}
