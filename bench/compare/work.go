@@ -49,7 +49,8 @@ func (l *lab) files() error {
 		name string
 		argv []string
 	}{
-		{"`git status`", []string{"git", "status", "--short"}},
+		// With its optional lock, git on the host would change the project each round.
+		{"`git status`", []string{"git", "--no-optional-locks", "status", "--short"}},
 		{"`grep -r`", []string{"grep", "-rc", "line 77", "src"}},
 	} {
 		err = errors.Join(err, race(3, max(l.rounds/8, 1), s.entrant(c.name+", 100,000 files, on the host", 0, c.argv...),
