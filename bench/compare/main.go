@@ -1,4 +1,4 @@
-// Command compare measures cordon beside its peers, and prints the tables of
+// Command compare measures cordon beside its peers, and prints the figures of
 // docs/performance.md. Run it as root from the repository:
 //
 //	go run ./bench/compare [-rows start,scale,build,files,memory,many] [-rounds N]

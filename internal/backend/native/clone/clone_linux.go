@@ -18,7 +18,8 @@ import (
 const GuestName = "cordon-guest"
 
 // GuestProcessors is the guest's GOMAXPROCS, which bounds its threads on any
-// machine.
+// machine. One would deadlock: its fork holds a processor until another thread
+// has answered the exec.
 const GuestProcessors = 4
 
 // smallHeap has a guest collect its garbage from 2 MB on, which a short run
