@@ -114,12 +114,14 @@ func (a *aftermath) settles(wrong func() string) {
 // expectOnly wants no process but the keeper, if that is not 0, and its guest.
 func (a *aftermath) expectOnly(keeper int) {
 	a.w.t.Helper()
-	a.settles(func() string {
-		if found := a.processes(); keeper == 0 && len(found) > 0 || keeper != 0 && (len(found) != 2 || found[keeper] == "") {
-			return fmt.Sprintf("with keeper %d, the processes are %v", keeper, found)
-		}
-		return ""
-	})
+	a.settles(func() string { return a.otherThan(keeper) })
+}
+
+func (a *aftermath) otherThan(keeper int) (complaint string) {
+	if found := a.processes(); keeper == 0 && len(found) > 0 || keeper != 0 && (len(found) != 2 || found[keeper] == "") {
+		return fmt.Sprintf("with keeper %d, the processes are %v", keeper, found)
+	}
+	return ""
 }
 
 // descriptors lists what each process has open. Only root may look at a guest's.

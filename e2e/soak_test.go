@@ -134,10 +134,14 @@ func (s *soak) round(kill bool, kinds ...string) {
 		s.cordon("verify").ok()
 	}
 	if kill || slices.Contains(kinds, "up") || slices.Contains(kinds, "down") {
-		s.keeper = 0
-		if live := s.liveState(); live != nil {
-			s.keeper = live.Keeper
-		}
+		s.findKeeper()
+	}
+}
+
+func (s *soak) findKeeper() {
+	s.keeper = 0
+	if live := s.liveState(); live != nil {
+		s.keeper = live.Keeper
 	}
 }
 
@@ -200,8 +204,16 @@ func (s *soak) churn(runs, kills int) {
 			if s.keeper == 0 && s.random.IntN(3) == 0 {
 				s.round(false, "up")
 			}
-			s.round(true, s.pick("run", "run", "run", "run run", "run run run", "run apply", "apply run", "apply", "up", "up run", "down", "throwaway")...)
-			s.expectOnly(s.keeper)
+			kinds := s.pick("run", "run", "run", "run run", "run run run", "run apply", "apply run", "apply", "up", "up run", "down", "throwaway")
+			s.round(true, kinds...)
+			s.settles(func() string {
+				complaint := s.otherThan(s.keeper)
+				// A keeper may answer, and then end because its `up` was killed or its `down` got through.
+				if complaint != "" && (kinds[0] == "up" || kinds[0] == "down") {
+					s.findKeeper()
+				}
+				return complaint
+			})
 		case s.random.IntN(5) == 0:
 			s.round(false, s.pick("up", "up run", "up up run", "down", "down run run", "apply", "apply run", "run run apply", "throwaway run", "diff run")...)
 		default:
