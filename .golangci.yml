@@ -31,7 +31,7 @@ linters:
           deny:
             - { pkg: cordon/internal/cli, desc: the command line is the top }
         only-clients-import-box:
-          files: ["**/internal/**", "!**/internal/cli/**", "!**/internal/box/**", "!**/internal/doctor/**", "!**/internal/redteam/**"]
+          files: ["**/internal/**", "!**/internal/{cli,box,doctor,redteam,check,work,audit,agent,web}/**"]
           deny:
             - { pkg: cordon/internal/box, desc: box is above the parts that it joins }
         parts-know-no-sandbox:
