@@ -15,9 +15,9 @@ import (
 
 // Question is an action that needs a person's leave.
 type Question struct {
-	Action string `json:"action"` // network, secret, exec or apply
+	Action string `json:"action"` // network, secret, exec, apply or tool
 	// Subject is all that a yes allows: HOST:PORT, NAME@HOST:PORT, a command
-	// line or a path.
+	// line, a path, or a tool's name and subject.
 	Subject string `json:"subject"`
 	Reason  string `json:"reason"` // why it is asked
 	Run     string `json:"run"`    // empty if it may be any run of the live box

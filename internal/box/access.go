@@ -2,6 +2,7 @@ package box
 
 import (
 	"errors"
+	"fmt"
 	"maps"
 	"slices"
 	"strconv"
@@ -40,6 +41,9 @@ func (b *Box) newAccess(argv []string, lookup func(string) (string, error), reco
 	a := &access{
 		Box: b, argv: argv, vault: secret.NewVault(record), lookup: remembering(lookup),
 		extra: view.Extra{Files: map[string][]byte{}, Env: map[string]string{}, Sockets: len(b.Policy.HostSockets)},
+	}
+	if err := a.learnRedacted(); err != nil {
+		return nil, err
 	}
 	if b.Uncontained() { // it has the user's own logins and roots, and no profile may switch a harness's sandbox off
 		return a, a.checkApprovals()
@@ -99,6 +103,20 @@ func remembering(lookup func(string) (string, error)) func(string) (string, erro
 		}
 		return value, err
 	}
+}
+
+// learnRedacted reads the secrets that the user wants out of all that is written down.
+func (a *access) learnRedacted() error {
+	for _, name := range a.Policy.Config.Secrets.Redact {
+		value, err := a.lookup(string(name))
+		if err != nil {
+			return fmt.Errorf("secrets.redact: %w", err)
+		}
+		if a.vault.Know(value); a.vault.Redact(value) == value {
+			return fault.Usage("secrets.redact: %s is too short to be told from other text", name).Hint("take it off the list, or give it a value of 8 bytes or more")
+		}
+	}
+	return nil
 }
 
 func (a *access) bindSecrets() error {

@@ -15,7 +15,7 @@ import (
 
 func (a *app) dropCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "drop network [HOST] | secret NAME | exec PATTERN",
+		Use:   "drop network [HOST] | secret NAME | exec PATTERN | tool PATTERN",
 		Short: "From inside a box, give up a permission",
 		Long: `From inside a box, give up a permission for every program in it, until the box
 stops. Open connections to a dropped host are closed. Nothing inside can get it
@@ -32,7 +32,7 @@ func drop(args []string) error {
 		return fault.Usage("name what to drop").Hint("as in `cordon drop network`, `cordon drop secret NAME` or `cordon drop exec 'git push*'`")
 	}
 	action, matches := policy.Action(args[0]), args[1:]
-	if action == policy.Exec || len(matches) == 0 {
+	if action == policy.Exec || action == policy.Tool || len(matches) == 0 {
 		matches = []string{strings.Join(matches, " ")}
 	} else if slices.Contains(matches, "") {
 		return fault.Usage("an empty argument names nothing to drop")

@@ -42,7 +42,7 @@ type verdictJSON struct {
 
 func (a *app) explainCommand() *cobra.Command {
 	cmd := a.withRunFlags(&cobra.Command{
-		Use:   "explain [flags] [exec COMMAND... | network HOST[:PORT] | secret NAME@HOST[:PORT] | apply PATH]",
+		Use:   "explain [flags] [exec COMMAND... | network HOST[:PORT] | secret NAME@HOST[:PORT] | apply PATH | tool NAME [SUBJECT]]",
 		Short: "Print the policy with each line's source, or the decision for one action",
 		Long: `Print the policy that a run with these flags would have, with the source of each
 line, or the decision for one action and the rule that makes it. The exit status
@@ -57,7 +57,7 @@ is 0 whatever the decision is.`,
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		// Flags may also follow the action, up to where a command begins.
 		if len(args) > 1 {
-			cmd.Flags().SetInterspersed(!strings.EqualFold(args[0], string(policy.Exec)))
+			cmd.Flags().SetInterspersed(!strings.EqualFold(args[0], string(policy.Exec)) && !strings.EqualFold(args[0], string(policy.Tool)))
 			if err := cmd.Flags().Parse(args[1:]); err != nil {
 				return usageError(cmd, err)
 			}
@@ -126,11 +126,11 @@ func (a *app) explainAll(p *policy.Policy) error {
 }
 
 func decide(project *box.Project, p *policy.Policy, action string, args []string) (j verdictJSON, err error) {
-	const forms = "write exec COMMAND..., network HOST[:PORT], secret NAME@HOST[:PORT] or apply PATH"
+	const forms = "write exec COMMAND..., network HOST[:PORT], secret NAME@HOST[:PORT], apply PATH or tool NAME [SUBJECT]"
 	if err := j.Action.UnmarshalText([]byte(action)); err != nil {
 		return j, fault.Usage("%w", err).Hint(forms)
 	}
-	if len(args) == 0 || strings.TrimSpace(args[0]) == "" || len(args) > 1 && j.Action != policy.Exec {
+	if len(args) == 0 || strings.TrimSpace(args[0]) == "" || len(args) > 1 && j.Action != policy.Exec && j.Action != policy.Tool {
 		return j, fault.Usage("name one thing to decide on").Hint(forms)
 	}
 	var v policy.Verdict
@@ -140,6 +140,10 @@ func decide(project *box.Project, p *policy.Policy, action string, args []string
 			args = strings.Fields(args[0])
 		}
 		j.Subject, v = text.Shell(args...), p.DecideExec(args)
+	case policy.Tool:
+		j.Subject = strings.TrimSpace(strings.Join(args, " "))
+		name, subject, _ := strings.Cut(j.Subject, " ")
+		v = p.DecideTool(name, subject)
 	case policy.Network:
 		v, err = j.host(p, args[0])
 	case policy.Secret:

@@ -166,6 +166,8 @@ func decoderFor(name string) func(line []byte) (Event, error) {
 		return decodeAs[Exec]
 	case Hook{}.Type():
 		return decodeAs[Hook]
+	case Tool{}.Type():
+		return decodeAs[Tool]
 	case Held{}.Type():
 		return decodeAs[Held]
 	case Drop{}.Type():

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"cordon/internal/fault"
+	"cordon/internal/transcript"
 )
 
 const (
@@ -72,7 +73,7 @@ func (s *Server) run(ctx context.Context, a arguments) (answer, error) {
 	case <-j.ended:
 	}
 	more := func(from int64) string { return fmt.Sprintf("call output with job %d and offset %d", j.number, from) }
-	return answer{j.heading() + j.output.ends(more), j.failed()}, nil
+	return answer{j.heading() + j.output.Ends(more), j.failed()}, nil
 }
 
 func (s *Server) output(ctx context.Context, a arguments) (answer, error) {
@@ -80,7 +81,7 @@ func (s *Server) output(ctx context.Context, a arguments) (answer, error) {
 	if err != nil {
 		return answer{}, err
 	}
-	switch size := j.output.size(); {
+	switch size := j.output.Size(); {
 	case a.Offset < 0 || a.Offset > size:
 		return answer{}, fmt.Errorf("the offset must be from 0 to %d, which is all that job %d has written", size, j.number)
 	case a.Wait < 0 || a.Wait > longestWait.Seconds():
@@ -89,11 +90,11 @@ func (s *Server) output(ctx context.Context, a arguments) (answer, error) {
 	select {
 	case <-ctx.Done():
 	case <-j.ended:
-	case <-j.output.past(a.Offset):
+	case <-j.output.Past(a.Offset):
 	case <-time.After(seconds(a.Wait)):
 	}
 	heading := j.heading() // first, so that a job that is said to have ended has written all
-	page, next, size := j.output.page(a.Offset)
+	page, next, size := j.output.Page(a.Offset)
 	return answer{text: fmt.Sprintf("%snext offset %d, of %d bytes\n%s", heading, next, size, page)}, nil
 }
 
@@ -111,7 +112,7 @@ func (s *Server) stop(ctx context.Context, a arguments) (answer, error) {
 }
 
 func (s *Server) status(ctx context.Context, _ arguments) (answer, error) {
-	var out transcript
+	var out transcript.Buffer
 	running := s.jobs.describe()
 	err := s.Box.Status(ctx, &out)
 	return report(running, &out, "the list is too long to show", err), nil
@@ -121,14 +122,14 @@ func (s *Server) diff(ctx context.Context, a arguments) (answer, error) {
 	if len(a.Paths) > mostPaths || slices.ContainsFunc(a.Paths, badPath) || slices.Contains(a.Paths, "") {
 		return answer{}, fmt.Errorf("diff takes at most %d paths, each of 1 to %d bytes and with no NUL", mostPaths, mostPathBytes)
 	}
-	var out transcript
+	var out transcript.Buffer
 	err := s.Box.Diff(ctx, a.Paths, a.Stat, &out)
 	return report("", &out, "ask for fewer paths, or for stat", err), nil
 }
 
-func report(heading string, out *transcript, advice string, err error) answer {
+func report(heading string, out *transcript.Buffer, advice string, err error) answer {
 	if err != nil {
 		heading = explain(err) + heading
 	}
-	return answer{heading + out.ends(func(int64) string { return advice }), err != nil}
+	return answer{heading + out.Ends(func(int64) string { return advice }), err != nil}
 }

@@ -8,6 +8,7 @@ import (
 
 	"cordon/internal/fault"
 	"cordon/internal/text"
+	"cordon/internal/transcript"
 )
 
 const (
@@ -24,7 +25,7 @@ type job struct {
 	script         string
 	kill           context.CancelFunc
 	started, ended chan struct{}
-	output         transcript
+	output         transcript.Buffer
 	// These are set when it has ended.
 	ending  Ending
 	err     error

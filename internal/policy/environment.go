@@ -14,7 +14,7 @@ import (
 	"cordon/internal/inputs"
 )
 
-// maxTables bounds each of setup, prep, services and volumes in one file.
+// maxTables bounds each of setup, prep, services, volumes and mcp in one file.
 const maxTables = 64
 
 // Pattern names files of the project, as package inputs reads it.
@@ -28,8 +28,8 @@ func (p *Pattern) UnmarshalText(b []byte) error {
 
 // checkEnvironment checks what no single value can tell.
 func (l *Layer) checkEnvironment() (err error) {
-	if max(len(l.Setup), len(l.Prep), len(l.Services), len(l.Volumes)) > maxTables {
-		return fault.Usage("%s: there can be at most %d each of setup, prep, services and volumes", l.Name, maxTables)
+	if max(len(l.Setup), len(l.Prep), len(l.Services), len(l.Volumes), len(l.MCP)) > maxTables {
+		return fault.Usage("%s: there can be at most %d each of setup, prep, services, volumes and mcp", l.Name, maxTables)
 	}
 	fail := func(key, name string, n int, cause error) {
 		if err == nil && cause != nil {
@@ -48,6 +48,9 @@ func (l *Layer) checkEnvironment() (err error) {
 	for _, name := range slices.Sorted(maps.Keys(l.Services)) {
 		s := cmp.Or(l.Services[name], &Service{})
 		fail("services", name, 0, cmp.Or(CheckName(name), checkArgv(s.Run), s.Ready.check()))
+	}
+	for _, name := range slices.Sorted(maps.Keys(l.MCP)) {
+		fail("mcp", name, 0, cmp.Or(CheckName(name), checkArgv(cmp.Or(l.MCP[name], &Plugin{}).Run)))
 	}
 	for _, name := range slices.Sorted(maps.Keys(l.Volumes)) {
 		if fail("volumes", name, 0, CheckName(name)); cmp.Or(l.Volumes[name], &Volume{}).Path == "" {
@@ -92,6 +95,8 @@ func environmentKeys(key string) []string {
 		return keysOf(named, reflect.TypeFor[Task]())
 	case "services":
 		return append(keysOf(named, reflect.TypeFor[Service]()), keysOf(named+".ready", reflect.TypeFor[Readiness]())...)
+	case "mcp":
+		return keysOf(named, reflect.TypeFor[Plugin]())
 	case "volumes":
 		return keysOf(named, reflect.TypeFor[Volume]())
 	}

@@ -15,8 +15,9 @@ type NetworkKeys struct {
 
 // SecretKeys is the [secrets] table.
 type SecretKeys struct {
-	Bind   []Binding  `toml:"bind" class:"grant" flag:"secret" doc:"Secrets that go to one host only, as NAME@HOST[:PORT]. The box gets a placeholder."`
-	Expose []Exposure `toml:"expose" class:"grant" with:"secrets.bind" flag:"expose" doc:"Secrets whose real value the box gets, as NAME or NAME=PATH."`
+	Bind   []Binding    `toml:"bind" class:"grant" flag:"secret" doc:"Secrets that go to one host only, as NAME@HOST[:PORT]. The box gets a placeholder."`
+	Expose []Exposure   `toml:"expose" class:"grant" with:"secrets.bind" flag:"expose" doc:"Secrets whose real value the box gets, as NAME or NAME=PATH."`
+	Redact []SecretName `toml:"redact" class:"restrict" doc:"More secrets to take out of the log and of what cordon agent sends to a model, by name. The box gets nothing of them."`
 }
 
 // FileKeys is the [files] table.

@@ -21,7 +21,7 @@ type Layer struct {
 	Host      HostKeys      `toml:"host"`
 	Telemetry TelemetryKeys `toml:"telemetry"`
 
-	Rules   []Rule                     `toml:"rule" class:"rules" doc:"Rules over network use, secret use, commands and apply. Their order does not matter."`
+	Rules   []Rule                     `toml:"rule" class:"rules" doc:"Rules over network use, secret use, commands, apply and the agent's tools. Their order does not matter."`
 	Harness map[string]harness.Profile `toml:"harness" class:"choice" digest:"-" doc:"Additions to an agent's profile, or a new profile, by name."`
 
 	// These stay out of the digest where each use of them is a run in the log.
@@ -29,6 +29,7 @@ type Layer struct {
 	Prep     []Prep              `toml:"prep" class:"grant" digest:"-" doc:"Commands that run on the host, uncontained, each time that a box comes up."`
 	Tasks    map[string]*Task    `toml:"tasks" class:"named" digest:"-" doc:"Commands for cordon task, by name."`
 	Services map[string]*Service `toml:"services" class:"choice" digest:"-" doc:"Commands that start with a warm box and last as long, by name."`
+	MCP      map[string]*Plugin  `toml:"mcp" class:"choice" digest:"-" doc:"MCP servers whose tools cordon agent gets, by name. Each runs in the box."`
 	Volumes  map[string]*Volume  `toml:"volumes" class:"choice" doc:"Directories that outlive a box and that the project's boxes share, by name."`
 
 	// Dir is the working directory, from which the paths in flags start. It is

@@ -81,6 +81,8 @@ func (b *baseline) tightenedBy(e entry) bool {
 		return e.key.noWider(e.value, reflect.ValueOf(&b.settings).Elem().FieldByIndex(e.key.index))
 	case e.key.Class() == Named:
 		return !reflect.ValueOf(&b.settings).Elem().FieldByIndex(e.key.index).MapIndex(reflect.ValueOf(e.name)).IsValid()
+	case e.key.Name == "secrets.redact":
+		return false // it has a secret looked up, and tells a right guess at it from a wrong one
 	case e.key.Name == "files.hold":
 		return !strings.HasPrefix(e.value.String(), "!") // which would release what another line holds
 	case e.key.Name == "files.hide":

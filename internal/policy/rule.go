@@ -20,16 +20,17 @@ const (
 	Secret  Action = "secret"
 	Exec    Action = "exec"
 	Apply   Action = "apply"
+	Tool    Action = "tool"
 )
 
 // UnmarshalText implements encoding.TextUnmarshaler.
 func (a *Action) UnmarshalText(b []byte) error {
 	switch value := Action(strings.ToLower(string(b))); value {
-	case Network, Secret, Exec, Apply:
+	case Network, Secret, Exec, Apply, Tool:
 		*a = value
 		return nil
 	}
-	return fmt.Errorf("%q is not an action: use network, secret, exec or apply", b)
+	return fmt.Errorf("%q is not an action: use network, secret, exec, apply or tool", b)
 }
 
 // Decision is what a rule says.
@@ -78,8 +79,8 @@ func (u Unlisted) strictness() int { return Decision(u).strictness() }
 
 // Rule is one [[rule]] table.
 type Rule struct {
-	Action   Action   `toml:"action" doc:"What the rule is about: network, secret, exec or apply."`
-	Match    string   `toml:"match" doc:"A host, NAME[@HOST], a command line, or a path in gitignore syntax. * stands for any text."`
+	Action   Action   `toml:"action" doc:"What the rule is about: network, secret, exec, apply or tool."`
+	Match    string   `toml:"match" doc:"A host, NAME[@HOST], a command line, a path in gitignore syntax, or TOOL [SUBJECT]. * stands for any text."`
 	Decision Decision `toml:"decision" doc:"allow, ask or deny."`
 }
 
@@ -106,7 +107,7 @@ type row struct {
 	source string
 	scope  scope
 
-	text  string         // of exec and apply, the pattern; of secret, that of the name
+	text  string         // of exec, apply and tool, the pattern; of secret, that of the name
 	hosts hostrule.Hosts // of network and secret
 	paths *git.Ignore    // of apply
 }
@@ -129,6 +130,8 @@ func (r Rule) compile(source string) (row, error) {
 		err = c.compileExec()
 	case r.Action == Apply:
 		err = c.compileApply()
+	case r.Action == Tool:
+		err = c.compileTool()
 	default:
 		err = new(Action).UnmarshalText([]byte(r.Action))
 	}

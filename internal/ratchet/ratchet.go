@@ -75,12 +75,12 @@ func newEntry(action policy.Action, match string) (e entry, err error) {
 		} else if hosts.Narrow() {
 			return e, fault.Usage("cannot drop %q: a host is dropped whole, without methods or a path", match)
 		}
-	case policy.Secret, policy.Exec:
+	case policy.Secret, policy.Exec, policy.Tool:
 		if match == "" {
-			return e, fault.Usage("name the %s to drop", map[policy.Action]string{policy.Secret: "secret", policy.Exec: "command"}[action])
+			return e, fault.Usage("name the %s to drop", map[policy.Action]string{policy.Secret: "secret", policy.Exec: "command", policy.Tool: "tool"}[action])
 		}
 	default:
-		return e, fault.Usage("%q cannot be dropped: use network, secret or exec", action)
+		return e, fault.Usage("%q cannot be dropped: use network, secret, exec or tool", action)
 	}
 	if e.denies, err = policy.Denying(action, cmp.Or(match, "*"), Source); err != nil {
 		return e, fault.Usage("cannot drop that: %w", err)
@@ -184,11 +184,20 @@ func (r *Ratchet) Secret(name string, t hostrule.Target) bool {
 
 // Exec returns the verdict of a drop that covers a command.
 func (r *Ratchet) Exec(argv []string) (policy.Verdict, bool) {
+	return r.denial(policy.Exec, func(p *policy.Policy) policy.Verdict { return p.DecideExec(argv) })
+}
+
+// Tool returns the verdict of a drop that covers a call of one of the agent's tools.
+func (r *Ratchet) Tool(name, subject string) (policy.Verdict, bool) {
+	return r.denial(policy.Tool, func(p *policy.Policy) policy.Verdict { return p.DecideTool(name, subject) })
+}
+
+func (r *Ratchet) denial(action policy.Action, decide func(*policy.Policy) policy.Verdict) (policy.Verdict, bool) {
 	for _, e := range r.load() {
-		if e.Action != string(policy.Exec) {
+		if e.Action != string(action) {
 			continue
 		}
-		if v := e.denies.DecideExec(argv); v.Decision == policy.Deny {
+		if v := decide(e.denies); v.Decision == policy.Deny {
 			return v, true
 		}
 	}

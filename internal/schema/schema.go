@@ -113,7 +113,7 @@ func ofText(t reflect.Type) *Node {
 	case policy.HookMode:
 		return oneOf(policy.HookRewrite, policy.HookTool, policy.HookAudit, policy.HookOff)
 	case policy.Action:
-		return oneOf(policy.Network, policy.Secret, policy.Exec, policy.Apply)
+		return oneOf(policy.Network, policy.Secret, policy.Exec, policy.Apply, policy.Tool)
 	case policy.Decision:
 		return oneOf(policy.Allow, policy.Ask, policy.Deny)
 	case policy.Unlisted:

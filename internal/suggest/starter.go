@@ -85,7 +85,7 @@ func Starter(needs []Need) string {
 # timeout = "2h"
 
 # [[rule]]
-# action = "exec"      # network, secret, exec or apply
+# action = "exec"      # network, secret, exec, apply or tool
 # match = "make deploy*"
 # decision = "ask"     # allow, ask or deny
 `

@@ -43,6 +43,8 @@ func summary(r journal.Record) string {
 		return describeExec(e)
 	case journal.Hook:
 		return describeHook(e)
+	case journal.Tool:
+		return choose(e.Refused == "", "", "refused ") + e.Name + unlessEmpty(" %s", e.Subject) + unlessEmpty(" (%s)", e.Refused)
 	case journal.Network:
 		return choose(e.Allowed, "allowed ", "refused ") + Place(e.Host, e.Port) + unlessEmpty(" at %s", e.Address) + times(e.Count) + unlessEmpty(" (%s)", e.Reason)
 	case journal.Allow:
@@ -95,6 +97,8 @@ func Denied(r journal.Record) bool {
 	case journal.Exec:
 		return e.Refused != ""
 	case journal.Hook:
+		return e.Refused != ""
+	case journal.Tool:
 		return e.Refused != ""
 	case journal.Answer:
 		return !e.Allowed

@@ -1,4 +1,5 @@
-package mcp
+// Package transcript keeps a bounded part of a command's output, for a model to read.
+package transcript
 
 import (
 	"fmt"
@@ -17,9 +18,9 @@ const (
 	keptBytes = 1 << 20
 )
 
-// transcript holds the start and the end of a stream. Offsets count its bytes
+// Buffer holds the start and the end of a stream. Offsets count its bytes
 // as they were written, and what it shows of them is inert UTF-8.
-type transcript struct {
+type Buffer struct {
 	mu    sync.Mutex
 	head  []byte
 	ring  []byte // byte n of the stream is at n % keptBytes
@@ -27,7 +28,8 @@ type transcript struct {
 	grown chan struct{} // closed by the next write
 }
 
-func (t *transcript) Write(p []byte) (int, error) {
+// Write implements io.Writer. It never fails.
+func (t *Buffer) Write(p []byte) (int, error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.head = append(t.head, p[:min(len(p), headBytes-len(t.head))]...)
@@ -47,15 +49,16 @@ func (t *transcript) Write(p []byte) (int, error) {
 	return len(p), nil
 }
 
-func (t *transcript) size() int64 {
+// Size is how much has been written.
+func (t *Buffer) Size() int64 {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	return t.total
 }
 
-// past returns a channel that is closed once there is a byte at offset, which
+// Past returns a channel that is closed once there is a byte at offset, which
 // must not be past the end.
-func (t *transcript) past(offset int64) <-chan struct{} {
+func (t *Buffer) Past(offset int64) <-chan struct{} {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if t.total > offset {
@@ -70,7 +73,7 @@ func (t *transcript) past(offset int64) <-chan struct{} {
 }
 
 // between returns bytes that are still in the ring.
-func (t *transcript) between(from, to int64) []byte {
+func (t *Buffer) between(from, to int64) []byte {
 	data := make([]byte, to-from)
 	if from < to {
 		n := copy(data, t.ring[from%keptBytes:])
@@ -79,9 +82,9 @@ func (t *transcript) between(from, to int64) []byte {
 	return data
 }
 
-// ends shows all of a short stream, and both ends of a long one. more says how
+// Ends shows all of a short stream, and both ends of a long one. more says how
 // to get at what lies between.
-func (t *transcript) ends(more func(from int64) string) string {
+func (t *Buffer) Ends(more func(from int64) string) string {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if t.total <= pageBytes {
@@ -92,8 +95,8 @@ func (t *transcript) ends(more func(from int64) string) string {
 	return fmt.Sprintf("%s\n[cordon: %d of %d bytes are cut here; %s]\n%s", inert(head), cut, t.total, more(int64(len(head))), inert(tail))
 }
 
-// page shows what follows an offset, and returns where the next page starts.
-func (t *transcript) page(from int64) (page string, next, size int64) {
+// Page shows what follows an offset, and returns where the next page starts.
+func (t *Buffer) Page(from int64) (page string, next, size int64) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if oldest := t.total - int64(len(t.ring)); from < oldest {
