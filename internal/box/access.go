@@ -12,6 +12,7 @@ import (
 	"cordon/internal/fault"
 	"cordon/internal/harness"
 	"cordon/internal/hostrule"
+	"cordon/internal/inside"
 	"cordon/internal/policy"
 	"cordon/internal/secret"
 	"cordon/internal/sshagent"
@@ -31,6 +32,7 @@ type access struct {
 	harness   string
 	setup     *harness.Setup // nil without a harness
 	bound     []string       // each grant, without its value
+	ops       inside.Ops     // what a Session adds to the box's own
 	// lookup returns a secret's value.
 	lookup func(name string) (string, error)
 }

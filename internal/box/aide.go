@@ -72,24 +72,33 @@ func (l *liveBox) hire(ctx context.Context, c chore) (*run, error) {
 	r.undo = append(r.undo, r.command.Release)
 	start := r.startRecord()
 	start.Purpose, start.Name, start.Harness = c.purpose, c.name, ""
-	err := r.find(start, func(asking context.Context) syscall.Signal {
-		select {
-		case <-ctx.Done():
-			return unix.SIGTERM
-		case <-asking.Done():
-			return 0
-		}
-	})
-	if err != nil {
+	if err := r.find(start, byContext(ctx)); err != nil {
 		r.result = r.result.failedWith(err)
 		return nil, errors.Join(err, r.dismiss())
 	}
 	return r, nil
 }
 
+// byContext is the interruption of a run that ends with ctx.
+func byContext(ctx context.Context) interruption {
+	return func(asking context.Context) syscall.Signal {
+		select {
+		case <-ctx.Done():
+			return unix.SIGTERM
+		case <-asking.Done():
+			return 0
+		}
+	}
+}
+
 // perform runs an aide's command to its end, or to that of ctx, and ends whatever
 // the command leaves. started may be nil.
-func (r *run) perform(ctx context.Context, out io.Writer, capture *output.Capture, started func()) (err error) {
+func (r *run) perform(ctx context.Context, out io.Writer, capture *output.Capture, started func()) error {
+	w := &unfailing{to: out}
+	return r.performOn(ctx, console.Streams{Out: w, Err: w, Capture: capture}, started)
+}
+
+func (r *run) performOn(ctx context.Context, streams console.Streams, started func()) (err error) {
 	over := make(chan struct{})
 	var stopping sync.WaitGroup
 	p := announced{gated{r.command, r.liveBox}, func() {
@@ -98,14 +107,14 @@ func (r *run) perform(ctx context.Context, out io.Writer, capture *output.Captur
 			started()
 		}
 	}}
-	s, w := supervision{process: p, limit: r.command.limits.Timeout}, &unfailing{to: out}
-	r.result.Ending, err = s.run(console.Streams{Out: w, Err: w, Capture: capture})
+	s := supervision{process: p, limit: r.command.limits.Timeout}
+	r.result.Ending, err = s.run(streams)
 	close(over)
 	stopping.Wait()
 	for _, f := range s.unfinished {
 		keeper.Discard(f)
 	}
-	r.output = capture.Raw()
+	r.output = streams.Capture.Raw()
 	return err
 }
 

@@ -103,10 +103,10 @@ func (b *Box) tell(ctx context.Context, q approve.Pending) bool {
 }
 
 // forgetAnswers ends what held for a run that has left. What held for the box's
-// network and secrets ends with the last of its runs.
+// network and secrets ends with the last of its runs, or with its Session.
 func (l *liveBox) forgetAnswers(r *run) {
 	l.mu.Lock()
-	last := len(l.runs) == 0
+	last := len(l.runs) == 0 && l.hosted == nil
 	l.mu.Unlock()
 	switch {
 	case l.gateway == nil:

@@ -55,6 +55,8 @@ func (c *company) init() {
 	c.empty, c.over = make(chan struct{}), make(chan struct{})
 }
 
+func (l *liveBox) outlastsRuns() bool { return l.warm || l.hosted != nil }
+
 // enter fails with keeper.ErrAbsent if the box is on its way down.
 func (l *liveBox) enter(r *run) error {
 	l.mu.Lock()
@@ -76,7 +78,7 @@ func (l *liveBox) commandEnded() {
 	l.mu.Lock()
 	l.commands--
 	l.mu.Unlock()
-	if l.warm {
+	if l.outlastsRuns() {
 		return
 	}
 	l.gate.Lock()
@@ -93,7 +95,7 @@ func (l *liveBox) commandEnded() {
 func (l *liveBox) closeIfAlone() bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	alone := len(l.runs) <= 1 && !l.warm
+	alone := len(l.runs) <= 1 && !l.outlastsRuns()
 	l.closed = l.closed || alone
 	return alone
 }
@@ -117,14 +119,14 @@ func (l *liveBox) leave(r *run) {
 		}
 	}
 	l.cutShort = l.cutShort || r.result.ByLimit
-	l.closed = l.closed || len(l.runs) == 0 && !l.warm
+	l.closed = l.closed || len(l.runs) == 0 && !l.outlastsRuns()
 	l.considerEnd()
 }
 
 // considerEnd is called with mu held.
 func (l *liveBox) considerEnd() {
 	switch {
-	case len(l.runs) > 0:
+	case len(l.runs) > 0, !l.closed && l.hosted != nil:
 	case !l.closed:
 		if l.idleTimer != nil {
 			l.idleTimer.Stop()

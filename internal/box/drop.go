@@ -1,6 +1,7 @@
 package box
 
 import (
+	"maps"
 	"net"
 
 	"cordon/internal/fault"
@@ -13,7 +14,10 @@ import (
 // serveInside answers the box's own programs.
 func (g *gateway) serveInside(l net.Listener) {
 	g.ownListeners = append(g.ownListeners, l)
-	g.serving.Go(func() { inside.Serve(l, inside.Ops{"drop": g.drop}) })
+	ops := inside.Ops{}
+	maps.Copy(ops, g.ops)
+	ops["drop"] = func(args []string) (string, error) { return "", g.drop(args) }
+	g.serving.Go(func() { inside.Serve(l, ops) })
 }
 
 // drop takes an action and a match, and returns once they are in force.

@@ -21,6 +21,7 @@ type liveBox struct {
 	id      string // that of the run that brought it up
 	since   time.Time
 	warm    bool           // it outlasts its runs
+	hosted  *Terms         // nil unless a Session keeps it, which it then does between runs too
 	asked   *policy.Policy // before any harness added to it
 	access  *access
 	started *launch

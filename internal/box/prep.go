@@ -41,7 +41,7 @@ func (b *Box) lockProject(how int) (*os.File, error) {
 
 // prepareHost does what has to be done on the host before the box opens.
 func (l *liveBox) prepareHost(out io.Writer) error {
-	if len(l.Policy.Config.Prep) > 0 {
+	if len(l.Policy.Config.Prep) > 0 && !l.onlyJudges() {
 		if err := l.runPreps(out); err != nil {
 			return err
 		}

@@ -33,7 +33,7 @@ func (r *run) logStart(start journal.Start, path string, executable *os.File) er
 	start.Layers = r.sandbox.Layers
 	start.Executable, start.ExecutableSHA256 = r.access.vault.Redact(path), r.hashExecutable(executable)
 	err := r.recordFor(r.id, start)
-	r.logged = err == nil
+	r.logged, r.start = err == nil, start
 	return err
 }
 

@@ -29,11 +29,10 @@ func (l *liveBox) refusedSoFar() (r Result) {
 	return r
 }
 
-// writeReport says what was refused while the run lasted, and what is pending.
-func (r *run) writeReport(done *keeper.Done, before Result, note func(string)) {
-	news := r.refusedSoFar()
-	news.Unsigned, news.Commands = news.Unsigned[len(before.Unsigned):], r.result.Commands
-	news.SecretInArgv = r.result.SecretInArgv
+// refusedSince is what has been added to an earlier refusedSoFar.
+func (l *liveBox) refusedSince(before Result) Result {
+	news := l.refusedSoFar()
+	news.Unsigned = news.Unsigned[len(before.Unsigned):]
 	for i := range news.Refused {
 		now := &news.Refused[i]
 		for _, old := range before.Refused {
@@ -43,7 +42,13 @@ func (r *run) writeReport(done *keeper.Done, before Result, note func(string)) {
 		}
 	}
 	news.Refused = slices.DeleteFunc(news.Refused, func(r egress.Refusal) bool { return r.Count <= 0 })
+	return news
+}
 
+// writeReport says what was refused while the run lasted, and what is pending.
+func (r *run) writeReport(done *keeper.Done, before Result, note func(string)) {
+	news := r.refusedSince(before)
+	news.Commands, news.SecretInArgv = r.result.Commands, r.result.SecretInArgv
 	pending, err := r.pendingNow()
 	if r.result.Pending, r.uncounted = pending, err != nil; err != nil {
 		note("cannot tell what is pending: " + err.Error())

@@ -49,6 +49,7 @@ type run struct {
 	joined  bool              // its streams are in another process
 	waits   bool              // for the box's environment; the company's mu guards it
 	logged  bool              // its start is in the log
+	start   journal.Start     // as it was logged
 	// uncounted says that it ended with no look at what is pending.
 	uncounted bool
 	result    Result

@@ -73,6 +73,9 @@ func (l *liveBox) admit(join *keeper.Join, note func(string)) (t terms, err erro
 	if l.Uncontained() {
 		return t, l.errAlone()
 	}
+	if l.hosted != nil && l.hosted.Sealed {
+		return t, l.errHosted()
+	}
 	if err := l.follow(join.Asked); err != nil {
 		return t, err
 	}

@@ -153,6 +153,9 @@ func (l *liveBox) keepUp(keep *keeper.Keep) error {
 	if l.Uncontained() {
 		return l.errAlone()
 	}
+	if l.hosted != nil {
+		return l.errHosted()
+	}
 	if l.warm {
 		if err := l.checkRoot(); err != nil {
 			return err

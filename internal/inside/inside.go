@@ -7,6 +7,7 @@
 // A connection carries one request and one reply, each a line of JSON:
 //
 //	{"version": 1, "op": "drop", "args": ["network", "example.com"]}
+//	{"version": 1, "text": TEXT}
 //	{"version": 1, "error": TEXT, "hint": TEXT, "usage": true}
 //
 // A reply without an error means that it is done. An unknown op is refused, so
@@ -29,19 +30,25 @@ import (
 // Address is where the channel is, in a box.
 const Address = "@cordon/supervisor"
 
+// The limits of one request.
 const (
-	version    = 1
-	maxMessage = 16 << 10
-	maxArgs    = 16
+	MaxBytes = 128 << 10 // of all its arguments together
+	MaxArgs  = 4096
+)
+
+const (
+	version = 1
+	// maxLine fits any request within the limits: JSON spells a byte in at most six.
+	maxLine    = 6*MaxBytes + 3*MaxArgs + 1024
 	maxClients = 8 // at once; more wait in the socket's queue
 	// readPatience bounds the wait for a request, and callPatience that for a reply.
 	readPatience = 5 * time.Second
 	callPatience = time.Minute
 )
 
-// Ops holds what a box may ask for, by name. The arguments are hostile, and an
-// error is shown to the box.
-type Ops map[string]func(args []string) error
+// Ops holds what a box may ask for, by name. The arguments are hostile, and the
+// text or the error is shown to the box. Several ops may be under way at once.
+type Ops map[string]func(args []string) (text string, err error)
 
 type request struct {
 	Version int      `json:"version"`
@@ -51,6 +58,7 @@ type request struct {
 
 type reply struct {
 	Version int    `json:"version"`
+	Text    string `json:"text,omitempty"`
 	Error   string `json:"error,omitempty"`
 	Hint    string `json:"hint,omitempty"`
 	Usage   bool   `json:"usage,omitempty"`
@@ -86,11 +94,11 @@ func Serve(l net.Listener, ops Ops) {
 func (ops Ops) serve(conn net.Conn) {
 	defer conn.Close()
 	_ = conn.SetReadDeadline(time.Now().Add(readPatience))
+	r := reply{Version: version}
 	line, err := readLine(conn)
 	if err == nil {
-		err = ops.handle(line)
+		r.Text, err = ops.handle(line)
 	}
-	r := reply{Version: version}
 	if err != nil {
 		r.Error, r.Hint, r.Usage = err.Error(), fault.HintOf(err), fault.IsUsage(err)
 	}
@@ -98,51 +106,71 @@ func (ops Ops) serve(conn net.Conn) {
 	_ = json.NewEncoder(conn).Encode(r) // the caller may have gone
 }
 
-func (ops Ops) handle(line []byte) error {
+func (ops Ops) handle(line []byte) (string, error) {
 	var r request
 	strict := json.NewDecoder(bytes.NewReader(line))
 	strict.DisallowUnknownFields()
 	err := strict.Decode(&r)
 	switch op := ops[r.Op]; {
 	case r.Version > version:
-		return errors.New("the box was started by an older cordon, which does not know this request")
+		return "", errors.New("the box was started by an older cordon, which does not know this request")
 	case err != nil || !json.Valid(line) || r.Version < 1:
-		return fault.Usage("the request cannot be read")
+		return "", fault.Usage("the request cannot be read")
 	case op == nil:
-		return fault.Usage("a box cannot ask for that")
-	case len(r.Args) > maxArgs:
-		return fault.Usage("a request has at most %d arguments", maxArgs)
+		return "", fault.Usage("a box cannot ask for that")
 	default:
+		if err := checkSize(r.Args); err != nil {
+			return "", err
+		}
 		return op(r.Args)
 	}
 }
 
+func checkSize(args []string) error {
+	size := 0
+	for _, arg := range args {
+		size += len(arg)
+	}
+	if len(args) > MaxArgs || size > MaxBytes {
+		return errTooLarge()
+	}
+	return nil
+}
+
+func errTooLarge() error {
+	return fault.Usage("a request has at most %d arguments, which together are at most %d bytes long", MaxArgs, MaxBytes)
+}
+
 func readLine(r io.Reader) ([]byte, error) {
-	line, err := bufio.NewReaderSize(r, maxMessage).ReadSlice('\n')
-	if errors.Is(err, bufio.ErrBufferFull) {
-		err = fault.Usage("a request is at most %d bytes long", maxMessage)
+	line, err := bufio.NewReader(io.LimitReader(r, maxLine)).ReadBytes('\n')
+	if err != nil && len(line) == maxLine {
+		err = errTooLarge()
 	}
 	return line, err
 }
 
-// Call sends one request to the channel at address, and returns once it is done.
-func Call(address, op string, args ...string) error {
+// Call sends one request to the channel at address, and returns the op's text
+// once it is done. A byte that is not UTF-8 arrives as U+FFFD.
+func Call(address, op string, args ...string) (string, error) {
+	if err := checkSize(args); err != nil {
+		return "", err
+	}
 	conn, err := net.Dial("unix", address)
 	if err != nil {
-		return fault.New("cannot reach the box's supervisor: %w", err)
+		return "", fault.New("cannot reach the box's supervisor: %w", err)
 	}
 	defer conn.Close()
 	_ = conn.SetDeadline(time.Now().Add(callPatience))
-	_ = json.NewEncoder(conn).Encode(request{version, op, args}) // one that is too long is still answered
+	_ = json.NewEncoder(conn).Encode(request{version, op, args}) // the reply, or its absence, says what came of it
 	var r reply
 	if err := json.NewDecoder(conn).Decode(&r); err != nil || r.Version < 1 {
-		return errors.New("the box's supervisor did not answer")
+		return "", errors.New("the box's supervisor did not answer")
 	}
 	switch {
 	case r.Error == "":
-		return nil
+		return r.Text, nil
 	case r.Usage:
-		return fault.Usage("%s", r.Error).Hint("%s", r.Hint)
+		return "", fault.Usage("%s", r.Error).Hint("%s", r.Hint)
 	}
-	return fault.New("%s", r.Error).Hint("%s", r.Hint)
+	return "", fault.New("%s", r.Error).Hint("%s", r.Hint)
 }

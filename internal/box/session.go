@@ -1,0 +1,218 @@
+package box
+
+import (
+	"context"
+	"errors"
+	"io"
+	"os"
+	"sync"
+
+	"cordon/internal/approve"
+	"cordon/internal/fault"
+	"cordon/internal/inside"
+	"cordon/internal/journal"
+	"cordon/internal/keeper"
+	"cordon/internal/policy"
+)
+
+// Terms are what a Session asks for beside its box's policy.
+type Terms struct {
+	// Argv chooses the harness profile, as the command of `cordon run` does. It
+	// may be empty.
+	Argv []string
+	// Over has a throwaway box see the project with these changes applied. They
+	// may not overlap, nor conflict with the host's own. They can be closed once
+	// Open has returned.
+	Over []*Snapshot
+	// Ops are more verbs for the box's programs. None is called after Close.
+	Ops inside.Ops
+	// Sealed keeps other runs from joining. None can join a throwaway box anyway.
+	Sealed bool
+	// Setup takes what prep and setup steps write. It may be nil.
+	Setup io.Writer
+}
+
+// Session is a live box that this process keeps for its own jobs. It leaves the
+// process's signals alone, any number may be open at once, and any goroutine may
+// use one. If the process dies, all in the box dies with it.
+type Session struct {
+	live  *liveBox
+	ended func() (Result, error)
+}
+
+// Open brings the box up and does its setup steps; ctx bounds only that. Unless
+// it fails, the session is to be closed.
+//
+// A named box that is live already is refused, with ErrBusy in the chain, since
+// its keeper has the secrets and the gateway. A throwaway box goes beside it. One
+// with OwnVolumes or with Over is there to judge the project as it is, so no prep
+// runs on the host for it.
+func (b *Box) Open(ctx context.Context, terms Terms) (*Session, error) {
+	if len(terms.Over) > 0 && (!b.Policy.Throwaway || b.Policy.Workspace == policy.Direct || b.Uncontained()) {
+		return nil, errors.New("only a throwaway box with a review or read-only workspace can be laid over changes")
+	}
+	own := *b // a harness adds to the policy of this one
+	l, err := own.joinOrKeep(newID(), terms.Argv, func(asked *Box) error { return asked.refuseLive(ctx) })
+	if l == nil {
+		return nil, err
+	}
+	l.hosted, l.access.ops = &terms, terms.Ops
+	s := &Session{live: l}
+	s.ended = sync.OnceValues(s.end)
+	if err := s.open(ctx); err != nil {
+		_, closeErr := s.Close()
+		return nil, errors.Join(err, closeErr)
+	}
+	// Whoever takes the box down waits for it to be sealed, whatever the caller is at.
+	context.AfterFunc(l.life, func() { _, _ = s.ended() })
+	return s, nil
+}
+
+// refuseLive fails with keeper.ErrAbsent if the box is free to be kept.
+func (b *Box) refuseLive(ctx context.Context) error {
+	if err := context.Cause(ctx); err != nil {
+		return err
+	}
+	state, err := b.askState(keeper.Message{Describe: &struct{}{}})
+	if err != nil {
+		return err
+	}
+	return fault.New("box %s %w: it is live, and process %d keeps it", b.Name, ErrBusy, state.PID).
+		Hint("end it with `cordon down%s`, which keeps its changes, or use another box with --box NAME", b.flag())
+}
+
+func (l *liveBox) errHosted() error {
+	return fault.New("box %s is kept by a cordon command for its own work (process %d)", l.Name, os.Getpid()).
+		Hint("wait for that, end it with `cordon down%s`, or use another box with --box NAME", l.flag())
+}
+
+// onlyJudges reports whether the box is there to try the project as it is.
+func (l *liveBox) onlyJudges() bool {
+	return l.hosted != nil && l.Policy.Throwaway && (l.OwnVolumes || len(l.hosted.Over) > 0)
+}
+
+func (s *Session) open(ctx context.Context) error {
+	l, terms := s.live, s.live.hosted
+	if err := l.prepareHost(terms.Setup); err != nil {
+		return err
+	}
+	if err := l.layOver(terms.Over); err != nil {
+		return err
+	}
+	if err := l.open(nil); err != nil {
+		return err
+	}
+	l.serve()
+	err := l.provide(need{nil, l.Policy.Config.Setup, terms.Setup, l.Notify, byContext(ctx)})
+	if ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
+	return err
+}
+
+// Close ends every process in the box, those of runs that have joined too,
+// settles what is pending and seals the log. A throwaway box is then gone. The
+// result has what is pending and what the gateway refused. Any later call gives
+// the same.
+func (s *Session) Close() (Result, error) { return s.ended() }
+
+func (s *Session) end() (result Result, err error) {
+	l := s.live
+	if l.sandbox != nil {
+		l.end(errDown, grace)
+		<-l.empty
+		l.aiding.Wait()
+		result.Layers = l.sandbox.Layers
+	}
+	err = l.settle(&result, l.wasCutShort())
+	return result, errors.Join(err, l.close())
+}
+
+// Done is closed when the box has been ended: by Close, `cordon down` or a failure.
+func (s *Session) Done() <-chan struct{} { return s.live.life.Done() }
+
+// Err says why the box has been ended, or is nil.
+func (s *Session) Err() error { return context.Cause(s.live.life) }
+
+// Policy is the box's, with what its harness has added. It is not to be changed.
+func (s *Session) Policy() *policy.Policy { return s.live.Policy }
+
+// Harness names the profile that Terms.Argv chose, or is empty.
+func (s *Session) Harness() string { return s.live.access.harness }
+
+// Record appends to the box's log and seals it, also once the box has ended.
+// The caller redacts.
+func (s *Session) Record(run string, events ...journal.Event) error {
+	l := s.live
+	if !l.visit() {
+		return l.Record(run, events...)
+	}
+	defer l.visits.Done()
+	for _, e := range events {
+		if err := l.recordFor(run, e); err != nil {
+			return err
+		}
+	}
+	return l.seal()
+}
+
+// visit keeps the log open until visits.Done is called, unless the box is on its way down.
+func (l *liveBox) visit() bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if !l.closed {
+		l.visits.Add(1)
+	}
+	return !l.closed
+}
+
+// Record appends to the log of a box, live or not, and seals it. It makes the box
+// if need be. The caller redacts.
+func (b *Box) Record(run string, events ...journal.Event) error {
+	if err := b.create(); err != nil {
+		return err
+	}
+	shared, err := b.share()
+	if err != nil {
+		return err
+	}
+	defer shared.Close()
+	log, err := b.OpenLog()
+	if err != nil {
+		return err
+	}
+	for _, e := range events {
+		if err := log.Append(run, e); err != nil {
+			return errors.Join(err, log.Close())
+		}
+	}
+	return log.Close()
+}
+
+// Redact takes the box's secrets and their placeholders out of a text.
+func (s *Session) Redact(text string) string { return s.live.access.vault.Redact(text) }
+
+// Redacting is Redact for a stream. Closing it writes what it has held back.
+func (s *Session) Redacting(w io.Writer) io.WriteCloser { return s.live.access.vault.Redacting(w) }
+
+// Know adds a value to those that are redacted, here and in the box's log. The
+// box gets nothing of it.
+func (s *Session) Know(value string) { s.live.access.vault.Know(value) }
+
+// Placeholder returns what stands in the box for a secret that the policy binds to a host.
+func (s *Session) Placeholder(name string) (placeholder string, bound bool) {
+	for _, b := range s.live.Policy.Secrets {
+		if b.Name == name {
+			return s.live.access.extra.Env[name], true
+		}
+	}
+	return "", false
+}
+
+// Desk is where the box's questions wait, and `cordon approve` finds them.
+func (s *Session) Desk() *approve.Desk { return s.live.gateway.desk }
+
+// Drop gives up a permission for the rest of the session, as `cordon drop` does.
+func (s *Session) Drop(action policy.Action, match string) error {
+	return s.live.gateway.drop([]string{string(action), match})
+}
