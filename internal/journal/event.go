@@ -173,7 +173,7 @@ func decoderFor(name string) func(line []byte) (Event, error) {
 	case Drop{}.Type():
 		return decodeAs[Drop]
 	}
-	return nil
+	return agentDecoderFor(name)
 }
 
 // closing reports whether e tells of something that has already happened and

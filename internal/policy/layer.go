@@ -20,6 +20,7 @@ type Layer struct {
 	GC        GCKeys        `toml:"gc"`
 	Host      HostKeys      `toml:"host"`
 	Telemetry TelemetryKeys `toml:"telemetry"`
+	Agent     AgentKeys     `toml:"agent"`
 
 	Rules   []Rule                     `toml:"rule" class:"rules" doc:"Rules over network use, secret use, commands, apply and the agent's tools. Their order does not matter."`
 	Harness map[string]harness.Profile `toml:"harness" class:"choice" digest:"-" doc:"Additions to an agent's profile, or a new profile, by name."`

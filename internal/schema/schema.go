@@ -120,7 +120,11 @@ func ofText(t reflect.Type) *Node {
 		return oneOf(policy.Deny, policy.Ask)
 	case policy.Port:
 		return &Node{Type: []string{"integer", "string"}, Minimum: 1, Maximum: 65535}
-	case policy.Pids:
+	case policy.ProviderName:
+		return oneOf("anthropic", "openai")
+	case policy.Dollars:
+		return &Node{Type: []string{"number", "string"}}
+	case policy.Pids, policy.Allowance:
 		return &Node{Type: []string{"integer", "string"}, Minimum: 1}
 	case policy.CPUs:
 		return &Node{Type: []string{"number", "string"}, Minimum: 0.01}

@@ -82,6 +82,9 @@ func summary(r journal.Record) string {
 	case journal.Export:
 		return fmt.Sprintf("an archive was made, with statement %.12s", e.StatementSHA256)
 	}
+	if line := describeAgent(r.Event); line != "" {
+		return line
+	}
 	return ownMembers(r.Line)
 }
 

@@ -113,6 +113,8 @@ func (o *Overview) Add(r journal.Record) {
 		}
 	case journal.Secret, journal.Signature, journal.Unknown:
 		entry.Weight = Routine
+	case journal.Reply, journal.Retry, journal.Call, journal.Result, journal.Plan:
+		entry.Weight = Routine
 	case journal.Question:
 		o.Questions++
 		entry.Weight = Decision
