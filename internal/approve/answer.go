@@ -35,6 +35,9 @@ func (d *Desk) Answer(digest string, allowed bool, scope Scope) error {
 		return ErrNoQuestion
 	}
 	t := d.waiting[i]
+	if t.Action == Effect && allowed && scope != Once {
+		return fault.Usage("a yes to an effect holds only once").Hint("if such requests change nothing, name them in approvals.unasked")
+	}
 	if scope == Always {
 		if err := d.config.Store.prepare(); err != nil {
 			return err // the question still waits

@@ -15,13 +15,17 @@ import (
 
 // Question is an action that needs a person's leave.
 type Question struct {
-	Action string `json:"action"` // network, secret, exec, apply or tool
+	Action string `json:"action"` // network, secret, exec, apply, tool or effect
 	// Subject is all that a yes allows: HOST:PORT, NAME@HOST:PORT, a command
 	// line, a path, or a tool's name and subject.
 	Subject string `json:"subject"`
 	Reason  string `json:"reason"` // why it is asked
 	Run     string `json:"run"`    // empty if it may be any run of the live box
 }
+
+// Effect is the action of a request or connection that may change something
+// outside. A yes to one holds only once.
+const Effect = "effect"
 
 // Scope is how long an answer holds.
 type Scope string

@@ -46,7 +46,7 @@ func table() []feature {
 		{0, "", "limits.timeout limits.min_free_disk files.hold"}, // the supervisor's own work
 		{Walls, "contain a run", ""},
 		{Forwarding, "forward ports or sockets", "network.publish network.host_port network.host_socket network.ssh_agent"},
-		{Allowlist, "enforce an allowlist or any other network rule", "network. rule.network"},
+		{Allowlist, "enforce an allowlist or any other network rule", "network. rule.network approvals.effects=true"},
 		{Secrets, "keep secrets from a command", "secrets."},
 		{Hiding, "hide files", "files.hide"},
 		{Viewing, "limit what is read or written", "files."},

@@ -164,7 +164,7 @@ func (a *access) exposeSecrets() error {
 
 // trust has the box's runtimes accept the run's own authority, if it needs one.
 func (a *access) trust() (err error) {
-	if a.authority, err = egress.NewAuthority(&a.Policy.Network, a.vault); err != nil {
+	if a.authority, err = egress.NewAuthority(&a.Policy.Network, a.vault, a.gatedHosts()...); err != nil {
 		return err
 	}
 	store, err := truststore.Build(append(a.authority.PEM(), a.roots...), a.Host.Getenv)

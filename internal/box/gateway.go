@@ -78,8 +78,12 @@ func (a *access) openGateway(s *sandbox, record func(journal.Event) error, recor
 		return record(d)
 	}
 	g.rules.Store(a.Policy.Rules())
+	gate, err := g.gate()
+	if err != nil {
+		return nil, err
+	}
 	g.Gateway = egress.New(egress.Config{
-		Rules: a.Policy.Rules(), Secrets: ruledSecrets{a.vault, g}, Referee: referee{g},
+		Rules: a.Policy.Rules(), Secrets: ruledSecrets{a.vault, g}, Referee: referee{g}, Gate: gate,
 		Authority: a.authority, Roots: a.roots, Proxy: egress.ProxyFrom(a.Host.Getenv),
 		Record: func(d egress.Decision) error {
 			d.Host, d.Reason = a.vault.Redact(d.Host), a.vault.Redact(d.Reason)
@@ -91,7 +95,6 @@ func (a *access) openGateway(s *sandbox, record func(journal.Event) error, recor
 		a.Notify("an outer sandbox holds the seccomp listener, so only programs that honour HTTPS_PROXY can reach allowed hosts")
 	}
 
-	var err error
 	if a.Uncontained() {
 		g.control, err = control.Listen(a.Path, g)
 		return g, err
@@ -110,7 +113,8 @@ func (a *access) openGateway(s *sandbox, record func(journal.Event) error, recor
 		err = errors.Join(err, g.hostPort(next(), port))
 	}
 	for _, path := range a.Policy.HostSockets {
-		g.forward(next(), "host socket "+path, dialHost("unix", path))
+		l := next()
+		g.serve(func() error { return g.ForwardGated(l, "host socket "+path, dialHost("unix", path)) })
 	}
 	if a.Policy.SSHAgent {
 		g.sshAgent(next())
@@ -149,12 +153,12 @@ func dialHost(network string, addresses ...string) func(context.Context) (net.Co
 func (g *gateway) hostPort(l net.Listener, port policy.Port) error {
 	at := loopback(port)
 	target, err := hostrule.ParseTarget(at.String(), 0)
-	if err != nil || !g.vault.Bound(target) {
+	if err != nil || !g.vault.Bound(target) && !g.gatesEffects() {
 		dial := dialHost("tcp", at.String(), netip.AddrPortFrom(netip.IPv6Loopback(), at.Port()).String())
 		g.serve(func() error { return g.ForwardTo(l, "host port "+strconv.Itoa(int(port)), target, dial) })
 		return err
 	}
-	// A secret is bound to this port, so its requests have to be read.
+	// A secret is bound to this port, or effects are gated, so its requests have to be read.
 	g.ownListeners = append(g.ownListeners, l)
 	g.serve(func() error {
 		for {

@@ -37,7 +37,11 @@ func (r referee) Ask(ctx context.Context, t hostrule.Target) (allowed bool, why 
 
 // ask puts a question that any run of the live box may have caused.
 func (g *gateway) ask(ctx context.Context, action policy.Action, subject string, v policy.Verdict) (allowed bool, why string) {
-	answer, err := g.desk.Ask(ctx, approve.Question{Action: string(action), Subject: subject, Reason: Because(v)})
+	return g.put(ctx, approve.Question{Action: string(action), Subject: subject, Reason: Because(v)})
+}
+
+func (g *gateway) put(ctx context.Context, q approve.Question) (allowed bool, why string) {
+	answer, err := g.desk.Ask(ctx, q)
 	if err != nil {
 		if ctx.Err() == nil {
 			g.askFailed.Do(func() { g.printError(err) })

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"strings"
 
 	"golang.org/x/sys/unix"
@@ -42,6 +43,9 @@ func (a *app) prompt(ctx context.Context, n approve.Notice) (approve.Answer, err
 	offer := "[y]es once, for this [r]un, [a]lways, [n]o, Enter to skip"
 	if n.Action == "apply" {
 		offer = "[y]es, [a]lways for these paths, [N]o"
+	} else if n.Action == approve.Effect {
+		offer = "[y]es once, [n]o, Enter to skip"
+		maps.DeleteFunc(choices, func(_ string, a approve.Answer) bool { return a.Scope != approve.Once })
 	}
 	for {
 		// What was typed before the question was there is no answer to it.

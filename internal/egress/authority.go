@@ -32,9 +32,9 @@ type Authority struct {
 }
 
 // NewAuthority returns an authority for the hosts that have a secret or a path
-// rule, or nil if none has. secrets may be nil.
-func NewAuthority(rules *hostrule.List, secrets Secrets) (*Authority, error) {
-	hosts := rules.NarrowedHosts()
+// rule, and for more. It is nil if there are none. secrets may be nil.
+func NewAuthority(rules *hostrule.List, secrets Secrets, more ...string) (*Authority, error) {
+	hosts := append(rules.NarrowedHosts(), more...)
 	if secrets != nil {
 		hosts = append(hosts, secrets.Hosts()...)
 	}

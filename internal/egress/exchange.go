@@ -31,6 +31,11 @@ func (s *web) exchange(w http.ResponseWriter, r *http.Request, box *boxConn, to 
 		return &statusError{http.StatusServiceUnavailable, "cordon's gateway is " + reason + "."}
 	}
 	defer s.requests.leave()
+	release, err := s.g.holdRequest(r, box, to)
+	if err != nil {
+		return err
+	}
+	defer release()
 
 	// In HTTP/1, net/http ends a request's context at the client's EOF, which
 	// may be only a half-close. So the exchange has a context of its own.
@@ -81,7 +86,7 @@ func (g *Gateway) judge(r *http.Request, to *origin, bound bool) error {
 		return g.refusef(t, "TRACE could show the box the credentials for the user's proxy")
 	}
 	narrowed := rules.Narrowed(t)
-	if upgrade := r.Header["Upgrade"]; (narrowed || bound) && (len(upgrade) != 1 || !strings.EqualFold(upgrade[0], "websocket")) {
+	if upgrade := r.Header["Upgrade"]; (narrowed || bound || g.gated(t)) && (len(upgrade) != 1 || !strings.EqualFold(upgrade[0], "websocket")) {
 		// After h2c or the like, requests would pass unread. An upgrade is only
 		// an offer, so the request still makes sense without it.
 		r.Header.Del("Upgrade")

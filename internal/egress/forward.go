@@ -20,6 +20,15 @@ func (g *Gateway) Forward(l net.Listener, label string, dial func(context.Contex
 
 // ForwardTo is Forward for a place that the box can name, and so give up.
 func (g *Gateway) ForwardTo(l net.Listener, label string, t hostrule.Target, dial func(context.Context) (net.Conn, error)) error {
+	return g.forward(l, label, t, false, dial)
+}
+
+// ForwardGated is Forward for a way out of the box, which a Gate has to ask about.
+func (g *Gateway) ForwardGated(l net.Listener, label string, dial func(context.Context) (net.Conn, error)) error {
+	return g.forward(l, label, hostrule.Target{}, g.gate != nil, dial)
+}
+
+func (g *Gateway) forward(l net.Listener, label string, t hostrule.Target, ask bool, dial func(context.Context) (net.Conn, error)) error {
 	d := Decision{Host: printable(label), Allowed: true, Reason: "forwarded"}
 	return g.serve(l, func() error {
 		for {
@@ -33,14 +42,19 @@ func (g *Gateway) ForwardTo(l net.Listener, label string, t hostrule.Target, dia
 			}
 			if near := g.take(c); near != nil {
 				near.to.Store(&route{target: t})
-				go g.join(near, d, dial)
+				go g.join(near, d, ask, dial)
 			}
 		}
 	})
 }
 
-func (g *Gateway) join(near *boxConn, d Decision, dial func(context.Context) (net.Conn, error)) {
+func (g *Gateway) join(near *boxConn, d Decision, ask bool, dial func(context.Context) (net.Conn, error)) {
 	defer func() { _ = near.Close() }()
+	if ask && !g.dropped(near.to.Load().target) {
+		if err := g.askConnection(near, d.Host); err != nil {
+			d.Allowed, d.Reason = false, err.Error()
+		}
+	}
 	if g.dropped(near.to.Load().target) {
 		d.Allowed, d.Reason = false, droppedReason
 	}

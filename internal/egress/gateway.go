@@ -87,6 +87,8 @@ type Config struct {
 	Proxy Proxy
 	// Referee may be nil. Then the rules alone decide.
 	Referee Referee
+	// Gate may be nil. Then nothing that is allowed is held back.
+	Gate *Gate
 }
 
 // Gateway lets a box reach what its rules allow, and records each decision.
@@ -95,6 +97,8 @@ type Gateway struct {
 	widening  sync.Mutex
 	secrets   Secrets
 	referee   Referee
+	gate      *Gate
+	spooled   atomic.Int64 // bytes that the gate holds
 	authority *Authority
 	upstream  Proxy
 	web       func() *web
@@ -119,6 +123,7 @@ func New(c Config) *Gateway {
 	g := &Gateway{
 		secrets:       c.Secrets,
 		referee:       c.Referee,
+		gate:          c.Gate,
 		authority:     c.Authority,
 		upstream:      c.Proxy,
 		ledger:        ledger{record: c.Record},

@@ -70,6 +70,9 @@ func (g *Gateway) pass(box *boxConn, t hostrule.Target, admitted func()) error {
 	case g.rules.Load().Narrowed(t), bound && (t.Port == 80 || t.Port == 443):
 		admitted()
 		g.open(box, to)
+	case g.gated(t):
+		admitted()
+		g.passGated(box, to)
 	case bound, to.proxy != nil && t.Port == 80:
 		admitted()
 		g.openIfHTTP(box, to, bound)

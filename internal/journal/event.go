@@ -142,6 +142,8 @@ func decoderFor(name string) func(line []byte) (Event, error) {
 		return decodeAs[Undo]
 	case Recover{}.Type():
 		return decodeAs[Recover]
+	case Work{}.Type():
+		return decodeAs[Work]
 	case Rekey{}.Type():
 		return decodeAs[Rekey]
 	case Allow{}.Type():

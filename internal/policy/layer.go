@@ -20,6 +20,7 @@ type Layer struct {
 	GC        GCKeys        `toml:"gc"`
 	Host      HostKeys      `toml:"host"`
 	Telemetry TelemetryKeys `toml:"telemetry"`
+	Work      WorkKeys      `toml:"work"`
 	Agent     AgentKeys     `toml:"agent"`
 
 	Rules   []Rule                     `toml:"rule" class:"rules" doc:"Rules over network use, secret use, commands, apply and the agent's tools. Their order does not matter."`

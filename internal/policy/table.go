@@ -10,6 +10,9 @@ import (
 // buildRules makes the rule table, and the gateway's list from its network rows.
 func (p *Policy) buildRules() error {
 	builtIn := guard.Defaults()
+	if On(p.Config.Approvals.Effects) {
+		builtIn = append(builtIn, guard.Effects()...)
+	}
 	p.rules = make(table, len(builtIn))
 	for i, match := range builtIn {
 		p.rules[i] = row{Rule: Rule{Exec, match, Ask}, source: BuiltIn, text: match}

@@ -116,6 +116,8 @@ func ofText(t reflect.Type) *Node {
 		return oneOf(policy.Network, policy.Secret, policy.Exec, policy.Apply, policy.Tool)
 	case policy.Decision:
 		return oneOf(policy.Allow, policy.Ask, policy.Deny)
+	case policy.Route:
+		return oneOf(policy.RouteDirect, policy.RouteVerified, policy.RouteReviewed, policy.RouteSplit)
 	case policy.Unlisted:
 		return oneOf(policy.Deny, policy.Ask)
 	case policy.Port:

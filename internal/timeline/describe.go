@@ -43,6 +43,8 @@ func summary(r journal.Record) string {
 		return describeExec(e)
 	case journal.Hook:
 		return describeHook(e)
+	case journal.Work:
+		return describeWork(e)
 	case journal.Tool:
 		return choose(e.Refused == "", "", "refused ") + e.Name + unlessEmpty(" %s", e.Subject) + unlessEmpty(" (%s)", e.Refused)
 	case journal.Network:
