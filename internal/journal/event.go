@@ -172,6 +172,8 @@ func decoderFor(name string) func(line []byte) (Event, error) {
 		return decodeAs[Tool]
 	case Held{}.Type():
 		return decodeAs[Held]
+	case Check{}.Type():
+		return decodeAs[Check]
 	case Drop{}.Type():
 		return decodeAs[Drop]
 	}

@@ -11,7 +11,9 @@ const (
 )
 
 // inBackground reports whether a run goes on beside those that a person waits for.
-func (s Start) inBackground() bool { return s.Purpose == ForService || s.Purpose == ForCheck }
+func (s Start) inBackground() bool {
+	return s.Purpose == ForService || s.Purpose == ForCheck || s.Purpose == ForProof
+}
 
 // startsInBackground is inBackground for the line of a start record.
 func startsInBackground(line []byte) bool {

@@ -57,7 +57,7 @@ func (l *Layer) checkEnvironment() (err error) {
 			fail("volumes", name, 0, errors.New(`it needs a path, as in path = "~/.cache/build"`))
 		}
 	}
-	return err
+	return cmp.Or(err, l.checkChecks())
 }
 
 // CheckName checks the name of a task, a service or a volume.
@@ -93,6 +93,8 @@ func environmentKeys(key string) []string {
 		return keysOf("prep", reflect.TypeFor[Prep]())
 	case "tasks":
 		return keysOf(named, reflect.TypeFor[Task]())
+	case "checks":
+		return keysOf(named, reflect.TypeFor[Check]())
 	case "services":
 		return append(keysOf(named, reflect.TypeFor[Service]()), keysOf(named+".ready", reflect.TypeFor[Readiness]())...)
 	case "mcp":

@@ -20,6 +20,8 @@ type Layer struct {
 	GC        GCKeys        `toml:"gc"`
 	Host      HostKeys      `toml:"host"`
 	Telemetry TelemetryKeys `toml:"telemetry"`
+	Check     CheckKeys     `toml:"check"`
+	Apply     ApplyKeys     `toml:"apply"`
 	Work      WorkKeys      `toml:"work"`
 	Agent     AgentKeys     `toml:"agent"`
 
@@ -30,6 +32,7 @@ type Layer struct {
 	Setup    []Step              `toml:"setup" class:"grant" digest:"-" doc:"Commands that run in a box before its first run, and again when their inputs change."`
 	Prep     []Prep              `toml:"prep" class:"grant" digest:"-" doc:"Commands that run on the host, uncontained, each time that a box comes up."`
 	Tasks    map[string]*Task    `toml:"tasks" class:"named" digest:"-" doc:"Commands for cordon task, by name."`
+	Checks   map[string]*Check   `toml:"checks" class:"named" digest:"-" doc:"What cordon check runs, by name."`
 	Services map[string]*Service `toml:"services" class:"choice" digest:"-" doc:"Commands that start with a warm box and last as long, by name."`
 	MCP      map[string]*Plugin  `toml:"mcp" class:"choice" digest:"-" doc:"MCP servers whose tools cordon agent gets, by name. Each runs in the box."`
 	Volumes  map[string]*Volume  `toml:"volumes" class:"choice" doc:"Directories that outlive a box and that the project's boxes share, by name."`

@@ -41,6 +41,8 @@ func summary(r journal.Record) string {
 		return fmt.Sprintf("the box ended (%s) after %v, %s pending", e.Reason, time.Duration(e.DurationMS)*time.Millisecond, text.Count(e.Changes, "change"))
 	case journal.Exec:
 		return describeExec(e)
+	case journal.Check:
+		return describeCheck(e)
 	case journal.Hook:
 		return describeHook(e)
 	case journal.Work:
