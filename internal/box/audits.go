@@ -1,0 +1,8 @@
+package box
+
+import "path/filepath"
+
+// AuditDir is the folder of the project's audits; see package ledger.
+func (p *Project) AuditDir() string {
+	return filepath.Join(p.Host.State, "audits", filepath.Base(p.boxesDir()))
+}

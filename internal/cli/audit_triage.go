@@ -1,0 +1,52 @@
+package cli
+
+import (
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"cordon/internal/audit/ledger"
+	"cordon/internal/fault"
+)
+
+func (a *app) auditTriageCommand() *cobra.Command {
+	var decision ledger.Decision
+	cmd := &cobra.Command{
+		Use:   "triage ID accept|reject|defer",
+		Short: "Decide what becomes of a finding",
+		Long: `Decide what becomes of a finding, also while a loop runs. The id of a class
+decides all its findings that are reported or deferred.`,
+		Example: "  cordon audit triage F-0001 accept\n  cordon audit triage C-0001 reject --note 'checked by the caller'",
+		RunE: func(_ *cobra.Command, args []string) error {
+			if len(args) != 2 {
+				return fault.Usage("name a finding and a decision").Hint("as in `cordon audit triage F-0001 accept`")
+			}
+			decision.ID, decision.Verb = args[0], ledger.Verb(strings.ToLower(args[1]))
+			return a.auditTriage(decision)
+		},
+	}
+	cmd.Flags().StringVar(&decision.Note, "note", "", "a reason to record; a remediator is shown that of accept")
+	cmd.Flags().BoolVar(&decision.Waive, "no-reproduce", false, "with accept: let it close without its --reproduce check")
+	return cmd
+}
+
+func (a *app) auditTriage(d ledger.Decision) error {
+	project, err := auditedProject()
+	if err != nil {
+		return err
+	}
+	store, err := ledger.OpenStore(project.AuditDir())
+	if err != nil {
+		return err
+	}
+	defer store.Close()
+	result, err := store.Write(ledger.Entry{Triage: &d})
+	switch {
+	case err != nil:
+	case result.Repeat:
+		a.notef("%s needs no such decision; nothing changed", result.ID)
+	default:
+		a.notef("%s %s", d.Verb.Status(), result.ID)
+	}
+	return err
+}
