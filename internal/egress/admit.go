@@ -105,7 +105,7 @@ func (g *Gateway) routeTo(t hostrule.Target, verdict hostrule.Verdict, scheme st
 	addr, fixed := rules.Pinned(t.Host)
 	patience := lookupTimeout
 	if !fixed {
-		if to.proxy, err = g.upstream.choose(t, scheme); err != nil {
+		if to.proxy, err = g.upstream.Choose(t, scheme); err != nil {
 			return nil, g.refusef(t, "%v", err)
 		}
 		addr, fixed = t.Host.Addr()

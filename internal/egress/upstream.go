@@ -34,8 +34,8 @@ func ProxyFrom(getenv func(string) string) Proxy {
 	return Proxy{HTTP: get("http_proxy"), HTTPS: get("https_proxy"), NoProxy: get("no_proxy")}
 }
 
-// choose returns the proxy for t, with a port, or nil if t is to be dialled.
-func (p Proxy) choose(t hostrule.Target, scheme string) (*url.URL, error) {
+// Choose returns the proxy for t, with a port, or nil if t is to be dialled.
+func (p Proxy) Choose(t hostrule.Target, scheme string) (*url.URL, error) {
 	value := p.HTTPS
 	if scheme == "http" {
 		value = p.HTTP

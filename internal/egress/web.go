@@ -32,7 +32,7 @@ type connKey struct{}
 
 func newWeb(g *Gateway, roots []byte) *web {
 	s := &web{g: g}
-	s.roots = sync.OnceValue(func() *x509.CertPool { return rootPool(roots) })
+	s.roots = sync.OnceValue(func() *x509.CertPool { return RootsWith(roots) })
 	s.transport = sync.OnceValue(s.newTransport)
 	const slack = 4096 // net/http reads this much more than MaxHeaderBytes
 	s.server = &http.Server{
@@ -59,9 +59,9 @@ func newWeb(g *Gateway, roots []byte) *web {
 	return s
 }
 
-// rootPool returns nil for the system's roots alone, which crypto/tls then
+// RootsWith returns nil for the system's roots alone, which crypto/tls then
 // loads when it needs them.
-func rootPool(extra []byte) *x509.CertPool {
+func RootsWith(extra []byte) *x509.CertPool {
 	if len(extra) == 0 {
 		return nil
 	}

@@ -18,17 +18,23 @@ func (m ModelInfo) Cost(u Usage) float64 {
 
 // Lookup finds a model by its exact name, or a dated one of a model whose
 // snapshots all cost the same. Any other model is unknown, however like a
-// known one its name is.
+// known one its name is. So is one whose price rises with the prompt's length.
 func Lookup(model string) (info ModelInfo, known bool) {
 	switch undated(model) {
-	case "claude-opus-4-6":
+	case "claude-fable-5-1":
+		return ModelInfo{1_000_000, 128_000, 10, 50, 0.25, 12.5}, true
+	case "claude-opus-5-5":
+		return ModelInfo{1_000_000, 128_000, 4, 20, 0.2, 5}, true
+	case "claude-opus-5", "claude-opus-4-8", "claude-opus-4-7", "claude-opus-4-6":
 		return ModelInfo{1_000_000, 128_000, 5, 25, 0.5, 6.25}, true
 	case "claude-opus-4-5":
 		return ModelInfo{200_000, 64_000, 5, 25, 0.5, 6.25}, true
-	case "claude-opus-4-1":
-		return ModelInfo{200_000, 32_000, 15, 75, 1.5, 18.75}, true
+	case "claude-sonnet-5-5":
+		return ModelInfo{1_000_000, 128_000, 2, 10, 0.1, 2.5}, true
+	case "claude-sonnet-5":
+		return ModelInfo{1_000_000, 128_000, 2, 10, 0.2, 2.5}, true
 	case "claude-sonnet-4-6":
-		return ModelInfo{1_000_000, 64_000, 3, 15, 0.3, 3.75}, true
+		return ModelInfo{1_000_000, 128_000, 3, 15, 0.3, 3.75}, true
 	case "claude-sonnet-4-5":
 		return ModelInfo{200_000, 64_000, 3, 15, 0.3, 3.75}, true
 	case "claude-haiku-4-5":

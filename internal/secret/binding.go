@@ -136,7 +136,8 @@ func (b Binding) String() string {
 	return s
 }
 
-func (b Binding) covers(t hostrule.Target) bool {
+// Covers reports whether the binding names t.
+func (b Binding) Covers(t hostrule.Target) bool {
 	if b.Port != 0 && b.Port != int(t.Port) {
 		return false
 	}
@@ -177,6 +178,6 @@ func (b Binding) reachable(rules *hostrule.List) bool {
 	return slices.ContainsFunc(names, func(name string) bool {
 		host, err := hostrule.ParseHost(strings.Replace(name, "*", "any", 1))
 		t := hostrule.Target{Host: host, Port: uint16(b.Port)}
-		return err == nil && b.covers(t) && (b.Port == 0 && rules.CheckName(host).Allowed || b.Port != 0 && rules.Check(t).Allowed)
+		return err == nil && b.Covers(t) && (b.Port == 0 && rules.CheckName(host).Allowed || b.Port != 0 && rules.Check(t).Allowed)
 	})
 }

@@ -11,7 +11,7 @@ import (
 // one with which Inject would refuse them.
 func (v *Vault) Claimed(t hostrule.Target, req *http.Request) ([]string, error) {
 	v.mu.Lock()
-	grants := slices.DeleteFunc(slices.Clone(v.grants), func(g *grant) bool { return !g.covers(t) })
+	grants := slices.DeleteFunc(slices.Clone(v.grants), func(g *grant) bool { return !g.Covers(t) })
 	v.mu.Unlock()
 	_, placeholders, err := findPlaceholders(req.Header, grants)
 	if err != nil {

@@ -54,7 +54,7 @@ type claim struct {
 // is for the box to read; req is then unchanged.
 func (v *Vault) Inject(t hostrule.Target, req *http.Request) error {
 	v.mu.Lock()
-	grants := slices.DeleteFunc(slices.Clone(v.grants), func(g *grant) bool { return !g.covers(t) })
+	grants := slices.DeleteFunc(slices.Clone(v.grants), func(g *grant) bool { return !g.Covers(t) })
 	v.mu.Unlock()
 
 	fields, placeholders, err := findPlaceholders(req.Header, grants)

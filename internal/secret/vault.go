@@ -175,7 +175,7 @@ func (v *Vault) Hosts() (hosts []string) {
 func (v *Vault) Bound(t hostrule.Target) bool {
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	return slices.ContainsFunc(v.grants, func(g *grant) bool { return g.covers(t) })
+	return slices.ContainsFunc(v.grants, func(g *grant) bool { return g.Covers(t) })
 }
 
 // ended says why g serves no more requests, or is empty.
