@@ -120,15 +120,6 @@ func caseStatus(attrs []xml.Attr) Counts {
 	return Counts{Passed: 1}
 }
 
-// isScript reports whether a test's name is the path of a JavaScript file.
-func isScript(name string) bool {
-	switch path.Ext(name) {
-	case ".js", ".mjs", ".cjs", ".ts", ".mts", ".cts", ".jsx", ".tsx":
-		return strings.HasPrefix(name, "/") || !strings.Contains(name, " ")
-	}
-	return false
-}
-
 // meter bounds a report and each token of it, and reduces it to printable
 // ASCII: runners copy raw output into reports, and only the markup matters.
 type meter struct {

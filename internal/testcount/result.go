@@ -36,11 +36,16 @@ type Result struct {
 	// AtLeast says that the counts are a lower bound, as when plain go test
 	// names packages and not tests. Otherwise they are exact.
 	AtLeast bool
+
+	// presumed is how many of Passed stand for a Go package or a Gradle task
+	// that succeeded without naming a test.
+	presumed int
 }
 
 // Add sums the result of other tests into r, such as one more report.
 func (r *Result) Add(o Result) {
 	r.add(o.Counts)
+	r.presumed = min(r.presumed+o.presumed, maxCount)
 	r.AtLeast = r.AtLeast || o.AtLeast
 	r.Runners = slices.Compact(slices.Sorted(slices.Values(slices.Concat(r.Runners, o.Runners))))
 }
@@ -52,6 +57,7 @@ func (r Result) WithReports(reports Result) Result {
 	if len(reports.Runners) == 0 {
 		return r
 	}
+	r.Passed, r.presumed = r.Passed-r.presumed, 0
 	out := reports
 	if r.Executed() > reports.Executed() || r.Executed() == reports.Executed() && r.Skipped > reports.Skipped {
 		out = r
@@ -61,8 +67,13 @@ func (r Result) WithReports(reports Result) Result {
 	return out
 }
 
-// Hollow reports whether argv, which succeeded, was a test run that executed
-// no test. A command that is no test runner and ran none is not hollow.
+// Hollow reports whether argv, which succeeded with Env set, was a test run
+// that executed no test. A command that is no test runner and ran none is not
+// hollow.
 func (r Result) Hollow(argv []string) bool {
+	if IsRunner(argv) && program(argv[0]) == "go" {
+		// Env made it name every test, so a bare "ok" is a TestMain that ran none.
+		return r.Executed() == r.presumed
+	}
 	return r.Executed() == 0 && (len(r.Runners) > 0 || IsRunner(argv))
 }
