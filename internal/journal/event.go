@@ -174,6 +174,10 @@ func decoderFor(name string) func(line []byte) (Event, error) {
 		return decodeAs[Held]
 	case Check{}.Type():
 		return decodeAs[Check]
+	case Envelope{}.Type():
+		return decodeAs[Envelope]
+	case Receipt{}.Type():
+		return decodeAs[Receipt]
 	case Drop{}.Type():
 		return decodeAs[Drop]
 	}

@@ -54,6 +54,9 @@ func check(data []byte, l *Layer) error {
 	if err := c.Error(); err != nil {
 		return err
 	}
+	if err := l.checkAudit(); err != nil {
+		return err
+	}
 	return l.checkEnvironment()
 }
 

@@ -24,6 +24,7 @@ type Layer struct {
 	Apply     ApplyKeys     `toml:"apply"`
 	Work      WorkKeys      `toml:"work"`
 	Agent     AgentKeys     `toml:"agent"`
+	Audit     AuditKeys     `toml:"audit"`
 
 	Rules   []Rule                     `toml:"rule" class:"rules" doc:"Rules over network use, secret use, commands, apply and the agent's tools. Their order does not matter."`
 	Harness map[string]harness.Profile `toml:"harness" class:"choice" digest:"-" doc:"Additions to an agent's profile, or a new profile, by name."`

@@ -26,7 +26,7 @@ func (p *Policy) withProject(own, project []entry) ([]entry, error) {
 	var tight, wide []entry
 	for _, e := range project {
 		if e.key.Class() == Operator {
-			return nil, fault.Usage("%s: %s cannot be set by a project, trusted or not", e.source, e.key.Name).Hint("move it to your own config.toml")
+			return nil, fault.Usage("%s: %s cannot be set by a project, trusted or not", e.source, strings.TrimSuffix(e.key.Name+"."+e.name, ".")).Hint("move it to your own config.toml")
 		}
 		if err := refuseHost(e); err != nil {
 			return nil, err

@@ -43,6 +43,10 @@ func summary(r journal.Record) string {
 		return describeExec(e)
 	case journal.Check:
 		return describeCheck(e)
+	case journal.Envelope:
+		return describeEnvelope(e)
+	case journal.Receipt:
+		return describeReceipt(e)
 	case journal.Hook:
 		return describeHook(e)
 	case journal.Work:
