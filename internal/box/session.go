@@ -28,6 +28,8 @@ type Terms struct {
 	Ops inside.Ops
 	// Sealed keeps other runs from joining. None can join a throwaway box anyway.
 	Sealed bool
+	// Known are values to redact from the start. The box gets nothing of them.
+	Known []string
 	// Setup takes what prep and setup steps write. It may be nil.
 	Setup io.Writer
 }
@@ -41,7 +43,7 @@ type Session struct {
 }
 
 // Open brings the box up and does its setup steps; ctx bounds only that. Unless
-// it fails, the session is to be closed.
+// it fails, the session is to be closed. A step that fails gives ErrSetup.
 //
 // A named box that is live already is refused, with ErrBusy in the chain, since
 // its keeper has the secrets and the gateway. A throwaway box goes beside it. One
@@ -57,6 +59,9 @@ func (b *Box) Open(ctx context.Context, terms Terms) (*Session, error) {
 		return nil, err
 	}
 	l.hosted, l.access.ops = &terms, terms.Ops
+	for _, value := range terms.Known {
+		l.access.vault.Know(value)
+	}
 	s := &Session{live: l}
 	s.ended = sync.OnceValues(s.end)
 	if err := s.open(ctx); err != nil {
@@ -195,8 +200,7 @@ func (s *Session) Redact(text string) string { return s.live.access.vault.Redact
 // Redacting is Redact for a stream. Closing it writes what it has held back.
 func (s *Session) Redacting(w io.Writer) io.WriteCloser { return s.live.access.vault.Redacting(w) }
 
-// Know adds a value to those that are redacted, here and in the box's log. The
-// box gets nothing of it.
+// Know adds to Terms.Known.
 func (s *Session) Know(value string) { s.live.access.vault.Know(value) }
 
 // Placeholder returns what stands in the box for a secret that the policy binds to a host.

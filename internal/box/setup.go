@@ -24,6 +24,9 @@ import (
 	"cordon/internal/text"
 )
 
+// ErrSetup is in the chain of the error for a setup step that ran and did not succeed.
+var ErrSetup = errors.New("failed")
+
 // SetupRecords opens the box's memory of the steps that are done.
 func (b *Box) SetupRecords() setup.Records { return setup.Records(filepath.Join(b.data, "setup")) }
 
@@ -52,7 +55,7 @@ func (l *liveBox) setUp(ctx context.Context, n need) error {
 		case ctx.Err() != nil:
 			return context.Cause(ctx)
 		case r.result.Code != 0:
-			return fault.New("setup %s failed: it %s", name, r.result.how()).Hint("%sit is not recorded as done, so the next run tries again", r.refusals(refused))
+			return fault.New("setup %s %w: it %s", name, ErrSetup, r.result.how()).Hint("%sit is not recorded as done, so the next run tries again", r.refusals(refused))
 		}
 		if err := records.Finish(step, state, l.madeSince(began)); err != nil {
 			return err

@@ -74,6 +74,7 @@ type Set struct {
 	aliases  []alias
 	untidy   bool
 	overflow bool
+	frozen   *frozen // see Freeze
 }
 
 // Changes returns what is pending, and writes nothing. Close the set after use.
@@ -99,7 +100,10 @@ func (set *Set) All() []*Change { return set.all }
 
 // Close releases the directories through which contents are read.
 func (set *Set) Close() {
-	set.close()
+	if set.close(); set.frozen != nil {
+		set.frozen.release()
+		set.frozen = nil
+	}
 	set.trees = trees{fsx.NewTree(nil), fsx.NewTree(nil)}
 }
 
@@ -190,6 +194,9 @@ func (set *Set) OpenOld(c *Change) (*fsx.Content, error) {
 	if !isLeaf(c.Old.Kind) && !c.node.base.Unknown {
 		return nil, nil
 	}
+	if f := set.frozen; f != nil && f.old[c.node] != nil {
+		return lent(f.old[c.node]), nil
+	}
 	if isLeaf(c.Old.Kind) {
 		if content := set.baseContent(c.node); content != nil {
 			return content, nil
@@ -203,6 +210,9 @@ func (set *Set) OpenNew(c *Change) (*fsx.Content, error) {
 	if !isLeaf(c.New.Kind) {
 		return nil, nil
 	}
+	if set.frozen != nil {
+		return lent(set.frozen.new[c.node]), nil
+	}
 	if set.store.live {
 		return set.openSteady(c)
 	}
@@ -212,6 +222,9 @@ func (set *Set) OpenNew(c *Change) (*fsx.Content, error) {
 // Stable reports whether the box has been at rest since the set was taken, so
 // that all that was read from it belongs together.
 func (set *Set) Stable() bool {
+	if set.frozen != nil {
+		return true
+	}
 	if !set.store.live && (set.Live || set.store.has("running")) {
 		return false
 	}

@@ -29,7 +29,7 @@ func (a *app) spoolPending(ignored bool) (s *spooled, err error) {
 		return nil, err
 	}
 	defer set.Close()
-	d := &differ{app: a, set: set, files: patch.Files(set, true), format: fullFormat(b)}
+	d := &differ{app: a, set: set, files: patch.Files(set, true), format: b.PatchFormat()}
 	if d.work, err = readWork(b, busy); err != nil {
 		return nil, err
 	}
@@ -77,10 +77,6 @@ func (a *app) spoolPending(ignored bool) (s *spooled, err error) {
 	return s, err
 }
 
-func fullFormat(b *box.Box) patch.Format {
-	return patch.Format{SHA256: b.Repo != nil && b.Repo.ObjectFormat() == "sha256"}
-}
-
 // keepApplied stores the patch of a plan that is about to be committed, for a
 // later export. The bounds keep a large apply fast. Evidence without the patch
 // says that it lacks it, so no failure here stops an apply.
@@ -93,7 +89,7 @@ func keepApplied(b *box.Box, plan *change.Plan) {
 	if len(plan.Chosen) == 0 || len(plan.Chosen) > maxChanges || content > maxContent {
 		return
 	}
-	d := &differ{set: plan.Set, format: fullFormat(b)}
+	d := &differ{set: plan.Set, format: b.PatchFormat()}
 	for _, c := range plan.Chosen {
 		d.files = append(d.files, patch.File{Change: c})
 	}

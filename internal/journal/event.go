@@ -138,6 +138,8 @@ func decoderFor(name string) func(line []byte) (Event, error) {
 		return decodeAs[Apply]
 	case Discard{}.Type():
 		return decodeAs[Discard]
+	case Adopt{}.Type():
+		return decodeAs[Adopt]
 	case Undo{}.Type():
 		return decodeAs[Undo]
 	case Recover{}.Type():
@@ -193,6 +195,8 @@ func closing(e Event) (Event, bool) {
 		return Apply(Changes(e).bounded()), true
 	case Discard:
 		return Discard(Changes(e).bounded()), true
+	case Adopt:
+		return Adopt{e.From, e.bounded()}, true
 	case Undo:
 		return Undo(Changes(e).bounded()), true
 	case Uncontained:

@@ -70,6 +70,7 @@ type Policy struct {
 	ceilingBy     string
 	unlistedBy    string
 	hiddenByFlag  []string
+	merged        *Policy // as Merge left it
 }
 
 // Merge lays each layer over the defaults and the layers before it. A layer of
@@ -88,6 +89,7 @@ func Merge(project, home string, layers ...Layer) (*Policy, error) {
 	if err := p.buildRules(); err != nil {
 		return nil, err
 	}
+	p.merged = new(*p)
 	return p, harness.Check(p.Harnesses)
 }
 
@@ -116,9 +118,14 @@ func (p *Policy) gather() (err error) {
 	return err
 }
 
-// Over returns the policy with one more layer beneath all the others.
+// Over returns the policy with one more layer beneath all the others. A field
+// that the caller has replaced stays so.
 func (p *Policy) Over(base Layer) (*Policy, error) {
-	return Merge(p.project, p.home, append([]Layer{base}, p.layers...)...)
+	over, err := Merge(p.project, p.home, append([]Layer{base}, p.layers...)...)
+	if err == nil {
+		over.keepEdits(p)
+	}
+	return over, err
 }
 
 // fill sets the fields that repeat Config.

@@ -79,6 +79,8 @@ func summary(r journal.Record) string {
 		return describeChanges(journal.Changes(e))
 	case journal.Discard:
 		return describeChanges(journal.Changes(e))
+	case journal.Adopt:
+		return "from box " + e.From + ": " + describeChanges(e.Changes)
 	case journal.Undo:
 		return describeChanges(journal.Changes(e))
 	case journal.Recover:
