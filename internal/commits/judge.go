@@ -98,7 +98,11 @@ func (p *Plan) isReviewed(c *change.Change, entry treeEntry) bool {
 		return err == nil && entry.mode == 0
 	}
 	defer content.Close()
-	if entry.mode == 0 || (entry.mode == git.ModeLink) != (c.New.Kind == fsx.Link) {
+	return p.isEntry(content, c.New.Kind, entry)
+}
+
+func (p *Plan) isEntry(content *fsx.Content, kind fsx.Kind, entry treeEntry) bool {
+	if entry.mode == 0 || (entry.mode == git.ModeLink) != (kind == fsx.Link) {
 		return false
 	}
 	cmd := p.store.quarantine(project).command("hash-object", "--stdin", "--no-filters")

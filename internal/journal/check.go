@@ -19,7 +19,7 @@ type Verdict string
 const (
 	Pass    Verdict = "pass"
 	Fail    Verdict = "fail"
-	Hollow  Verdict = "hollow" // it succeeded, and executed no test or too few
+	Hollow  Verdict = "hollow" // it succeeded, and executed no test
 	Timeout Verdict = "timeout"
 )
 

@@ -86,3 +86,21 @@ func (l *Layer) checkChecks() error {
 	}
 	return nil
 }
+
+// ForCheck returns the policy of a check's box: a throwaway one, with no secret,
+// no agent's profile, no variable passed from the host, and nothing that another
+// box could have written to. The hosts stay for its setup steps; unless
+// check.network is on, the caller drops them before the check starts.
+func (p *Policy) ForCheck() *Policy {
+	q := *p
+	q.Throwaway, q.Plan, q.Harness, q.Yolo, q.YoloByFlag = true, false, NoHarness, false, false
+	q.Secrets, q.Exposed, q.SSHAgent, q.Write, q.Published = nil, nil, false, nil, nil
+	q.Env = slices.DeleteFunc(slices.Clone(p.Env), func(v Variable) bool { return string(v) == v.Name() })
+	if q.Workspace == Direct {
+		q.Workspace = Review
+	}
+	if !On(p.Config.Check.Network) {
+		q.HostPorts, q.HostSockets = nil, nil
+	}
+	return &q
+}

@@ -1,0 +1,124 @@
+package check
+
+import (
+	"errors"
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+
+	"cordon/internal/box"
+	"cordon/internal/change"
+	"cordon/internal/fsx"
+	"cordon/internal/journal"
+	"cordon/internal/policy"
+	"cordon/internal/testcount"
+	"cordon/internal/text"
+)
+
+const (
+	// maxTestFile is the size of the largest file that is searched for tests.
+	maxTestFile = 4 << 20
+	// maxNamed is how many weakened tests a result names.
+	maxNamed = 10
+)
+
+// survey is what a change set does to the project's tests.
+type survey struct {
+	paths, tests int // how many it changes, and how many of those serve tests
+	addsTests    bool
+	warnings     []string
+	weakened     int
+	emptied      int
+}
+
+// servesTests reports whether a path is a test or its data, and no part of what is tested.
+func servesTests(name string) bool {
+	dirs := strings.Split(path.Dir(name), "/")
+	if slices.ContainsFunc(dirs, func(dir string) bool {
+		return slices.Contains([]string{"test", "tests", "__tests__", "spec", "testdata", "fixtures", "__fixtures__", "__snapshots__", "__mocks__"}, dir)
+	}) {
+		return true
+	}
+	// Any Rust file may hold tests, beside the code that they are of.
+	return testcount.IsTestFile(name) && (path.Ext(name) != ".rs" || strings.HasSuffix(name, "tests.rs") || strings.HasSuffix(name, "_test.rs"))
+}
+
+func surveyOf(over []*box.Snapshot) (s survey, err error) {
+	for _, snapshot := range over {
+		for _, c := range snapshot.Set.Changes {
+			if s.paths++; servesTests(c.Path) {
+				s.tests, s.addsTests = s.tests+1, s.addsTests || c.Status == change.Added
+			}
+			if c.Path == policy.ProjectFile {
+				s.warnings = append(s.warnings, "the change edits "+policy.ProjectFile+"; the checks are those of the host's")
+			}
+			if testcount.IsTestFile(c.Path) {
+				if err := s.read(snapshot.Set, c); err != nil {
+					return s, fmt.Errorf("%s: %w", c.Path, err)
+				}
+			}
+		}
+	}
+	if more := s.weakened - maxNamed; more > 0 {
+		s.warnings = append(s.warnings, "the change weakens "+text.Count(more, "more test"))
+	}
+	return s, nil
+}
+
+func (s *survey) read(set *change.Set, c *change.Change) error {
+	add := func(format string, args ...any) {
+		if s.weakened++; s.weakened <= maxNamed {
+			s.warnings = append(s.warnings, fmt.Sprintf(format, args...))
+		}
+	}
+	if max(c.Old.Size, c.New.Size) > maxTestFile {
+		add("%s is too large to search for deleted or skipped tests", c.Path)
+		return nil
+	}
+	before, err := textOf(set.OpenOld, c, c.Old)
+	if errors.Is(err, change.ErrNoBase) {
+		add("what %s held before is not known, so the change may delete tests", c.Path)
+		return nil
+	} else if err != nil {
+		return err
+	}
+	after, err := textOf(set.OpenNew, c, c.New)
+	if err != nil {
+		return err
+	}
+	for _, w := range testcount.Weakened(c.Path, before, after) {
+		if w.Test == "" {
+			add("the change has %s the tests in %s", w.Kind, w.Path)
+			continue
+		}
+		if add("the change has %s the test %.100s in %s", w.Kind, w.Test, w.Path); w.Kind == testcount.Emptied {
+			s.emptied++
+		}
+	}
+	return nil
+}
+
+// textOf returns one side of a change, or nil if that is no file.
+func textOf(open func(*change.Change) (*fsx.Content, error), c *change.Change, side change.Entry) ([]byte, error) {
+	content, err := open(c)
+	if content == nil {
+		return nil, err
+	}
+	defer content.Close()
+	if side.Kind != fsx.File {
+		return nil, nil
+	}
+	data, err := content.ReadAll()
+	return append([]byte{}, data...), err
+}
+
+// weigh adds the warnings to a result. A test whose body is gone executes nothing.
+func (s survey) weigh(r *Result) {
+	for _, line := range s.warnings {
+		r.warn("%s", line)
+	}
+	if executed := r.Tests.Executed(); r.Verdict == journal.Pass && executed > 0 && executed <= s.emptied {
+		r.conclude(journal.Hollow, "it executed %s, and the change has emptied %d", text.Count(executed, "test"), s.emptied)
+	}
+}
