@@ -10,6 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"cordon/internal/agent/tool/boxed"
 	"cordon/internal/box"
 	"cordon/internal/fault"
 	"cordon/internal/shim"
@@ -39,7 +40,7 @@ func (a *app) commands() []*cobra.Command {
 		),
 		group("Evidence and checks",
 			a.logCommand(), a.verifyCommand(), a.exportCommand(), a.doctorCommand(), a.redteamCommand(),
-			a.telemetryCommand(), a.doctorProbeCommand(), a.redteamProbeCommand(), a.telemetrySendCommand(),
+			a.telemetryCommand(), a.doctorProbeCommand(), a.redteamProbeCommand(), a.telemetrySendCommand(), a.toolCallCommand(),
 		),
 	)
 }
@@ -60,6 +61,8 @@ func (a *app) commandsFor(args []string) []*cobra.Command {
 		return []*cobra.Command{a.runCommand()}
 	case args[0] == "contain":
 		return []*cobra.Command{a.containCommand()}
+	case args[0] == boxed.Command:
+		return []*cobra.Command{a.toolCallCommand()}
 	}
 	return a.commands()
 }
