@@ -52,11 +52,7 @@ type chatCall struct {
 	Extra    json.RawMessage `json:"extra_content,omitempty"`
 }
 
-func (chat) authorize(h http.Header, key string) {
-	if key != "" {
-		h.Set("Authorization", "Bearer "+key)
-	}
-}
+func (chat) headers(http.Header, string, quirks) {}
 
 func (chat) encode(model string, r Request, q quirks) ([]byte, error) {
 	req := chatRequest{Model: model, Stream: true}

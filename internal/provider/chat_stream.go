@@ -46,6 +46,7 @@ type chatStream struct {
 	*draft
 	text, reasoning, lastCall *part
 	calls                     map[int]*part
+	finishedAt                int // the size at the last finish_reason; some servers go on after one
 	refused                   bool
 }
 
@@ -56,7 +57,7 @@ func (chat) decode(events *eventReader, d *draft) error {
 		_, broken := errors.AsType[*failure](err)
 		ended := err != nil && !broken || string(bytes.TrimSpace(data)) == "[DONE]"
 		switch {
-		case ended && d.stop != "": // the turn is whole, though its usage may be lost
+		case ended && d.stop != "" && (err == nil || d.size == s.finishedAt): // the turn is whole, though its usage may be lost
 			return nil
 		case err != nil:
 			return err
@@ -97,7 +98,7 @@ func (s *chatStream) apply(chunk chatChunk) error {
 		case "error", "abort", "insufficient_system_resource":
 			return &failure{kind: ErrUnavailable, message: "the finish_reason is " + choice.Finish}
 		default:
-			if s.stop = stopOf(choice.Finish); s.refused {
+			if s.stop, s.finishedAt = stopOf(choice.Finish), s.size; s.refused {
 				s.stop = StopRefusal
 			}
 		}

@@ -57,7 +57,8 @@ type Client struct {
 
 // A dialect is one protocol.
 type dialect interface {
-	authorize(h http.Header, key string)
+	// headers adds those that are the protocol's own.
+	headers(h http.Header, key string, q quirks)
 	encode(model string, r Request, q quirks) ([]byte, error)
 	// decode reads a stream into d. It returns nil only for a whole turn.
 	decode(events *eventReader, d *draft) error
@@ -132,8 +133,8 @@ func (c *Client) Stream(ctx context.Context, r Request, report func(Event)) (Tur
 	}
 }
 
-// try makes one attempt. Where the base URL can be read in two ways, a 404 leads
-// to the other, until one has worked.
+// try makes one attempt. Where the base URL can be read in two ways, a 404 that
+// is not about the model leads to the other, until one has worked.
 func (c *Client) try(ctx context.Context, body []byte, d *draft) (first error) {
 	urls := c.urls
 	if found := c.learnt.url.Load(); found != nil {
@@ -145,7 +146,7 @@ func (c *Client) try(ctx context.Context, body []byte, d *draft) (first error) {
 			c.learnt.url.Store(u)
 			return nil
 		}
-		if asFailure(err).status != http.StatusNotFound {
+		if f := asFailure(err); f.status != http.StatusNotFound || strings.Contains(f.message, c.model) {
 			return err
 		}
 		first = cmp.Or(first, err)
@@ -168,7 +169,10 @@ func (c *Client) post(ctx context.Context, u *url.URL, body []byte, d *draft) (e
 		return &failure{kind: ErrRejected, message: "the base URL cannot be used"}
 	}
 	req.Header = http.Header{"Content-Type": {"application/json"}, "Accept": {"application/json"}, "User-Agent": {"cordon"}}
-	c.dialect.authorize(req.Header, c.key)
+	if c.key != "" {
+		req.Header.Set("Authorization", "Bearer "+c.key)
+	}
+	c.dialect.headers(req.Header, c.key, c.learnt.get())
 	resp, err := c.transport.RoundTrip(req)
 	if err != nil {
 		return unreachable(err)

@@ -50,9 +50,11 @@ type messagesBlock struct {
 	Cache     *typed          `json:"cache_control,omitempty"`
 }
 
-func (messages) authorize(h http.Header, key string) {
-	h.Set("Anthropic-Version", "2023-06-01")
-	if key != "" {
+func (messages) headers(h http.Header, key string, q quirks) {
+	if h.Set("Anthropic-Version", "2026-10-21"); q.oldVersion {
+		h.Set("Anthropic-Version", "2023-06-01")
+	}
+	if key != "" && !q.official { // where servers that predate the bearer token look
 		h.Set("X-Api-Key", key)
 	}
 }

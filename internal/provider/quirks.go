@@ -14,6 +14,7 @@ type quirks struct {
 	official         bool // the provider's own server
 	completionTokens bool // max_completion_tokens, and not max_tokens
 	swappedTokens    bool // and that was learnt from a refusal
+	oldVersion       bool // of the Messages API; requests are the same in both
 	noUsage          bool // no stream_options
 	noReasoning      bool // chat reasoning is not sent back
 	// stale holds the signed blocks that the server no longer takes. The map is
@@ -46,6 +47,8 @@ func (l *learnt) adapt(k Kind, used quirks, r Request, f *failure) bool {
 	q, words := &l.quirks, strings.ToLower(f.message)
 	unwanted := holds(words, "unsupported", "not supported", "unknown", "unrecognized", "not permitted", "not allowed", "unexpected")
 	switch {
+	case k == Anthropic && !used.oldVersion && holds(words, "anthropic-version", "anthropic_version"):
+		q.oldVersion = true
 	case k == Anthropic:
 		return holds(words, "thinking") && holds(words, "signature", "invalid `data`", "cannot be modified") && q.retire(r, used)
 	case !unwanted:
