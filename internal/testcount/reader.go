@@ -47,8 +47,8 @@ func NewReader() *Reader {
 func (r *Reader) Write(p []byte) (int, error) {
 	n := len(p)
 	for {
-		// No line that counts is shorter than "OK", and a flood of "y" is common.
-		for len(r.partial) == 0 && len(p) > 1 && p[1] == '\n' {
+		// A flood of "y" is common, and TAP's "}" is the only such line that matters.
+		for len(r.partial) == 0 && len(p) > 1 && p[1] == '\n' && p[0] != '}' {
 			p = p[2:]
 		}
 		i := bytes.IndexByte(p, '\n')
@@ -142,7 +142,7 @@ func (r *Reader) stream() *stream {
 
 // line reads one line as a terminal would show it, with or without a prefix.
 func (r *Reader) line(b []byte) {
-	if len(b) < len("OK") {
+	if len(b) == 0 {
 		return
 	}
 	if bytes.IndexByte(b, 0x1b) >= 0 {
@@ -171,6 +171,9 @@ func (r *Reader) line(b []byte) {
 	// Go puts a verdict straight after output that lacks a newline.
 	if len(rest) > 0 && rest[0] != ' ' && rest[0] != '\t' && ends(rest, "s)") {
 		if i := bytes.LastIndex(rest, []byte("--- ")); i > 0 {
+			if r.prefixed[string(r.prefix)] == nil {
+				r.prefix = nil // it was the test's own "label: "
+			}
 			r.goVerdict(rest[i:], 0)
 		}
 	}

@@ -71,7 +71,7 @@ func (r Result) WithReports(reports Result) Result {
 // that executed no test. A command that is no test runner and ran none is not
 // hollow.
 func (r Result) Hollow(argv []string) bool {
-	if IsRunner(argv) && program(argv[0]) == "go" {
+	if IsRunner(argv) && program(argv[0]) == "go" && !slices.Contains(argv, "-v=false") {
 		// Env made it name every test, so a bare "ok" is a TestMain that ran none.
 		return r.Executed() == r.presumed
 	}

@@ -239,6 +239,7 @@ type gradleState struct {
 // gradleTask reads "> Task :app:test NO-SOURCE". Gradle prints no counts for a
 // task that passes, so one pass is presumed until its reports are read.
 func (r *Reader) gradleTask(b []byte) bool {
+	b, _, _ = bytes.Cut(b, []byte("WARNING")) // Gradle 4 lets the JVM finish its line
 	task, outcome, _ := bytes.Cut(bytes.TrimPrefix(b, []byte("> Task ")), []byte(" "))
 	if !starts(task, ":") || !ends(task, "est") || !isTestTask(string(task)) {
 		return false

@@ -15,12 +15,19 @@ func (r *Reader) tapVersion(b []byte) bool {
 	if !starts(b, "TAP version 1") {
 		return false
 	}
+	r.settleTAP()
 	s := r.stream()
-	if s.tap.framed {
-		r.count("tap", s.tap.counts)
-	}
-	s.tap, s.node = tapState{framed: true}, nodeState{}
+	s.tap.framed, s.node = true, nodeState{}
 	return true
+}
+
+// settleTAP ends a TAP document.
+func (r *Reader) settleTAP() {
+	t := &r.stream().tap
+	if t.framed {
+		r.count("tap", t.counts)
+	}
+	*t = tapState{}
 }
 
 func (r *Reader) tapPlan(b []byte, indent int) bool {
@@ -35,8 +42,9 @@ func (r *Reader) tapPlan(b []byte, indent int) bool {
 
 // tapClose ends subtests in braces, whose parent came first.
 func (r *Reader) tapClose(b []byte, indent int) bool {
-	if len(b) == 1 && len(r.prefix) == 0 {
-		r.main.tap.indent = min(r.main.tap.indent, indent)
+	if len(b) == 1 {
+		t := &r.stream().tap
+		t.indent = min(t.indent, indent)
 	}
 	return len(b) == 1
 }
@@ -105,6 +113,7 @@ func (r *Reader) nodeSpec(b []byte, indent int) bool {
 	case indent > 0:
 		return false
 	case starts(b, "ℹ"):
+		r.settleTAP() // another runner's
 		return r.nodeSummary(b[len("ℹ"):])
 	case starts(b, "▶ "):
 		r.stream().node.nested = !ends(b, "ms)")

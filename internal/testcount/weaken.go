@@ -110,6 +110,7 @@ func outline(key string, src []byte) source {
 	s := source{names: []string{""}, byName: map[string]*entry{"": file}}
 	spans := newSpans(code)
 	var decls []*declaration
+	var main []byte
 	for _, re := range []*regexp.Regexp{lang.test, lang.group} {
 		for _, m := range findAll(re, code) {
 			i := len(m) - 2
@@ -119,7 +120,7 @@ func outline(key string, src []byte) source {
 			name := strings.Trim(string(src[m[i]:m[i+1]]), "\"'`")
 			from, to := spans.body(lang.body, m[0], m[i], m[1])
 			if key == ".go" && name == "TestMain" {
-				s.idleMain = idleMain(code[m[1]:min(to, m[1]+16*maxBody)])
+				main = code[m[1]:to]
 				continue
 			}
 			e := s.byName[name]
@@ -147,6 +148,7 @@ func outline(key string, src []byte) source {
 	around(decls, file, findAll(lang.within, code), func(e *entry) { e.skips++ })
 	around(decls, file, findAll(lang.focus, code), func(e *entry) { e.focus++ })
 	if key == ".go" {
+		s.idleMain = idleMain(main)
 		for line := range bytes.Lines(src) {
 			if starts(line, "package ") {
 				break
@@ -185,7 +187,7 @@ func squeeze(b []byte) string { return string(bytes.Join(bytes.Fields(b), nil)) 
 // idleMain reports whether TestMain, given from its parameter on, never uses it.
 func idleMain(b []byte) bool {
 	words := strings.FieldsFunc(string(b), func(r rune) bool { return strings.ContainsRune(" \t\r\n(){},.*", r) })
-	return len(words) > 0 && !slices.Contains(words[1:], words[0]) && len(b) < 16*maxBody
+	return len(words) > 0 && !slices.Contains(words[1:], words[0])
 }
 
 // isEmpty reports whether a body, whole or its start, does nothing or returns at once.
@@ -251,23 +253,32 @@ func (s *spans) body(kind bodyKind, start, nameAt, end int) (from, to int) {
 	return end, end
 }
 
+// maxLines ends an indented body, which bounds the work on deep nesting.
+const maxLines = 20_000
+
 // indented returns the lines after the one at start that are deeper than it.
 func (s *spans) indented(start int) [2]int {
 	depth := func(line []byte) int { return len(line) - len(bytes.TrimLeft(line, " \t")) }
-	at := bytes.LastIndexByte(s.code[:start], '\n') + 1
-	s.head = at
-	head, from := depth(s.code[at:]), -1
+	s.head = bytes.LastIndexByte(s.code[:start], '\n') + 1
+	var (
+		at, from, n = s.head, 0, 0
+		level       = depth(s.code[at:])
+		signature   bool // Python's is still open, and may close at its own level
+	)
 	for line := range bytes.Lines(s.code[at:]) {
 		trimmed := bytes.TrimSpace(line)
-		if from >= 0 && len(trimmed) > 0 && trimmed[0] != ')' && depth(line) <= head {
+		closing := signature && starts(trimmed, ")")
+		if n++; n > maxLines || n > 1 && !closing && len(trimmed) > 0 && depth(line) <= level {
 			break
 		}
-		if at += len(line); from < 0 {
-			from = at
-			if i := bytes.Index(line, []byte("):")); i >= 0 {
-				from = at - len(line) + i + len("):") // Python's body may share the line
-			}
+		if at += len(line); n == 1 {
 			s.tail = at
+		}
+		if n == 1 || closing {
+			from, signature = at, n == 1 && bytes.Count(line, []byte("(")) > bytes.Count(line, []byte(")"))
+			if i := bytes.Index(line, []byte("):")); i >= 0 {
+				from = at - len(line) + i + len("):") // the body may share the line
+			}
 		}
 	}
 	return [2]int{from, at}

@@ -1,0 +1,4 @@
+<?xml version="1.0" encoding="utf-8"?><testsuites><testsuite name="pytest" errors="0" failures="1" skipped="2" tests="6" time="0.020" timestamp="2026-12-25T19:28:25.820873" hostname="host"><testcase classname="test_a" name="test_1" time="0.000" /><testcase classname="test_a" name="test_2" time="0.000" /><testcase classname="test_a" name="test_3" time="0.000" /><testcase classname="test_a" name="test_4" time="0.000"><failure message="assert 0">&gt;   def test_4(): assert 0
+E   assert 0
+
+test_a.py:5: AssertionError</failure></testcase><testcase classname="test_a" name="test_5" time="0.000"><skipped type="pytest.skip" message="unconditional skip">/project/test_a.py:6: unconditional skip</skipped></testcase><testcase classname="test_a" name="test_6" time="0.000"><skipped type="pytest.skip" message="unconditional skip">/project/test_a.py:8: unconditional skip</skipped></testcase></testsuite></testsuites>

@@ -1,0 +1,1 @@
+<?xml version="1.0" encoding="utf-8"?><testsuites><testsuite name="pytest" errors="0" failures="0" skipped="0" tests="2" time="0.011" timestamp="2026-12-25T19:28:23.390532" hostname="host"><testcase classname="test_a" name="test_1" time="0.000" /><testcase classname="test_a" name="test_2" time="0.000" /></testsuite></testsuites>

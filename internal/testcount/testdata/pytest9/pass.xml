@@ -1,0 +1,1 @@
+<?xml version="1.0" encoding="utf-8"?><testsuites name="pytest tests"><testsuite name="pytest" errors="0" failures="0" skipped="0" tests="2" time="0.044" timestamp="2026-12-25T19:38:10.248883+00:00" hostname="host"><testcase classname="test_a" name="test_1" time="0.001" /><testcase classname="test_a" name="test_2" time="0.000" /></testsuite></testsuites>
