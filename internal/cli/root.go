@@ -22,6 +22,7 @@ func (a *app) commands() []*cobra.Command {
 		group("Run, review and apply",
 			a.runCommand(), a.diffCommand(), a.applyCommand(), a.statusCommand(), a.reviewCommand(),
 			a.openCommand(), a.discardCommand(), a.undoCommand(), a.shellCommand(), a.taskCommand(),
+			a.agentCommand(),
 		),
 		group("Audits",
 			a.auditCommand(),

@@ -113,8 +113,8 @@ func (a *app) runChosen(insists bool, choose func(*box.Box) ([]string, error)) e
 	if err != nil {
 		return err
 	}
-	if p.Throwaway && p.Workspace == policy.Direct && p.Backend != policy.Host { // which has its own refusal
-		return fault.Usage("--rm drops a run's changes, and --workspace direct would write them through").Hint("leave one out, or add --workspace review")
+	if err := checkThrowaway(p); err != nil {
+		return err
 	}
 	b := project.Box(p, a.note)
 	b.Insists = insists
@@ -145,4 +145,11 @@ func (a *app) runChosen(insists bool, choose func(*box.Box) ([]string, error)) e
 		a.summarise(b, result)
 	}
 	return exitStatus(result.Code)
+}
+
+func checkThrowaway(p *policy.Policy) error {
+	if p.Throwaway && p.Workspace == policy.Direct && p.Backend != policy.Host { // which has its own refusal
+		return fault.Usage("--rm drops a run's changes, and --workspace direct would write them through").Hint("leave one out, or add --workspace review")
+	}
+	return nil
 }

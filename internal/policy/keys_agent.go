@@ -18,7 +18,6 @@ type AgentKeys struct {
 	BaseURL   BaseURL      `toml:"base_url" class:"operator" flag:"base-url" digest:"-" doc:"Where the provider's API is, if not at its usual address."`
 	Context   Allowance    `toml:"context" class:"operator" flag:"context" digest:"-" doc:"The model's context window, in tokens. The conversation is compacted as it nears this."`
 	MaxOutput Allowance    `toml:"max_output" class:"operator" digest:"-" doc:"The most tokens in one reply."`
-	Thinking  Allowance    `toml:"thinking" class:"operator" flag:"thinking" digest:"-" doc:"Let an Anthropic model think, for up to this many tokens a reply."`
 	Prices    Prices       `toml:"prices" class:"operator" flag:"prices" digest:"-" doc:"Dollars for a million tokens, as INPUT,OUTPUT or INPUT,OUTPUT,CACHE_READ,CACHE_WRITE."`
 
 	MaxTurns  Allowance `toml:"max_turns" class:"most" default:"200" flag:"max-turns" digest:"-" doc:"Stop after this many replies of the model to one prompt."`

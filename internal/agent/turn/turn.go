@@ -8,6 +8,7 @@ import (
 	"io"
 	"strings"
 
+	"cordon/internal/agent"
 	"cordon/internal/box"
 	"cordon/internal/harness"
 	"cordon/internal/policy"
@@ -47,6 +48,9 @@ type Result struct {
 
 // Run brings the box up, runs the agent, and takes the box down.
 func Run(ctx context.Context, r Request) (result Result, err error) {
+	if agent.IsCommand(r.Argv) {
+		return r.runOwn(ctx)
+	}
 	if r.Terms.Argv = harness.Headless(r.Argv); r.Meter {
 		r.Terms.Argv = harness.Metered(r.Argv)
 	}
