@@ -134,7 +134,7 @@ func (a *Agent) start(ctx context.Context) (err error) {
 		return err
 	}
 	a.main.set = a.tools.With(a.main.ownTools(func(name string) bool { return name != askTool || !c.Unattended })...)
-	return a.main.begin(ctx, journal.Agent{Continued: c.Continue, Once: c.Unattended || p.Throwaway})
+	return a.main.begin(journal.Agent{Continued: c.Continue, Once: c.Unattended || p.Throwaway})
 }
 
 func (c Config) check() error {

@@ -70,7 +70,7 @@ func waited(c call) bool {
 		Wait int `json:"wait_seconds"`
 	}
 	return c.Name == "task_output" && !c.result.IsError && json.Unmarshal([]byte(c.Arguments), &a) == nil && a.Wait > 0 &&
-		strings.Contains(c.result.Text, "is running")
+		strings.Contains(c.result.Text, ": running\nthe next offset")
 }
 
 // subjectOf picks from a call's arguments what a person would want to see first.

@@ -24,6 +24,7 @@ type conversation struct {
 
 	recording sync.Mutex
 	history
+	introduced bool
 
 	// These are of the prompt under way.
 	budget   *budget
@@ -53,17 +54,23 @@ func (c *conversation) tell(from, text string) error {
 }
 
 // begin opens the conversation in the log, and settles what a killed cordon left.
-func (c *conversation) begin(ctx context.Context, e journal.Agent) error {
+func (c *conversation) begin(e journal.Agent) error {
 	e.Conversation, e.Format, e.System = c.id, format, c.system()
 	e.Provider, e.Host, e.Model, e.Tools = string(c.model.Kind()), c.model.Host(), c.set.Redact(c.model.Model()), c.toolNames()
 	if err := c.record(e); err != nil {
 		return err
 	}
-	if err := c.settle("cordon ended first"); err != nil {
-		return err
+	return c.settle("cordon ended first")
+}
+
+// introduce tells the model of the project, unless it has been told the same. It
+// waits for the first prompt, since reading a file may need a person's approval.
+func (c *conversation) introduce(ctx context.Context) error {
+	if c.introduced {
+		return nil
 	}
 	about, err := c.aboutProject(ctx)
-	if err != nil || about == c.project || about == "" {
+	if c.introduced = err == nil; err != nil || about == c.project || about == "" {
 		return err
 	}
 	return c.tell(journal.FromProject, about)
@@ -91,8 +98,8 @@ func (c *conversation) settle(why string) error {
 func (c *conversation) answer(ctx context.Context, prompt journal.Prompt, b *budget) (Outcome, error) {
 	c.budget, c.progress, c.said, c.question = b, progress{}, "", ""
 	err := c.settle("cordon could not write its log")
-	if err == nil {
-		err = c.tell(prompt.From, prompt.Text)
+	if err == nil { // the prompt is kept even if the introduction is interrupted
+		err = errors.Join(c.introduce(ctx), c.tell(prompt.From, prompt.Text))
 	}
 	for err == nil {
 		err = c.turn(ctx)

@@ -135,7 +135,7 @@ func (c *conversation) delegate(ctx context.Context, a childArgs) (answer string
 	}
 	defer func() { err = errors.Join(err, narrowed.Close()) }()
 	child.set = narrowed.With(child.ownTools(func(name string) bool { return slices.Contains(names, name) })...)
-	if err := child.begin(ctx, journal.Agent{Parent: c.id, Once: true}); err != nil {
+	if err := child.begin(journal.Agent{Parent: c.id, Once: true}); err != nil {
 		return "", err
 	}
 	o, err := child.answer(ctx, journal.Prompt{From: journal.FromParent, Text: a.Task}, c.budget.slice(cmp.Or(a.Share, usualShare)))
