@@ -38,6 +38,10 @@ func (l *liveBox) openWorkspace() error {
 		return err
 	}
 	if l.work.mode == policy.Direct {
+		if policy.On(l.Policy.Config.Apply.Verified) {
+			return fault.Usage("apply.verified lets only checked changes into the project, and a direct workspace writes straight to it").
+				Hint("use --workspace review, or take apply.verified out of the configuration")
+		}
 		if !before.Empty() {
 			return fault.New("box %s has pending work, which --workspace direct would not see", l.Name).
 				Hint("apply or discard it first, or use another box with --box NAME")

@@ -22,6 +22,8 @@ type base struct {
 	stamp string
 	// newest is the latest of the change times.
 	newest time.Time
+	// last is the path that has it.
+	last string
 }
 
 // Base returns the digest of the project as the host has it now. It reads the
@@ -48,7 +50,9 @@ func readBase(p *box.Project) (b base, err error) {
 		if err != nil && !errors.Is(err, fs.ErrPermission) && !errors.Is(err, fs.ErrNotExist) {
 			return fmt.Errorf("%s: %w", path, err)
 		}
-		newest = max(newest, st.Ctime)
+		if st.Ctime >= newest {
+			newest, b.last = st.Ctime, path
+		}
 		switch st.Kind {
 		case fsx.Directory:
 			fmt.Fprintf(stamp, "%d %d\n", st.Ino, st.Ctime)
@@ -63,7 +67,7 @@ func readBase(p *box.Project) (b base, err error) {
 		return b, fault.New("cannot read the project: %w", err)
 	}
 	stamp.Write(digest.Sum(nil))
-	return base{hex.EncodeToString(digest.Sum(nil)), hex.EncodeToString(stamp.Sum(nil)), time.Unix(0, newest)}, nil
+	return base{hex.EncodeToString(digest.Sum(nil)), hex.EncodeToString(stamp.Sum(nil)), time.Unix(0, newest), b.last}, nil
 }
 
 // settledBase is readBase for a check that is about to start. A second edit within

@@ -122,6 +122,13 @@ func (r *checking) check(ctx context.Context, c Contract) (Result, error) {
 	if c.Manual {
 		return r.attested(c), nil
 	}
+	if path := r.change.unignored; path != "" {
+		// Else one line in a .gitignore would bring in a patched test runner.
+		result := Result{Check: r.blank(c)}
+		result.Changes, result.Exit = Changes(r.Over...), box.StatusRefused
+		result.conclude(journal.Fail, "the change brings in %.200s, which the host's project ignores; discard that, or first edit the .gitignore on the host", path)
+		return result, r.Box.Record("", result.Check)
+	}
 	r.note("check %s: %.200s", c.Name, text.Shell(c.Run...))
 	t, err := r.try(ctx, c, r.Over, r.Output)
 	if err != nil {
@@ -141,12 +148,12 @@ func (r *checking) check(ctx context.Context, c Contract) (Result, error) {
 		return Result{}, err
 	}
 	if now.stamp != r.base.stamp {
-		const moved = "the project changed on the host while it ran"
+		moved := fmt.Sprintf("the project changed on the host while it ran, last at %.200s", text.Shell(now.last))
 		if compared = nil; result.Verdict == journal.Pass {
 			result.Moved = true
-			result.conclude(journal.Fail, moved+"; run it again")
+			result.conclude(journal.Fail, "%s; run it again", moved)
 		} else {
-			result.warn(moved)
+			result.warn("%s", moved)
 		}
 		// No later run may take this for what that base gives.
 		if result.Changes == "" {

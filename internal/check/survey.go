@@ -30,6 +30,8 @@ type survey struct {
 	warnings     []string
 	weakened     int
 	emptied      int
+	// unignored is a path that is a change only because the box edited a .gitignore.
+	unignored string
 }
 
 // servesTests reports whether a path is a test or its data, and no part of what is tested.
@@ -46,6 +48,9 @@ func servesTests(name string) bool {
 
 func surveyOf(over []*box.Snapshot) (s survey, err error) {
 	for _, snapshot := range over {
+		if unignored := snapshot.Set.Unignored(); len(unignored) > 0 {
+			s.unignored = unignored[0].Path
+		}
 		for _, c := range snapshot.Set.Changes {
 			if s.paths++; servesTests(c.Path) {
 				s.tests, s.addsTests = s.tests+1, s.addsTests || c.Status == change.Added

@@ -19,6 +19,7 @@ import (
 type applyFlags struct {
 	commits.Request
 	dryRun, refsOnly bool
+	verified         bool
 	digest           string
 }
 
@@ -50,6 +51,7 @@ Either way they are kept in refs/cordon/BOX.`,
 	}
 	cmd.Flags().BoolVarP(&f.dryRun, "dry-run", "n", false, "show what would happen, and do nothing")
 	cmd.Flags().Var(textFlag{"DIGEST", f.setDigest}, "digest", "refuse unless the changes are those for which diff printed this")
+	cmd.Flags().BoolVar(&f.verified, "verified", false, "refuse unless exactly these changes have a fresh pass from cordon check")
 	cmd.Flags().BoolVar(&f.Overwrite, "overwrite", false, "in a conflict, take the box's version of the named paths")
 	cmd.Flags().BoolVar(&f.Commit, "commit", false, "also commit the applied changes, and none of your own")
 	cmd.Flags().StringVar(&f.Branch, "branch", "", "commit the changes to a new branch `NAME`, and leave the work tree alone")
@@ -72,8 +74,8 @@ func (f *applyFlags) check(paths []string, given func(flag string) bool) error {
 		return fault.Usage("the message is empty")
 	case !commit && (f.Sign || given("message")):
 		return fault.Usage("-m and -S are for the commit that --commit or --branch makes")
-	case f.refsOnly && (commit || f.dryRun || f.digest != "" || len(paths) > 0):
-		return fault.Usage("--refs-only applies nothing, so it takes no paths and none of --commit, --branch, --digest and --dry-run")
+	case f.refsOnly && (commit || f.dryRun || f.verified || f.digest != "" || len(paths) > 0):
+		return fault.Usage("--refs-only applies nothing, so it takes no paths and none of --commit, --branch, --digest, --verified and --dry-run")
 	}
 	f.Commit = f.Commit && f.Branch == ""
 	return nil
@@ -109,6 +111,9 @@ func (a *app) apply(b *box.Box, store *change.Store, paths []string, f applyFlag
 		}
 	}
 	if len(plan.Conflicts()) == 0 {
+		if err := a.clearVerified(b, plan, plan.Work, f.verified); err != nil {
+			return err
+		}
 		if err := a.clearApply(b, plan, done, f.dryRun); err != nil {
 			return err
 		}

@@ -63,6 +63,10 @@ func (a *app) export(path string, f exportFlags) error {
 		return err
 	}
 	defer pending.file.Close()
+	var checks page.Checks
+	if f.html {
+		checks = a.pageChecks(b)
+	}
 	// The draft is made last: in the project, it could show among the changes.
 	draft, err := os.CreateTemp(filepath.Dir(path), ".cordon-export-")
 	if err != nil {
@@ -76,7 +80,7 @@ func (a *app) export(path string, f exportFlags) error {
 	}
 	if f.html {
 		done.Format = "html"
-		problem, err = writePage(out, b, pending)
+		problem, err = writePage(out, b, pending, checks)
 	} else {
 		done.Statement, err = writeArchive(out, b, pending, done.Format != "tar")
 	}

@@ -15,7 +15,7 @@ import (
 )
 
 // writePage also shows a log that fails its check, and returns why it does.
-func writePage(out io.Writer, b *box.Box, pending *spooled) (*journal.Problem, error) {
+func writePage(out io.Writer, b *box.Box, pending *spooled, checks page.Checks) (*journal.Problem, error) {
 	const maxApplies = 20
 	report, err := checkOwnLog(b)
 	if err != nil {
@@ -23,6 +23,7 @@ func writePage(out io.Writer, b *box.Box, pending *spooled) (*journal.Problem, e
 	}
 	kept := bundle.Kept(b.Path)
 	p := page.Page{Box: string(b.Name), Project: b.Root, Report: report, Log: new(timeline.Overview), Pending: pending.Changes, Policy: kept.Policy}
+	p.Checks = checks
 	p.Patches = []page.Patch{{Title: "Pending", Text: pending.patch, Warnings: append(archiveGaps(bundle.Predicate{Pending: pending.Pending}), pending.warnings...)}}
 
 	var applies []journal.Record

@@ -46,6 +46,9 @@ func (a *app) review(paths []string, ignored bool) error {
 	case len(shown.Changes) == 0:
 		return a.noFiles(b)
 	}
+	if err := a.verifiedBeforeReview(b); err != nil {
+		return err
+	}
 	// The box is not locked meanwhile: a forgotten screen must not block runs.
 	screen := review.Terminal{In: a.stdin, Out: a.stdout, Colour: os.Getenv("NO_COLOR") == ""}
 	accepted, err := screen.Run(shown, "box "+string(b.Name))
@@ -79,6 +82,13 @@ func (a *app) applyReviewed(b *box.Box, store *change.Store, opts change.Options
 		return moved
 	}
 	if len(plan.Conflicts) == 0 {
+		work, err := b.Commits(store).Pending()
+		if err != nil {
+			return err
+		}
+		if err := a.clearVerified(b, &commits.Plan{Files: plan.Plan}, work, false); err != nil {
+			return err
+		}
 		if err := a.clearApply(b, &commits.Plan{Files: plan.Plan}, done, false); err != nil {
 			return err
 		}

@@ -13,6 +13,7 @@ import (
 
 	"cordon/internal/box"
 	"cordon/internal/change"
+	"cordon/internal/check"
 	"cordon/internal/commits"
 	"cordon/internal/journal"
 	"cordon/internal/keeper"
@@ -29,6 +30,7 @@ type statusJSON struct {
 	Seal    string       `json:"seal"`
 	Changes []changeJSON `json:"changes"`
 	workJSON
+	standingJSON
 	LastRun *lastRunJSON  `json:"last_run"`
 	Note    string        `json:"note,omitempty"`
 	NewHeld []newHeldJSON `json:"new_held"`
@@ -80,14 +82,20 @@ func (a *app) status(paths []string, ignored bool) error {
 	if err != nil {
 		a.note(err.Error())
 	}
+	whole := set
+	if len(paths) > 0 || ignored {
+		whole = nil
+	}
+	standing := a.shownStanding(b, whole, work)
 	if a.json {
 		return a.printJSON(statusJSON{
 			Box: string(b.Name), Project: b.Root, Busy: busy, Live: describeLive(live),
 			Log: filepath.Join(b.Path, journal.LogFile), Seal: filepath.Join(b.Path, journal.SealFile),
 			Changes: changesJSON(set.Changes), workJSON: describeWork(work), LastRun: describeLastRun(last), Note: noteOnHost(b, last), NewHeld: a.newHeld(b, last),
+			standingJSON: describeStanding(standing),
 		})
 	}
-	return a.printStatus(b, set, work, last, busy, live)
+	return a.printStatus(b, set, work, last, busy, live, standing)
 }
 
 func describeLastRun(r *journal.Run) *lastRunJSON {
@@ -118,7 +126,7 @@ func nothingPending(b *box.Box, last *journal.Run) string {
 	return direct + "; see `git status`"
 }
 
-func (a *app) printStatus(b *box.Box, set *change.Set, work commits.Work, last *journal.Run, busy bool, live *keeper.State) error {
+func (a *app) printStatus(b *box.Box, set *change.Set, work commits.Work, last *journal.Run, busy bool, live *keeper.State, standing check.Standing) error {
 	out := bufio.NewWriter(a.stdout)
 	if pending := (box.Pending{Files: set, Git: work}); pending.Empty() {
 		fmt.Fprintf(out, "box %s: %s\n", b.Name, nothingPending(b, last))
@@ -132,6 +140,7 @@ func (a *app) printStatus(b *box.Box, set *change.Set, work commits.Work, last *
 		fmt.Fprintln(out, " ", text.Escape(line))
 	}
 	printNewHeld(out, a.newHeld(b, last))
+	printStanding(out, standing)
 	fmt.Fprint(out, liveLine(live))
 	if last != nil {
 		outcome := "interrupted"

@@ -131,7 +131,7 @@ func (a *app) showTrust(j trustJSON) error {
 				l.Value += " (capped)"
 			}
 			effect := effect
-			if l.Key == "tasks" && effect == "tightens" {
+			if (l.Key == "tasks" || l.Key == "checks") && effect == "tightens" {
 				effect = "if named"
 			}
 			rows = append(rows, []string{effect, "line " + strings.TrimPrefix(l.Source, j.File+":"), l.Key, l.Value})

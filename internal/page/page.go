@@ -36,6 +36,7 @@ type Page struct {
 	Patches []Patch
 	// Pending is the number of pending changes.
 	Pending int
+	Checks  Checks
 	// Policy returns the text of the policy with a digest, or nil.
 	Policy func(digest string) []byte
 }
@@ -75,6 +76,7 @@ func Write(to io.Writer, p Page) error {
 		w.printf("<p class=warning><b>Uncontained:</b> %s of commands that ran on the host, with no walls. What they changed or reached is not on this page.</p>\n", text.Count(n, "record"))
 	}
 	w.totals(p)
+	w.checks(p.Checks)
 	w.timeline(p.Log)
 	w.hosts(p.Log)
 	w.printf("<h2 id=changes>Changes</h2>\n")

@@ -14,7 +14,7 @@ import (
 
 // CheckKeys is the [check] table, which holds for every check.
 type CheckKeys struct {
-	Network *bool `toml:"network" class:"grant" digest:"-" doc:"Give checks the hosts, ports and sockets that a run has. Without it, only their setup steps reach the hosts."`
+	Network *bool `toml:"network" class:"grant" flag:"network" digest:"-" doc:"Give checks the hosts, ports and sockets that a run has. Without it, only their setup steps reach the hosts."`
 }
 
 // ApplyKeys is the [apply] table.

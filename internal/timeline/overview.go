@@ -28,7 +28,7 @@ const (
 	Routine  Weight = iota // a program, a connection or a secret that was allowed
 	Frame                  // the start or end of something, or a change to the project
 	Refusal                // what policy refused
-	Decision               // what was put to a person, or done by one
+	Decision               // what was put to a person, or done by one, and the verdict of a check
 	weights
 )
 
@@ -102,6 +102,8 @@ func (o *Overview) Add(r journal.Record) {
 		}
 	case journal.Exit:
 		entry.Bad = e.Code != 0
+	case journal.Check:
+		entry.Weight, entry.Bad = Decision, e.OfChange() && e.Verdict != journal.Pass
 	case journal.Recover:
 		entry.Bad = true
 	case journal.Network:
