@@ -12,6 +12,7 @@ import (
 	"cordon/internal/box"
 	"cordon/internal/fault"
 	"cordon/internal/policy"
+	"cordon/internal/timeline"
 )
 
 const (
@@ -125,11 +126,17 @@ func (s *Set) taskStop(_ context.Context, a stopArgs) (string, error) {
 
 // ending says how a job ended.
 func ending(o box.Outcome, err error) string {
-	switch {
-	case err != nil:
+	const mostRefusals = 5
+	if err != nil {
 		return strings.TrimSpace(err.Error() + "\n" + fault.HintOf(err))
-	case o.Reason != "":
-		return fmt.Sprintf("exit %d (%s)", o.Code, o.Reason)
 	}
-	return fmt.Sprintf("exit %d", o.Code)
+	lines := fmt.Sprintf("exit %d", o.Code)
+	if o.Reason != "" {
+		lines += " (" + o.Reason + ")"
+	}
+	// Many programs report a refusal as no more than a broken network.
+	for _, r := range o.Refused[:min(len(o.Refused), mostRefusals)] {
+		lines += "\ncordon's policy refused " + timeline.Place(r.Host, r.Port) + ": " + r.Reason
+	}
+	return lines
 }
