@@ -2,8 +2,11 @@ package e2e
 
 import (
 	"fmt"
+	"os"
 	"slices"
+	"strconv"
 	"strings"
+	"syscall"
 	"testing"
 
 	"cordon/internal/journal"
@@ -130,6 +133,31 @@ func TestOwnAgentContinuesAfterAKill(t *testing.T) {
 	})
 }
 
+func TestOwnAgentIsReviewedAndStoppedFromOutside(t *testing.T) {
+	t.Parallel()
+	w := asUser(t)
+	m := w.ownModel("openai", ownBash("echo draft > made; sleep 981"), ownBash("sleep 982"), ownBash("getent hosts unlisted.example.test"), ownStep{Text: "At last."})
+	for i, stop := range []func(*os.Process){
+		func(p *os.Process) { must(t, p.Signal(syscall.SIGTERM)) },
+		func(*os.Process) { w.cordon("down").ok() },
+	} {
+		var out strings.Builder
+		cmd := w.command("cordon", m.args("--json", "--continue="+strconv.FormatBool(i > 0), "work")...)
+		cmd.Stdout = &out
+		must(t, cmd.Start())
+		w.ownAwaits(m, i+1, strconv.Itoa(981+i))
+		w.cordon("diff").ok().shows("+draft")
+		m.run("-p", "me too").exits(1).says("is busy")
+		stop(cmd.Process)
+		_ = cmd.Wait()
+		result{t: t, code: cmd.ProcessState.ExitCode(), stdout: out.String()}.exits(1).ownAnswer("interrupted")
+	}
+	m.run("--continue").ok().prints("At last.\n").says("refused by policy: unlisted.example.test")
+	m.sawNo(m.last(), "me too", "cut short")
+	w.cordon("verify").ok().omits("unattested")
+	w.cordon("status").ok().shows("cordon agent", "unlisted.example.test")
+}
+
 func TestOwnAgentKeepsTheKeyOutOfEverything(t *testing.T) {
 	eachProtocol(t, func(t *testing.T, w *world, protocol string) {
 		name := strings.ToUpper(protocol) + "_API_KEY"
@@ -138,14 +166,14 @@ func TestOwnAgentKeepsTheKeyOutOfEverything(t *testing.T) {
 		w.write(w.home+"/.config/cordon/config.toml", "[[setup]]\nname = 'show'\nrun = ['cat', 'notes.txt']\n")
 		m := w.ownModel(protocol,
 			ownCalls(ownCall("read_file", `{"path":"notes.txt"}`), mockmodel.Bash(`/bin/echo "$(cat notes.txt)"`),
-				mockmodel.Bash(`cat /proc/[0-9]*/environ 2>/dev/null | tr '\0' '\n' | grep -c -e API_KEY -e CORDON_BOX= | sed 's/^0$/blind/'; env | grep -c API_KEY | sed s/^/keys:/`)),
-			ownStep{Reasoning: "It is " + ownKey, Text: "It is " + ownKey + ".", Calls: []mockmodel.Call{ownCall("plan", `{"steps":[{"text":"use `+ownKey+`","status":"done"}]}`)}},
+				mockmodel.Bash(`cat /proc/[0-9]*/environ > seen 2>/dev/null; grep -qa CORDON_BOX= seen && echo keys:$(grep -ca API_KEY seen)`)),
+			ownStep{Reasoning: "It is " + ownKey, Text: "It is " + ownKey + ".", Calls: []mockmodel.Call{mockmodel.Bash("echo " + ownKey + " > planted")}},
 			ownStep{Fault: mockmodel.BadKey},
 		)
 		r := m.run("-q", "-p", "is "+ownKey+" the key?").exits(1).says("refused the key")
 		r.stderr = strings.Replace(r.stderr, w.read("notes.txt"), "", 1) // a setup step's own output, on the user's terminal
 		r.omits(ownKey)
-		m.told(m.last(), "before [redacted] after", "before [redacted] after", "keys:0", "1 step")
+		m.told(m.last(), "before [redacted] after", "before [redacted] after", "keys:0", "holds the provider's key")
 		w.keepsNo(ownKey)
 		m.run("--env", name, "-p", "hi").exits(2).says("would put the provider's key in the box").omits(ownKey)
 		m.run("--expose", name, "-p", "hi").exits(2).says("would put the provider's key in the box")
@@ -190,6 +218,7 @@ func TestOwnAgentAsksAndIsAnswered(t *testing.T) {
 	w := asUser(t)
 	w.write("AGENTS.md", "top rules\n")
 	w.write("sub/AGENTS.md", "inner rules\n")
+	w.gitInit()
 	w.dir = w.path("sub")
 	m := w.ownModel("anthropic", ownCalls(ownCall("ask_user", `{"question":"Which?","choices":["tea","coffee"]}`), mockmodel.Bash("touch early")),
 		ownStep{Text: "Elsewhere."}, ownBash("ls; pwd"), ownStep{Text: "Tea."})
@@ -282,6 +311,12 @@ func TestOwnAgentOnATerminal(t *testing.T) {
 		u.types("\x04").sees("added     named", "host> ").types("echo status $?\n").sees("status 0")
 		if u.settings() != cooked {
 			t.Fatal("the terminal was left changed")
+		}
+		u.types("cordon "+strings.Join(m.args("--continue"), " ")+"\n").sees("│ Written, and", "> ")
+		w.cordon("down").ok()
+		u.sees("host> ").types("echo status $?\n").sees("status 1")
+		if u.settings() != cooked {
+			t.Fatal("the terminal was left raw")
 		}
 		m.told(m.last(), "interrupted", "What name?", "named")
 		m.saw(m.last(), `wait line one\nline two`)

@@ -220,6 +220,14 @@ func (a *Agent) Err() error {
 // Conversation is the id that the log's records have.
 func (a *Agent) Conversation() string { return a.main.id }
 
+// Recap is what the model last said or asked, also before the conversation was
+// continued. It waits for a prompt that is under way.
+func (a *Agent) Recap() string {
+	a.working.Lock()
+	defer a.working.Unlock()
+	return a.main.recap
+}
+
 // Model names the model, and says whether its prices are known.
 func (a *Agent) Model() (name string, priced bool) { return a.model.Model(), a.model.priced }
 

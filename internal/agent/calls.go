@@ -8,6 +8,7 @@ import (
 	"strings"
 	"sync"
 
+	"cordon/internal/agent/tool"
 	"cordon/internal/journal"
 	"cordon/internal/provider"
 )
@@ -53,7 +54,11 @@ func (c *conversation) call(ctx context.Context, raw, logged provider.ToolCall) 
 	if err := c.recordAbout(journal.Call{Conversation: c.id, ID: logged.ID, Tool: logged.Name}, subjectOf(logged.Arguments)); err != nil {
 		return err
 	}
-	r := c.set.Call(ctx, raw.Name, []byte(raw.Arguments))
+	// The provider has the key, so its model could put it in the box.
+	r := tool.Result{Failed: true, Text: "refused by cordon: the call holds the provider's key"}
+	if !c.model.keyIn(raw.Arguments) {
+		r = c.set.Call(ctx, raw.Name, []byte(raw.Arguments))
+	}
 	if r.Err != nil {
 		return r.Err
 	}

@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"cmp"
 	"errors"
 	"io/fs"
 	"slices"
@@ -26,8 +27,10 @@ type history struct {
 	// asked is all that the user has said, and project the last word from the project.
 	asked   []string
 	project string
+	// recap is what the model last said, or asked of the user.
+	recap string
 	// filled is about how many tokens the next request has, and replies how many
-	// of them there have been since the last compaction.
+	// replies there have been since the last compaction.
 	filled, replies int
 }
 
@@ -57,7 +60,11 @@ func (h *history) apply(e journal.Event) {
 		if len(h.calls) > 0 {
 			h.messages = append(h.messages, provider.Message{Role: provider.User})
 		}
-		h.filled, h.replies = e.Usage.Tokens(), h.replies+1
+		h.filled, h.replies, h.recap = e.Usage.Tokens(), h.replies+1, cmp.Or(message.Text(), h.recap)
+	case journal.Stop:
+		if Reason(e.Reason) == Question {
+			h.recap = e.Detail
+		}
 	case journal.Call:
 		if c := h.unanswered(e.ID); c != nil {
 			c.begun = true

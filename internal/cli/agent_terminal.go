@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -21,6 +22,7 @@ import (
 func (a *app) converse(ctx context.Context, ag *agent.Agent, printer *screen.Printer, prompt string) error {
 	model, _ := ag.Model()
 	a.notef("conversation %s with %s; Ctrl-C interrupts, Ctrl-D ends", ag.Conversation(), model)
+	printer.Say(ag.Recap())
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	go func() {
@@ -42,13 +44,15 @@ func (a *app) converse(ctx context.Context, ag *agent.Agent, printer *screen.Pri
 			return nil
 		case errors.Is(err, screen.ErrCancelled):
 			a.note("Ctrl-D or /exit ends the conversation")
+		case errors.Is(err, screen.ErrLineTooLong):
+			a.printError(err)
 		case err != nil:
 			return err
 		case prompt != "":
 			a.converseOnce(ctx, ag, printer, prompt)
 		}
 	}
-	return ag.Err()
+	return cmp.Or(ag.Err(), context.Cause(ctx))
 }
 
 func (a *app) converseOnce(ctx context.Context, ag *agent.Agent, printer *screen.Printer, prompt string) {

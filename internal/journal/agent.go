@@ -3,6 +3,10 @@ package journal
 // These are the records of cordon's own agent. Each names its conversation,
 // which outlasts a run, and the conversation is rebuilt from them alone.
 
+// ofAgent reports whether a run is a tool call or a plugin of an agent, and so a
+// part of the agent's own run.
+func (s Start) ofAgent() bool { return s.Purpose == "tool" || s.Purpose == "mcp" }
+
 // Agent says that an agent has begun a conversation, or taken one up again.
 type Agent struct {
 	Conversation string `json:"conversation"`

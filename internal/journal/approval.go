@@ -53,7 +53,7 @@ const maxAsked = 1000
 // addAsked takes in a question or an answer. Those of the live box as a whole
 // count for each run in it.
 func (run *Run) addAsked(r Record) {
-	if r.Run != run.ID && r.Run != "" {
+	if r.Run != run.ID && r.Run != "" && !run.parts[r.Run] {
 		return
 	}
 	switch e := r.Event.(type) {

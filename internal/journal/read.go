@@ -83,6 +83,8 @@ type Run struct {
 	Asked []Asked
 	// Exit is nil while the run goes on, and if its supervisor died.
 	Exit *Exit
+
+	parts map[string]bool // if it is an agent's, the runs of its tools
 }
 
 // LastRun returns the run that started last, or nil if there has been none. It
@@ -111,20 +113,26 @@ func (run *Run) add(r Record, denied map[string]int) bool {
 	case Start:
 		if !e.inBackground() {
 			run.ID, run.Time, run.Start = r.Run, r.Time, e
+		} else if e.ofAgent() && run.parts != nil {
+			run.parts[r.Run] = true
+		}
+	case Agent:
+		if r.Run == run.ID && run.parts == nil {
+			run.parts = map[string]bool{}
 		}
 	case Exit:
 		if r.Run == run.ID {
 			run.Exit = &e
 		}
 	case Exec:
-		if r.Run == run.ID && e.Refused != "" {
+		if (r.Run == run.ID || run.parts[r.Run]) && e.Refused != "" {
 			run.addRefused(e)
 		}
 	case Question, Answer:
 		run.addAsked(r)
 	case Network:
 		// One without a run was made while several were under way.
-		if r.Run != run.ID && r.Run != "" || e.Allowed {
+		if r.Run != run.ID && r.Run != "" && !run.parts[r.Run] || e.Allowed {
 			break
 		}
 		e.Count = max(e.Count, 1)
