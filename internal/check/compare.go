@@ -40,7 +40,7 @@ func (r *checking) compare(ctx context.Context, c Contract, result *Result) (ran
 	}
 	if !t.ran {
 		if result.Tests.Executed() > 0 {
-			result.warn("its tests were not compared with the base, where it cannot run: %s", t.Reason)
+			result.warn(NotCompared+", where it cannot run: %s", t.Reason)
 		}
 		return ran, nil
 	}
@@ -64,6 +64,9 @@ func (r *checking) onBase(now journal.Check) (known journal.Check, ok bool) {
 	}
 	return known, passed && !hasTests
 }
+
+// NotCompared begins the one warning of a pass that says nothing against the change.
+const NotCompared = "its tests were not compared with the base"
 
 // noChanges is the digest of a box that holds nothing.
 func noChanges() string {

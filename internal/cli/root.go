@@ -40,7 +40,7 @@ func (a *app) commands() []*cobra.Command {
 			a.containCommand(), a.passthroughCommand(),
 		),
 		group("Evidence and checks",
-			a.checkCommand(), a.logCommand(), a.verifyCommand(), a.exportCommand(), a.doctorCommand(), a.redteamCommand(),
+			a.checkCommand(), a.workCommand(), a.logCommand(), a.verifyCommand(), a.exportCommand(), a.doctorCommand(), a.redteamCommand(),
 			a.telemetryCommand(), a.doctorProbeCommand(), a.redteamProbeCommand(), a.telemetrySendCommand(), a.toolCallCommand(),
 		),
 	)

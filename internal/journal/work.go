@@ -3,16 +3,18 @@ package journal
 // Work is one step of a piece of work. Its state is what these add up to.
 type Work struct {
 	ID string `json:"id"`
-	// Step is open, resume, round, route, plan, parts, attempt, review, advice or state.
+	// Step is open, resume, round, route, plan, parts, merged, built, attempt,
+	// review, advice or state.
 	Step string `json:"step"`
 	// Manifest is the SHA-256 of the frozen manifest, in the first step.
 	Manifest string `json:"manifest,omitempty"`
 	Round    int    `json:"round,omitempty"`
 	Route    string `json:"route,omitempty"`
 	State    string `json:"state,omitempty"`
-	// Verdict is that of an attempt or a review: pass or fail.
+	// Verdict is that of an attempt or a review: pass or fail. It is waiting in a
+	// block that a person must lift, and proposed or adopted for advice.
 	Verdict string `json:"verdict,omitempty"`
-	// Text is the goal, a reason, or what is handed back to the agent.
+	// Text is a reason, or what is handed back to the agent.
 	Text  string     `json:"text,omitempty"`
 	Parts []WorkPart `json:"parts,omitempty"`
 	// These are the digests of what was judged.

@@ -8,10 +8,10 @@ import (
 
 // WorkKeys is the [work] table.
 type WorkKeys struct {
-	Route    Route     `toml:"route" class:"scale" default:"direct" flag:"route" digest:"-" doc:"The least route of any work: direct, verified, reviewed or split."`
-	Verified []string  `toml:"verified" class:"restrict" digest:"-" doc:"Prose that needs the checks too, in gitignore syntax. All other files always do."`
+	Route    Route     `toml:"route" class:"scale" default:"verified" flag:"route" digest:"-" doc:"The least route of any work: direct, verified, reviewed or split."`
+	Verified []string  `toml:"verified" class:"restrict" digest:"-" doc:"More paths whose change needs the checks even on the direct route, in gitignore syntax."`
 	Reviewed []string  `toml:"reviewed" class:"restrict" digest:"-" doc:"More paths whose change needs a review, in gitignore syntax."`
-	Split    []string  `toml:"split" class:"restrict" digest:"-" doc:"Paths that may be changed only by split work, in gitignore syntax."`
+	Split    []string  `toml:"split" class:"restrict" digest:"-" doc:"Paths whose change needs the split route, in gitignore syntax."`
 	Rounds   Allowance `toml:"rounds" class:"most" assumed:"5" flag:"rounds" digest:"-" doc:"How many rounds work gets before it is blocked."`
 	Stall    Allowance `toml:"stall" class:"most" assumed:"2" flag:"stall" digest:"-" doc:"How many rounds in a row may bring no new change."`
 	Time     Duration  `toml:"time" class:"most" assumed:"2h" flag:"time" digest:"-" doc:"How long work goes on before it is blocked."`

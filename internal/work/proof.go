@@ -1,0 +1,70 @@
+package work
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"cordon/internal/box"
+	"cordon/internal/check"
+	"cordon/internal/fsx"
+	"cordon/internal/journal"
+	"cordon/internal/text"
+)
+
+// maxHandedBack bounds what an agent is told of all its failed checks.
+const maxHandedBack = 32 << 10
+
+// proof is what the checks make of a change.
+type proof struct {
+	base       string   // its digest
+	objection  string   // empty for a strict pass of all that can run
+	unattested []string // the manual checks that wait
+}
+
+// digestOf identifies a list of checks. It is empty for none.
+func digestOf(contracts []check.Contract) string {
+	if len(contracts) == 0 {
+		return ""
+	}
+	var all []byte
+	for _, c := range contracts {
+		all = fmt.Appendf(all, "%q %s\n", c.Name, c.Digest())
+	}
+	return fsx.Sum(all)
+}
+
+// prove runs the frozen checks on a snapshot. A pass with a warning is not strict.
+func (d drive) prove(ctx context.Context, snap *box.Snapshot) (p proof, err error) {
+	const tries = 3
+	var results []check.Result
+	for try := 1; ; try++ {
+		results, err = check.Run(ctx, check.Request{Box: d.box, Contracts: d.Checks, Over: []*box.Snapshot{snap}, RedFirst: d.RedFirst, Note: d.Progress})
+		if err != nil {
+			return p, err
+		} else if !slices.ContainsFunc(results, func(r check.Result) bool { return r.Moved }) {
+			break
+		} else if try == tries {
+			return p, &block{"the project keeps changing on the host while it is checked", true}
+		}
+	}
+	var objections []string
+	for _, r := range results {
+		p.base = r.Base
+		warnings := slices.DeleteFunc(r.Warnings, func(line string) bool { return strings.HasPrefix(line, check.NotCompared) })
+		switch {
+		case r.Waiting:
+			p.unattested = append(p.unattested, r.Name)
+		case r.Verdict != journal.Pass:
+			tail := r.Tail[max(len(r.Tail)-maxHandedBack/len(results), 0):]
+			objections = append(objections, fmt.Sprintf("The check %s: %s, %s\n%s%s", r.Name, r.Verdict, r.Reason, bullets(warnings), tail))
+		case len(warnings) > 0 && !d.AllowWarnings:
+			objections = append(objections, fmt.Sprintf("The check %s passes, but not strictly: %s", r.Name, strings.Join(warnings, "; ")))
+		default:
+			d.Progress("check " + r.Name + ": " + strings.Join(append([]string{"pass"}, warnings...), "; "))
+		}
+	}
+	p.objection = text.EscapeLines(strings.Join(objections, "\n\n"))
+	return p, nil
+}
