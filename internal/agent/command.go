@@ -17,7 +17,7 @@ func BindFlags(f *pflag.FlagSet, keys *policy.AgentKeys) {
 	bind := func(value encoding.TextUnmarshaler, name, usage string) {
 		f.Func(name, usage, func(s string) error { return value.UnmarshalText([]byte(s)) })
 	}
-	bind(&keys.Provider, "provider", "the protocol, `anthropic|openai`; the second also serves for local servers")
+	bind(&keys.Provider, "provider", "the provider's `NAME`: anthropic, or openai, which also serves for local servers")
 	f.StringVar(&keys.Model, "model", "", "the model's `NAME`")
 	// The flag library would repeat a bad value, and this one may hold a password.
 	f.StringVar((*string)(&keys.BaseURL), "base-url", "", "the `URL` of the provider's API")

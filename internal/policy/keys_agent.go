@@ -58,8 +58,8 @@ func (s *BaseURL) UnmarshalText(b []byte) error {
 	switch {
 	case err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Hostname() == "":
 		return errors.New("a base URL is an http or https URL, such as http://localhost:11434/v1")
-	case u.User != nil || u.RawQuery != "" || u.Fragment != "":
-		return errors.New("a base URL has no user, password or query: store the key with `cordon secret set`")
+	case u.User != nil:
+		return errors.New("a base URL has no user or password: store the key with `cordon secret set`")
 	}
 	*s = BaseURL(u.String())
 	return nil
