@@ -73,14 +73,14 @@ func TestToolsEndTheirProcesses(t *testing.T) {
 			}
 		}
 		// It goes on once a process that has left its session and its parent is asleep.
-		stray := "(setsid sleep " + long + " >/dev/null 2>&1 & echo $! >/tmp/pid); until grep -qx sleep /proc/$(cat /tmp/pid)/comm; do :; done; echo asleep; "
+		stray := "(setsid sleep " + long + " >/dev/null 2>&1 & echo $! >/tmp/pid); until head -c5 /proc/$(cat /tmp/pid)/cmdline | grep -qx sleep; do sleep 0.01; done; echo asleep; "
 		p := w.puppet()
 		p.call("bash", "command", stray+"sleep 9000", "background", true).ok().shows("task 1 is running")
 		p.call("task_output", "task", 1, "wait_seconds", 600).ok().shows("running", "asleep")
 		want(1)
 		p.call("task_stop", "task", 1).ok().shows("stopped")
 		want(0)
-		p.bash(stray + "echo oops >&2; exit 3").exits(1).shows("exit 3\n", "asleep", "oops")
+		p.bash(stray+"echo oops >&2; exit 3").exits(1).shows("exit 3\n", "asleep", "oops")
 		want(0)
 		p.call("bash", "command", "sleep "+long, "timeout_seconds", 1).exits(1).shows("exit 124")
 		want(0)
@@ -190,7 +190,7 @@ func TestToolsKeepSecretsFromTheModelAndTheLog(t *testing.T) {
 	values := []string{own[:8], puppetKey, token, realValue}
 	p.sent().omits(values...)
 	w.cordon("log", "--json").ok().omits(values...)
-	w.host("cat "+w.state+"/notes/*/*").ok().omits(token)
+	w.host("cat " + w.state + "/notes/*/*").ok().omits(token)
 
 	w.operatorSays("")
 	p = w.puppet()
@@ -264,14 +264,15 @@ func TestToolsKeepNotesForTheProject(t *testing.T) {
 	p.done()
 }
 
-// unrulyServer has tools that crash, flood and announce new tools.
+// unrulyServer has tools that hang, crash, flood and announce new tools.
 const unrulyServer = `say() { echo '{"jsonrpc":"2.0","id":'$id',"result":'"$1"'}'; }
 tool() { echo '{"name":"'$1'","inputSchema":{"type":"object"}}'; }
 while read -r line; do
 	id=${line#*\"id\":}; id=${id%%,*}
 	case $line in
 	*'"initialize"'*) echo starting; say '{"protocolVersion":"2024-11-05"}';;
-	*tools/list*) say '{"tools":['"$(tool crash),$(tool flood),$(tool grow),$more"'{"name":"shapeless"}]}';;
+	*tools/list*) say '{"tools":['"$(tool hang),$(tool crash),$(tool flood),$(tool grow),$more"'{"name":"shapeless"}]}';;
+	*'"hang"'*) sleep 9000;;
 	*'"crash"'*) echo last words >&2; exit 7;;
 	*'"flood"'*) say '{"content":[{"type":"text","text":"'"$(seq -s ' ' 50000)"'"}]}';;
 	*'"grow"'*) more=$(tool extra),; echo '{"jsonrpc":"2.0","method":"notifications/tools/list_changed"}'; say '{"content":[{"type":"text","text":"'$WORD'"}]}';;
@@ -317,7 +318,16 @@ func TestToolsOfMCPServers(t *testing.T) {
 	}
 
 	w.write("cordon.toml", "")
-	for table, want := range map[string]string{`run = ["sleep", "9000"]` + "\ntimeout = \"200ms\"": "did not answer within 200ms", `run = ["no-such-server"]`: "not found"} {
+	w.operatorSays("[mcp.slow]\nrun = [\"sh\", \"unruly.sh\"]\ntimeout = \"50ms\"")
+	p = w.puppet()
+	p.call("mcp__slow__hang").exits(1).shows("no answer within 50ms")
+	p.call("mcp__slow__hang", "again", true).exits(1).shows("no answer within 50ms")
+	p.done()
+	if starts := strings.Count(w.cordon("log").ok().stdout, "mcp slow: "); starts != 2 {
+		t.Errorf("the server that hung was started %d times, want 2", starts)
+	}
+
+	for table, want := range map[string]string{`run = ["sh", "-c", "echo no database >&2"]`: "no database", `run = ["no-such-server"]`: "not found"} {
 		w.operatorSays("[mcp.broken]\n" + table)
 		w.newPuppet().wait().exits(1).says("MCP server broken did not start", want)
 	}

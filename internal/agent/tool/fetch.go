@@ -101,11 +101,12 @@ func (s *Set) fetch(ctx context.Context, a fetchArgs) (string, error) {
 }
 
 func showPage(u *url.URL, reply boxed.Reply, page string, offset int) (string, error) {
-	if offset > len(page) {
+	if page = strings.ToValidUTF8(page, "\uFFFD"); offset > len(page) {
 		return "", fmt.Errorf("the text has only %d bytes", len(page))
 	}
-	out := fmt.Sprintf("%d %s from %s\n\n%s", reply.Status, http.StatusText(reply.Status), u, clip(page[offset:], pageSize))
-	if next := offset + pageSize; next < len(page) {
+	shown := clip(page[offset:], pageSize)
+	out := fmt.Sprintf("%d %s from %s\n\n%s", reply.Status, http.StatusText(reply.Status), u, shown)
+	if next := offset + len(shown); next < len(page) {
 		out += fmt.Sprintf("\n[cordon: the text has %d bytes; go on with offset %d]", len(page), next)
 	} else if reply.Cut {
 		out += "\n[cordon: the page is too long, and the rest was not read]"

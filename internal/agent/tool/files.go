@@ -111,13 +111,16 @@ func clipLine(line string, most int) string {
 }
 
 func (s *Set) writeFile(ctx context.Context, a writeArgs) (string, error) {
+	if strings.HasSuffix(a.Path, "/") {
+		return "", fmt.Errorf("%s names a directory; one is made when a file in it is written", a.Path)
+	}
 	s.writing.Lock()
 	defer s.writing.Unlock()
 	r := boxed.Request{Op: boxed.Read, Path: s.absolute(a.Path)}
 	if strings.Contains(a.Content, marker) {
 		_, old, err := s.onPath(ctx, "write_file", &r)
-		if err == nil {
-			err = s.keepsSecrets(string(text.UTF8(old)), a.Content)
+		if err == nil && s.holdsSecret(string(text.UTF8(old))) {
+			err = errHoldsSecret()
 		}
 		if err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return "", err
@@ -127,17 +130,16 @@ func (s *Set) writeFile(ctx context.Context, a writeArgs) (string, error) {
 	if _, _, err := s.onPath(ctx, "write_file", &r); err != nil {
 		return "", err
 	}
-	return fmt.Sprintf("wrote %s to %s", text.Count(len(a.Content), "byte"), a.Path), nil
+	out := fmt.Sprintf("wrote %s to %s", text.Count(len(a.Content), "byte"), a.Path)
+	if strings.Contains(a.Content, marker) {
+		out += "; it holds the very text " + marker + ", and no secret in its place"
+	}
+	return out, nil
 }
 
-// keepsSecrets refuses to put the marker into a file that the model has only
-// seen redacted: it would stand where the real value did.
-func (s *Set) keepsSecrets(before, after string) error {
-	if strings.Count(after, marker) > strings.Count(before, marker) && s.Redact(before) != before {
-		return errHoldsSecret()
-	}
-	return nil
-}
+// holdsSecret reports whether the model sees a file redacted. The marker must
+// not go into such a file, where it would stand for the real value.
+func (s *Set) holdsSecret(content string) bool { return s.Redact(content) != content }
 
 func errHoldsSecret() error {
 	return fault.New("nothing was written: the file holds a secret that you see as %s, and that text is not in the file", marker).
@@ -157,11 +159,9 @@ func (s *Set) editFile(ctx context.Context, a editArgs) (string, error) {
 	}
 	before := string(data)
 	after, count, err := a.apply(before)
-	switch {
-	case count == 0 && strings.Contains(a.Old, marker) && s.Redact(before) != before:
+	quotes, adds := count == 0 && strings.Contains(a.Old, marker), strings.Count(a.New, marker) > strings.Count(a.Old, marker)
+	if (quotes || adds) && s.holdsSecret(before) {
 		err = errHoldsSecret()
-	case err == nil:
-		err = s.keepsSecrets(before, after)
 	}
 	if err != nil {
 		return "", err

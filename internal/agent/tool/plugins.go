@@ -13,6 +13,7 @@ import (
 	"strings"
 	"sync"
 	"time"
+	"unicode/utf8"
 
 	"cordon/internal/agent/tool/plugin"
 	"cordon/internal/box"
@@ -26,8 +27,13 @@ const (
 	maxName        = 64 // what providers take
 	maxDescription = 2 << 10
 	maxSchema      = 16 << 10
-	maxStarts      = 4 // of one server in a run
+	maxTools       = 120 // of a set; chat completions take 128, and the loop adds its own
+	// leastPatience is for a start, whatever the time-out of a call is.
+	leastPatience = time.Minute
+	maxStarts     = 4 // of one server in a run
 )
+
+var errSilent = errors.New("there was no answer")
 
 // server is one [mcp.NAME] table, and the process that serves it.
 type server struct {
@@ -55,7 +61,7 @@ func (s *Set) startPlugins(ctx context.Context) error {
 	for i, name := range names {
 		servers[i] = &server{Plugin: tables[name], name: name, session: s.Session, tasks: s.tasks}
 		starting.Go(func() {
-			errs[i] = servers[i].use(ctx, func(ctx context.Context, c *plugin.Conn) (err error) {
+			errs[i] = servers[i].use(ctx, leastPatience, func(ctx context.Context, c *plugin.Conn) (err error) {
 				lists[i], err = c.Tools(ctx)
 				return err
 			})
@@ -95,20 +101,18 @@ func pluginName(server, tool string) string {
 
 func (s *Set) pluginTool(srv *server, offered plugin.Tool) (Tool, error) {
 	name := pluginName(srv.name, s.Redact(offered.Name))
-	var shape struct {
-		Type string `json:"type"`
-	}
+	shape, err := usableSchema(offered.Schema)
 	switch {
 	case offered.Name == "" || s.index(name) >= 0:
 		return Tool{}, errors.New("its name is empty or taken")
-	case len(offered.Schema) > maxSchema:
-		return Tool{}, fmt.Errorf("its schema is over %d bytes long", maxSchema)
-	case json.Unmarshal(offered.Schema, &shape) != nil || shape.Type != "object":
-		return Tool{}, errors.New("its schema is not that of an object")
+	case len(s.tools) >= maxTools:
+		return Tool{}, fmt.Errorf("there are %d tools already", maxTools)
+	case err != nil:
+		return Tool{}, err
 	}
 	return Tool{
 		definition: provider.Tool{
-			Name: name, Schema: s.RedactJSON(offered.Schema),
+			Name: name, Schema: s.RedactJSON(shape),
 			Description: "From the MCP server " + srv.name + ", which describes it so: " + clip(text.EscapeLines(s.Redact(offered.Description)), maxDescription),
 		},
 		subject: func(_ *Set, args []byte) (string, error) {
@@ -119,13 +123,29 @@ func (s *Set) pluginTool(srv *server, offered plugin.Tool) (Tool, error) {
 			if args, err = canonical(args); err != nil {
 				return "", err
 			}
-			err = srv.use(ctx, func(ctx context.Context, c *plugin.Conn) (err error) {
+			err = srv.use(ctx, 0, func(ctx context.Context, c *plugin.Conn) (err error) {
 				out, err = c.Call(ctx, offered.Name, args)
 				return err
 			})
 			return out, err
 		},
 	}, nil
+}
+
+// usableSchema mends or refuses a schema for which a provider would refuse every request.
+func usableSchema(data []byte) ([]byte, error) {
+	var members map[string]json.RawMessage
+	switch {
+	case len(data) > maxSchema:
+		return nil, fmt.Errorf("its schema is over %d bytes long", maxSchema)
+	case !utf8.Valid(data) || json.Unmarshal(data, &members) != nil || string(members["type"]) != `"object"`:
+		return nil, errors.New("its schema is not that of an object")
+	case members["properties"] == nil:
+		members["properties"] = json.RawMessage("{}")
+	}
+	// Providers take none of these at the top. The server still checks them.
+	maps.DeleteFunc(members, func(name string, _ json.RawMessage) bool { return name == "oneOf" || name == "anyOf" || name == "allOf" })
+	return json.Marshal(members)
 }
 
 // canonical gives JSON one spelling: compact, in order of name, with no member
@@ -144,19 +164,25 @@ func canonical(data []byte) ([]byte, error) {
 	return []byte(strings.TrimSpace(spelled.String())), err
 }
 
-// use calls f with the server running, within the server's time-out.
-func (srv *server) use(ctx context.Context, f func(context.Context, *plugin.Conn) error) error {
-	limit := cmp.Or(time.Duration(srv.Timeout), defaultTimeout)
-	timed, cancel := context.WithTimeoutCause(ctx, limit, fmt.Errorf("the MCP server %s did not answer within %v", srv.name, limit))
-	defer cancel()
-	p, err := srv.process(timed)
+// within bounds ctx by the server's time-out, or by least if that is longer.
+func (srv *server) within(ctx context.Context, least time.Duration) (context.Context, context.CancelFunc) {
+	limit := max(least, cmp.Or(time.Duration(srv.Timeout), defaultTimeout))
+	return context.WithTimeoutCause(ctx, limit, fmt.Errorf("%w within %v", errSilent, limit))
+}
+
+// use calls f with the server running. One that hangs is ended, so that the next
+// call gets a new one.
+func (srv *server) use(ctx context.Context, least time.Duration, f func(context.Context, *plugin.Conn) error) error {
+	p, err := srv.process(ctx)
 	if err == nil {
+		timed, cancel := srv.within(ctx, least)
+		defer cancel()
 		err = f(timed, p.Conn)
 	}
 	switch {
 	case err != nil && ctx.Err() != nil:
 		return errInterrupted
-	case p != nil && errors.Is(err, plugin.ErrClosed):
+	case p != nil && (errors.Is(err, plugin.ErrClosed) || errors.Is(err, errSilent)):
 		p.stop()
 		return fmt.Errorf("%w; the MCP server %s: %s\n%s", err, srv.name, p.state(), p.output.Ends(lost))
 	}
@@ -186,6 +212,8 @@ func (srv *server) process(ctx context.Context) (p *process, err error) {
 	if err != nil {
 		return nil, errors.Join(err, stdout.Close())
 	}
+	ctx, cancel := srv.within(ctx, leastPatience)
+	defer cancel()
 	if err := p.Handshake(ctx); err != nil {
 		p.stop()
 		return p, err

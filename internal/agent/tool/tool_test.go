@@ -93,6 +93,9 @@ func TestOneSpellingForTheRules(t *testing.T) {
 	if got, err := canonical([]byte(`{"b":"x", "a":1.50, "b":"\u002f<"}`)); string(got) != `{"a":1.50,"b":"/<"}` {
 		t.Errorf("%s, %v", got, err)
 	}
+	if got, err := usableSchema([]byte(`{"type": "object", "anyOf": [{"required": ["a"]}]}`)); string(got) != `{"properties":{},"type":"object"}` {
+		t.Errorf("%s, %v", got, err)
+	}
 	long := strings.Repeat("x", 100)
 	if a, b := pluginName("a.b", long+"1"), pluginName("a.b", long+"2"); a == b || len(a) != maxName || !strings.HasPrefix(a, "mcp__a_b__x") {
 		t.Error(a, b)
