@@ -40,8 +40,9 @@ type Config struct {
 	Job box.Job
 	// Continue takes up the box's last conversation.
 	Continue bool
-	// Unattended says that no user will answer, so the agent has no way to ask,
-	// and Continue passes its conversation over.
+	// Unattended is for a role in another command's work. The agent cannot ask a
+	// user, and Continue passes its conversation over. It has no notes, through
+	// which a builder could speak to its reviewer.
 	Unattended bool
 	// Watch, if set, hears of all that happens, one event at a time.
 	Watch func(Event)
@@ -133,7 +134,13 @@ func (a *Agent) start(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	a.main.set = a.tools.With(a.main.ownTools(func(name string) bool { return name != askTool || !c.Unattended })...)
+	a.main.set = a.tools.With(a.main.ownTools(func(string) bool { return true })...)
+	if c.Unattended {
+		names := slices.DeleteFunc(a.main.toolNames(), func(name string) bool { return name == askTool || strings.HasPrefix(name, "note_") })
+		if a.main.set, err = a.main.set.Narrow(names); err != nil { // it is closed with a.tools
+			return err
+		}
+	}
 	return a.main.begin(journal.Agent{Continued: c.Continue, Once: c.Unattended || p.Throwaway})
 }
 

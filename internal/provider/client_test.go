@@ -240,7 +240,7 @@ func TestAnOlderMessagesServer(t *testing.T) {
 func TestPrices(t *testing.T) {
 	for model, want := range map[string]float64{"claude-haiku-4-5": 16.3, "claude-haiku-4-5-20251001": 16.3, "gpt-4.1-2025-04-14": 27.5} {
 		info, known := Lookup(model)
-		if got := info.Cost(Usage{Input: 1e6, Output: 2e6, CacheRead: 3e6}.Add(Usage{CacheWrite: 4e6})); !known || got != want {
+		if got := info.Cost(Usage{Input: 1e6, Output: 2e6, CacheRead: 3e6, CacheWrite: 4e6}); !known || got != want {
 			t.Errorf("%s costs %v, want %v", model, got, want)
 		}
 	}

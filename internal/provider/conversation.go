@@ -145,11 +145,6 @@ type Usage struct {
 // Total is all the tokens. For one turn, it is how full the context now is.
 func (u Usage) Total() int { return u.Input + u.Output + u.CacheRead + u.CacheWrite }
 
-// Add returns the sum.
-func (u Usage) Add(v Usage) Usage {
-	return Usage{u.Input + v.Input, u.Output + v.Output, u.CacheRead + v.CacheRead, u.CacheWrite + v.CacheWrite, u.Estimated || v.Estimated}
-}
-
 // Event is progress for display. Exactly one field is set. The text is the
 // model's: escape it for a terminal.
 type Event struct {
