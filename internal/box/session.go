@@ -50,7 +50,10 @@ type Session struct {
 // with OwnVolumes or with Over is there to judge the project as it is, so no prep
 // runs on the host for it.
 func (b *Box) Open(ctx context.Context, terms Terms) (*Session, error) {
-	if len(terms.Over) > 0 && (!b.Policy.Throwaway || b.Policy.Workspace == policy.Direct || b.Uncontained()) {
+	if b.Uncontained() {
+		return nil, fault.New("this command needs a box with walls, and the host backend has none").Hint("use --backend native")
+	}
+	if len(terms.Over) > 0 && (!b.Policy.Throwaway || b.Policy.Workspace == policy.Direct) {
 		return nil, errors.New("only a throwaway box with a review or read-only workspace can be laid over changes")
 	}
 	own := *b // a harness adds to the policy of this one

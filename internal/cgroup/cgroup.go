@@ -26,17 +26,18 @@ type Group struct {
 	claims     []*os.File // one for each of made
 	pids       string     // the directories that have these controllers
 	memory     place
-	vacated    string // the caller's own cgroup, while it has stepped down from it
 }
 
 // New returns a group that limits nothing yet, and has made nothing.
 func New(mounts mountinfo.Table) *Group {
-	return &Group{name: prefix + strings.ToLower(rand.Text()[:12]), membership: read("/proc/self/cgroup"), mounts: mounts}
+	return &Group{name: prefix + strings.ToLower(rand.Text()[:12]), membership: ownMembership(), mounts: mounts}
 }
 
 // use makes the group in the hierarchy that has a controller. With insist, it
 // may rearrange the caller's own version 2 cgroup to get there.
 func (g *Group) use(controller string, insist bool) (place, error) {
+	stepped.Lock()
+	defer stepped.Unlock()
 	own, ok := find(controller, g.membership, g.mounts)
 	if !ok {
 		return place{}, fmt.Errorf("this session has no %s controller", controller)
@@ -167,6 +168,6 @@ func (g *Group) Remove() error {
 		_ = g.claims[0].Close()
 		g.made, g.claims = g.made[1:], g.claims[1:]
 	}
-	g.stepUp()
+	stepUp()
 	return nil
 }

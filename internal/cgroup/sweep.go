@@ -48,7 +48,7 @@ func makeClaimed(dir string) (f *os.File, err error) {
 
 // Sweep removes the groups that killed supervisors have left beneath the caller's own.
 func Sweep(mounts mountinfo.Table) {
-	membership := read("/proc/self/cgroup")
+	membership := ownMembership()
 	for _, controller := range []string{"pids", "memory", "cpu"} {
 		if own, ok := find(controller, membership, mounts); ok {
 			sweep(own.dir)

@@ -2,6 +2,7 @@ package change
 
 import (
 	"maps"
+	"path"
 	"slices"
 
 	"cordon/internal/fsx"
@@ -9,40 +10,84 @@ import (
 
 // Advance brings in what another box has done between two frozen sets, and
 // returns the changes that it adopted. Wherever the two differ, the store must
-// have the state of either, or nothing pending. What it has of from is discarded
+// have the state of either, or nothing pending. What it has there is discarded
 // first, which leaves a receipt. After a crash it can be done again.
 func (s *Store) Advance(from, to *Set) ([]*Change, error) {
 	if from.frozen == nil || to.frozen == nil {
 		return nil, errNotFrozen
 	}
 	earlier, later := from.byPath(), to.byPath()
-	moved := func(path string) bool { return !from.agrees(earlier[path], later[path]) }
+	moved := movedBetween(from, earlier, later)
 	p, err := s.plan("discard", Options{})
 	if err != nil {
 		return nil, err
 	}
 	defer p.Close()
-	has := p.Set.byPath()
-	for _, path := range slices.Concat(slices.Sorted(maps.Keys(earlier)), slices.Sorted(maps.Keys(later))) {
-		switch c := has[path]; {
-		case !moved(path):
-		case c == nil && later[path] == nil && p.Set.hostHas(earlier[path]):
-			return nil, clash(path) // it was taken back there, and has been applied here
-		case c == nil, p.Set.agrees(c, later[path]):
-		case p.Set.agrees(c, earlier[path]):
+	has, done := p.Set.byPath(), true
+	for _, at := range slices.Concat(slices.Sorted(maps.Keys(earlier)), slices.Sorted(maps.Keys(later))) {
+		if !moved(at) {
+			continue
+		}
+		c := has[at]
+		there := p.Set.agrees(c, later[at])
+		switch done = done && there; {
+		case c == nil && later[at] == nil && earlier[at].New.Kind != fsx.Directory && p.Set.hostHas(earlier[at]):
+			return nil, clash(at) // it was taken back there, and has been applied here
+		case c == nil:
+		case there, p.Set.agrees(c, earlier[at]):
 			c.node.picked = true
 		default:
-			return nil, clash(path)
+			return nil, clash(at)
 		}
+	}
+	if done {
+		return nil, nil
 	}
 	p.choose(func(n *node) bool { return n.kind() != fsx.Directory })
 	if err := p.Commit(); err != nil {
 		return nil, err
 	}
-	news, err := to.Only(func(c *Change) bool { return moved(c.Path) || has[c.Path] != nil && has[c.Path].node.picked })
+	news, err := to.Only(func(c *Change) bool { return moved(c.Path) })
 	if err != nil {
 		return nil, err
 	}
 	defer news.Close()
 	return s.adopt(news, earlier, true)
+}
+
+// movedBetween tells the paths at which two sets differ. One entry of an upper
+// directory stands for all that a deleted or replaced directory held, so that
+// moves as a whole.
+func movedBetween(set *Set, earlier, later map[string]*Change) func(string) bool {
+	differ, whole := map[string]bool{}, map[string]bool{}
+	made := map[string]uint32{} // the modes of new directories, which are no changes by themselves
+	for _, side := range []map[string]*Change{earlier, later} {
+		for at, c := range side {
+			for n := c.node; n.parent != nil; n = n.parent {
+				if n.kind() == fsx.Directory && n.base.Kind != fsx.Directory {
+					if perm, seen := made[n.path]; seen && perm != n.perm() {
+						whole[n.path] = true
+					}
+					made[n.path] = n.perm()
+				}
+			}
+			if set.agrees(earlier[at], later[at]) {
+				continue
+			}
+			differ[at] = true
+			for n := c.node; n.parent != nil; n = n.parent {
+				if n.kind() != fsx.Directory || isLeaf(n.base.Kind) {
+					whole[n.path] = true
+				}
+			}
+		}
+	}
+	return func(at string) bool {
+		for above := at; above != "."; above = path.Dir(above) {
+			if whole[above] {
+				return true
+			}
+		}
+		return differ[at]
+	}
 }
