@@ -8,6 +8,7 @@
 //	hashes/                  the SHA-256 of large executables
 //	warm/                    a sign for each warm box; see package clone
 //	volumes/PROJECT/         package volume
+//	nix/PROJECT/             package devshell
 //	removed/                 the logs of removed boxes
 //	boxes/PROJECT/NAME/
 //	    box.json             {"version": 1, "project": PATH}

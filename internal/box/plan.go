@@ -13,6 +13,8 @@ type Plan struct {
 	Argv    []string // redacted
 	Harness string
 	Secrets []string // each binding, without its value
+	// Nix is the command that would first build the dev shell, which the view then lacks.
+	Nix []string
 }
 
 // Plan works out a run, and leaves the policy as the run would have it. It
@@ -42,6 +44,10 @@ func (b *Box) Plan(argv []string) (*Plan, error) {
 	if b.Uncontained() {
 		return &Plan{View: view.Bare(b.Host, b.Policy, b.Dir), Argv: a.redacted(a.argv)}, nil
 	}
+	nix, err := a.planShell()
+	if err != nil {
+		return nil, err
+	}
 	hidden, err := b.hidden()
 	if err != nil {
 		return nil, err
@@ -52,7 +58,7 @@ func (b *Box) Plan(argv []string) (*Plan, error) {
 	}
 	w.dryRun = true
 	v, err := w.view(entry{policy: b.Policy, dir: b.Dir, extra: a.extra})
-	return &Plan{v, a.redacted(a.argv), a.harness, a.bound}, err
+	return &Plan{v, a.redacted(a.argv), a.harness, a.bound, nix}, err
 }
 
 func (a *access) redacted(argv []string) []string {

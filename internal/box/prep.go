@@ -1,6 +1,7 @@
 package box
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -45,6 +46,9 @@ func (l *liveBox) prepareHost(out io.Writer) error {
 		if err := l.runPreps(out); err != nil {
 			return err
 		}
+	}
+	if err := l.enterShell(out); err != nil {
+		return err
 	}
 	if l.Policy.Workspace != policy.Direct {
 		return nil
@@ -106,9 +110,6 @@ func (l *liveBox) runPrep(p policy.SourcedPrep, bound prep.Files, out io.Writer)
 			return fault.Usage("%s: only a project's prep has inputs, since only that is bound by trust", p.Source)
 		}
 	}
-	if v := l.Policy.DecideExec(p.Run); v.Decision != policy.Allow {
-		return fault.New("refused by policy: the exec rule %q (%s) does not allow it", v.Match, v.Source)
-	}
 	own := policy.Spell(p.Env)
 	slices.Reverse(own)
 	path := host.Path(view.Getenv(append(own, l.Host.Environ...), "PATH"))
@@ -116,14 +117,30 @@ func (l *liveBox) runPrep(p policy.SourcedPrep, bound prep.Files, out io.Writer)
 	if err != nil {
 		return err
 	}
+	env := slices.Concat(l.Host.Environ, policy.Spell(p.Env), []string{"PATH=" + path, "PWD=" + host.Dir, "CORDON_PROJECT=" + l.Root})
+	return l.runOnHost(hostCommand{program: program, argv: p.Run, dir: host.Dir, env: env, timeout: p.Timeout}, out)
+}
 
+// hostCommand is one that runs on the host, uncontained.
+type hostCommand struct {
+	name, program, dir string
+	argv, env          []string
+	timeout            policy.Duration
+	result             io.Writer // if set, it alone gets the command's stdout
+}
+
+// runOnHost logs a command as a run, and fails unless it succeeds.
+func (l *liveBox) runOnHost(c hostCommand, out io.Writer) error {
+	if v := l.Policy.DecideExec(c.argv); v.Decision != policy.Allow {
+		return fault.New("refused by policy: the exec rule %q (%s) does not allow it", v.Match, v.Source)
+	}
 	r := &run{liveBox: l, id: newID(), began: time.Now(), uncounted: true}
 	start := r.startRecord()
 	start = journal.Start{
-		Argv: l.access.redacted(p.Run), Dir: host.Dir, Executable: program, PolicyDigest: start.PolicyDigest, GitHead: start.GitHead,
-		Backend: "host", Workspace: string(policy.Direct), Purpose: journal.ForPrep, Uncontained: true,
+		Argv: l.access.redacted(c.argv), Dir: c.dir, Executable: c.program, PolicyDigest: start.PolicyDigest, GitHead: start.GitHead,
+		Backend: "host", Workspace: string(policy.Direct), Purpose: journal.ForPrep, Name: c.name, Uncontained: true,
 	}
-	if executable, err := os.Open(program); err == nil {
+	if executable, err := os.Open(c.program); err == nil {
 		start.ExecutableSHA256 = r.hashExecutable(executable)
 		_ = executable.Close()
 	}
@@ -131,18 +148,18 @@ func (l *liveBox) runPrep(p policy.SourcedPrep, bound prep.Files, out io.Writer)
 		return err
 	}
 
-	ctx, limit := context.Background(), time.Duration(policy.Shortest(p.Timeout, l.Policy.Limits.Timeout))
+	ctx, limit := context.Background(), time.Duration(policy.Shortest(c.timeout, l.Policy.Limits.Timeout))
 	if limit != 0 {
 		var cancel func()
 		ctx, cancel = context.WithTimeout(ctx, limit)
 		defer cancel()
 	}
 	// It stays in this process's group, so that Ctrl-C and a password prompt reach it.
-	cmd, capture, w := exec.CommandContext(ctx, program, p.Run[1:]...), new(output.Capture), &unfailing{to: out}
-	cmd.Dir, cmd.Env = host.Dir, slices.Concat(l.Host.Environ, policy.Spell(p.Env), []string{"PATH=" + path, "PWD=" + host.Dir, "CORDON_PROJECT=" + l.Root})
-	cmd.Stdout, cmd.Stderr = capture.Tee(output.Stdout, w), capture.Tee(output.Stderr, w)
+	cmd, capture, w := exec.CommandContext(ctx, c.program, c.argv[1:]...), new(output.Capture), &unfailing{to: out}
+	cmd.Dir, cmd.Env = c.dir, c.env
+	cmd.Stdout, cmd.Stderr = cmp.Or(c.result, capture.Tee(output.Stdout, w)), capture.Tee(output.Stderr, w)
 	cmd.Cancel, cmd.WaitDelay = func() error { return cmd.Process.Signal(unix.SIGTERM) }, grace
-	err = cmd.Run()
+	err := cmd.Run()
 	r.result.Ending, r.output = prepEnding(cmd.ProcessState, err), capture.Raw()
 	if ctx.Err() != nil && !errors.Is(err, exec.ErrWaitDelay) && err != nil {
 		r.result.Ending = Ending{Code: StatusTimeout, Reason: fmt.Sprint("timed out after ", limit)}

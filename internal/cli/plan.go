@@ -53,7 +53,7 @@ func (a *app) plan(b *box.Box, argv []string) error {
 	} else if j.Policy["network.allow"] == nil {
 		rows = append(rows, []string{"network", "no host is allowed"})
 	}
-	j.Before = runsBefore(b.Policy)
+	j.Before = runsBefore(b.Policy, plan.Nix)
 	for _, c := range j.Before {
 		rows = append(rows, []string{c.Purpose, text.Shell(c.Argv...) + c.remark()})
 	}

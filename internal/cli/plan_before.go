@@ -11,9 +11,12 @@ type beforeJSON struct {
 	Argv    []string `json:"argv"`
 }
 
-func runsBefore(p *policy.Policy) (list []beforeJSON) {
+func runsBefore(p *policy.Policy, nix []string) (list []beforeJSON) {
 	for _, prep := range p.Config.Prep {
 		list = append(list, beforeJSON{journal.ForPrep, prep.Run})
+	}
+	if nix != nil {
+		list = append(list, beforeJSON{journal.ForPrep, nix})
 	}
 	for _, step := range p.Config.Setup {
 		list = append(list, beforeJSON{journal.ForSetup, step.Run})

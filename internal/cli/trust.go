@@ -28,6 +28,7 @@ type trustJSON struct {
 
 func (a *app) trustCommand() *cobra.Command {
 	var yes, revoke bool
+	var nix nixFlags
 	cmd := &cobra.Command{
 		Use:   "trust",
 		Short: "Show what the project's cordon.toml widens, and accept it",
@@ -35,12 +36,20 @@ func (a *app) trustCommand() *cobra.Command {
 content. Until then only what tightens is in force. Any change to the file needs
 trust again.
 
+With --nix, do the same for the dev shell of the project's flake.nix, which then
+is the toolchain of its boxes. A project with a flake and no cordon.toml needs no flag.
+
 With no terminal to ask on, or with --json, nothing is accepted without --yes,
 and the exit status is 3.`,
-		Example: "  cordon trust\n  cordon trust --yes\n  cordon trust --revoke",
+		Example: "  cordon trust\n  cordon trust --yes\n  cordon trust --nix\n  cordon trust --revoke",
 		Args:    cobra.NoArgs,
 		RunE: func(*cobra.Command, []string) error {
-			if revoke {
+			switch nix.on = nix.on || nix.name != "" || len(nix.inputs) > 0; {
+			case nix.on && revoke:
+				return a.revokeNix()
+			case nix.on:
+				return a.trustNix(nix, yes)
+			case revoke:
 				return a.revokeTrust()
 			}
 			return a.trust(yes)
@@ -48,6 +57,9 @@ and the exit status is 3.`,
 	}
 	cmd.Flags().BoolVarP(&yes, "yes", "y", false, "accept without asking")
 	cmd.Flags().BoolVar(&revoke, "revoke", false, "hold back again what the file widens")
+	cmd.Flags().BoolVar(&nix.on, "nix", false, "trust the project's Nix dev shell")
+	cmd.Flags().StringVar(&nix.name, "shell", "", "with --nix: the `NAME` of the shell, if it is not default")
+	cmd.Flags().StringArrayVar(&nix.inputs, "input", nil, "with --nix: more files that the flake reads, as a `PATTERN`")
 	cmd.MarkFlagsMutuallyExclusive("yes", "revoke")
 	a.jsonFlag(cmd)
 	return cmd
@@ -62,6 +74,9 @@ func (a *app) trust(yes bool) error {
 	file, digest, err := policy.LoadProject(project.Root)
 	if err != nil {
 		return err
+	}
+	if digest == "" && hasFlake(project) {
+		return a.trustNix(nixFlags{}, yes)
 	}
 	if digest == "" {
 		return fault.New("there is no %s in %s", policy.ProjectFile, project.Root).Hint("`cordon init` writes one")
@@ -97,27 +112,36 @@ func (a *app) trust(yes bool) error {
 			return err
 		}
 	}
-	asked := !j.Trusted && !yes && !a.json && isTerminal(a.stdin)
-	if !j.Trusted && (yes || asked && a.agrees("Trust exactly this content?")) {
-		if err := store.GrantWith(digest, bound, time.Now()); err != nil {
+	if shell, _ := project.DevShell().Trusted(); shell == nil && hasFlake(project) {
+		a.note("the project has a flake, which this does not cover; to use its dev shell in boxes: cordon trust --nix")
+	}
+	return a.settleTrust(policy.ProjectFile, "", yes, &j.Trusted, &j, func() error { return store.GrantWith(digest, bound, time.Now()) })
+}
+
+// settleTrust asks about what has been shown, and reports the outcome. trusted
+// points into report.
+func (a *app) settleTrust(what, flag string, yes bool, trusted *bool, report any, grant func() error) error {
+	asked := !*trusted && !yes && !a.json && isTerminal(a.stdin)
+	if !*trusted && (yes || asked && a.agrees("Trust exactly this content?")) {
+		if err := grant(); err != nil {
 			return err
 		}
-		j.Trusted = true
+		*trusted = true
 	}
 	if a.json {
-		if err := a.printJSON(j); err != nil {
+		if err := a.printJSON(report); err != nil {
 			return err
 		}
 	}
 	switch {
-	case j.Trusted:
-		a.notef("%s is trusted until its content changes", policy.ProjectFile)
+	case *trusted:
+		a.notef("%s is trusted until its content changes", what)
 		return nil
 	case asked:
-		a.notef("%s is not trusted", policy.ProjectFile)
+		a.notef("%s is not trusted", what)
 		return exitStatus(statusNo)
 	}
-	a.notef("nothing was recorded, and %s is still not trusted; to accept what is shown, type: cordon trust --yes", policy.ProjectFile)
+	a.notef("nothing was recorded, and %s is still not trusted; to accept what is shown, type: cordon trust %s--yes", what, flag)
 	return exitStatus(statusWaiting)
 }
 
@@ -168,6 +192,11 @@ func (a *app) revokeTrust() error {
 	project, err := thisProject()
 	if err != nil {
 		return err
+	}
+	if was, err := project.DevShell().Revoke(); err != nil {
+		return err
+	} else if was {
+		a.note(nixRevoked)
 	}
 	was, err := trust.Of(project.Host.State, project.Root).Revoke()
 	switch {

@@ -56,6 +56,10 @@ func (b *builder) environment(v *View) []string {
 		}
 	}
 
+	if shell := b.Extra.DevShell; shell != nil {
+		maps.Copy(env, shell.Env)
+	}
+
 	user, proxy, local := b.userName(), "http://"+ProxyAddress, "localhost,127.0.0.1,::1,0.0.0.0,"+v.Hostname
 	maps.Copy(env, map[string]string{
 		"HOME": b.Host.Home, "USER": user, "LOGNAME": user, "SHELL": b.shell(), "PATH": v.Path,

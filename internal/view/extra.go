@@ -17,7 +17,8 @@ type Extra struct {
 	Env   map[string]string // these win over --env
 	// Sockets is how many the supervisor will serve; see SocketAt. The first
 	// ones stand for the policy's host sockets.
-	Sockets int
+	Sockets  int
+	DevShell *DevShell // nil without one
 }
 
 const socketDir = wire.OwnDir + "/sockets"

@@ -113,7 +113,10 @@ func Build(s Spec) (*View, error) {
 	if err := b.widen(); err != nil {
 		return nil, err
 	}
-	v.Path = b.toolchains()
+	var err error
+	if v.Path, err = b.devShell(b.toolchains()); err != nil {
+		return nil, err
+	}
 	v.Warnings = b.virtualEnvs(v.Path)
 	if err := b.volumes(); err != nil {
 		return nil, err
