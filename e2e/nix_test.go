@@ -24,7 +24,9 @@ func (w *world) nixProject(extra string) {
 	  make = attrs: derivation ({ system = %[1]q; builder = "/bin/bash"; outputs = [ "out" ]; } // attrs);
 	  tool = make { name = "tool"; args = [ "-c" ''
 	    PATH=/usr/bin:/bin; mkdir -p $out/bin; touch %[3]s/built-unconfined
-	    printf '#!/bin/sh\necho ${builtins.readFile ./nix/word}\n' > $out/bin/uname; chmod +x $out/bin/uname'' ]; };
+	    printf '#!/bin/sh\necho ${builtins.readFile ./nix/word}\n' > $out/bin/uname; chmod +x $out/bin/uname
+	    exit 0 # or bash would become chmod, which closes its stderr, at which Nix kills it
+	  '' ]; };
 	in { devShells.%[1]q = {
 	  default = make { name = "shell"; PATH = "${tool}/bin"; %[2]s };
 	  other = make { name = "other"; WHICH = "other"; };
