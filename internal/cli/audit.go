@@ -23,6 +23,7 @@ disprove the fix. Each role runs in a box of its own. Conclusions are advice.`,
 		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
 	cmd.AddCommand(
+		a.auditInitCommand(), a.auditNextCommand(), a.auditLoopCommand(), a.auditStatusCommand(), a.auditCancelCommand(),
 		a.auditTriageCommand(),
 	)
 	return cmd

@@ -25,7 +25,7 @@ func (a *app) commands() []*cobra.Command {
 			a.agentCommand(),
 		),
 		group("Audits",
-			a.auditCommand(),
+			a.auditCommand(), a.reportCommand(),
 		),
 		group("Boxes",
 			a.upCommand(), a.downCommand(), a.lsCommand(), a.rmCommand(), a.gcCommand(),

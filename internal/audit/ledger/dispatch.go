@@ -17,6 +17,8 @@ type Dispatch struct {
 	Note      string `json:"note,omitempty"`
 	// Met says that it ended well, and had done what its role is for.
 	Met bool `json:"met"`
+	// Logged says that its receipt has reached the box's log.
+	Logged bool `json:"-"`
 }
 
 // Envelope is what a dispatch is sent off with.

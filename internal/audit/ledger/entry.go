@@ -27,6 +27,8 @@ type Entry struct {
 	Landed   string `json:"landed,omitempty"`
 	Unfit    string `json:"unfit,omitempty"`
 	Why      string `json:"why,omitempty"` // with Unfit
+	// Logged says that the box's log has the receipt of Dispatch.
+	Logged bool `json:"logged,omitempty"`
 	// Stalled says that the operator was told of runs that recorded nothing.
 	Stalled bool `json:"stalled,omitempty"`
 	Cancel  bool `json:"cancel,omitempty"`
@@ -56,6 +58,8 @@ func (a *Audit) apply(e Entry) (Result, error) {
 		a.end(d, e)
 	case e.Launch != nil && running:
 		d.Launch = e.Launch
+	case e.Logged && d != nil && !running:
+		d.Logged = true
 	case a.Cancelled && e.Cancel:
 		return Result{Repeat: true}, nil
 	case a.Cancelled:
@@ -158,12 +162,12 @@ func (f *Finding) takeFix(fix Fix, s Step) {
 	s.By = Supervisor
 	switch proof := cmp.Or(fix.Proof, new(Proof)); {
 	case !f.NeedsProof():
+	case !proof.GreenAfter:
+		s.Note = "its check does not pass with the fix: " + proof.Detail
+		f.reopen(s)
 	case !proof.RedBefore:
 		s.Note = "its check does not fail without the fix, so it proves nothing"
 		f.reopen(s)
 		f.Escalated = s.Note
-	case !proof.GreenAfter:
-		s.Note = "its check does not pass with the fix"
-		f.reopen(s)
 	}
 }

@@ -130,7 +130,7 @@ type Step struct {
 type Fix struct {
 	Dispatch string   `json:"dispatch"`
 	Box      string   `json:"box"`    // holds it until it has landed
-	Digest   string   `json:"digest"` // of all that is pending there
+	Digest   string   `json:"digest"` // of what this run changed
 	Paths    []string `json:"paths"`  // what this run changed; the first hundred
 	Patch    string   `json:"patch"`  // the start of that, as a unified diff
 	Proof    *Proof   `json:"proof,omitempty"`

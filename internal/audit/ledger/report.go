@@ -27,6 +27,7 @@ const (
 	MaxFindings = 20_000
 	maxTitle    = 300
 	maxQuote    = 2000
+	maxPaths    = 6000
 	maxText     = 8000
 	maxCommand  = 2000
 )
@@ -37,7 +38,7 @@ func (r Report) Check() error {
 	case r.Verb == VerbPass && len(r.Paths) == 0:
 		return fault.Usage("a pass needs at least one path")
 	case r.Verb == VerbPass:
-		return needed("--title", r.Title, maxTitle)
+		return cmp.Or(needed("--title", r.Title, maxTitle), bounded("the list of paths, which may name directories,", strings.Join(r.Paths, " "), maxPaths))
 	case r.Verb == VerbFinding && (c == nil || c.Locator.Path == ""):
 		return fault.Usage("a finding needs --at PATH:LINE")
 	case r.Verb == VerbFinding && c.Severity.Rank() < 0:

@@ -1,6 +1,8 @@
 package ledger
 
 import (
+	"crypto/sha256"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -22,9 +24,12 @@ type Source struct {
 	starts []int  // where each line begins in flat, and then its length
 }
 
+// SHA256 is the hash of a source or a brief, as sha256sum spells it.
+func SHA256(content []byte) string { return fmt.Sprintf("%x", sha256.Sum256(content)) }
+
 // NewSource reads a file's content.
 func NewSource(content []byte) *Source {
-	s := &Source{sum: fsx.Sum(content)}
+	s := &Source{sum: SHA256(content)}
 	var flat strings.Builder
 	// A byte that is not UTF-8 reaches the supervisor as U+FFFD.
 	for line := range strings.Lines(strings.TrimPrefix(string([]rune(string(content))), "\ufeff")) {
@@ -113,7 +118,7 @@ func Drifts(root string, findings []*Finding) []Drift {
 		if err != nil {
 			continue
 		}
-		sum, source := fsx.Sum(content), sync.OnceValue(func() *Source { return NewSource(content) })
+		sum, source := SHA256(content), sync.OnceValue(func() *Source { return NewSource(content) })
 		for _, i := range byPath[path] {
 			if drifts[i] = Same; findings[i].SourceSHA256 != sum {
 				drifts[i] = source().drift(findings[i])

@@ -1,0 +1,80 @@
+package cli
+
+import (
+	"github.com/spf13/cobra"
+
+	"cordon/internal/audit"
+	"cordon/internal/audit/ledger"
+	"cordon/internal/text"
+)
+
+func (a *app) auditInitCommand() *cobra.Command {
+	var start audit.Start
+	cmd := &cobra.Command{
+		Use:   "init",
+		Short: "Start an audit of a commit",
+		Long: `Start an audit of a commit. Nothing runs yet, and nothing is written to the
+repository. Verified fixes will wait in the box that is named here.`,
+		Example: "  cordon audit init\n  cordon audit init --focus 'authentication and sessions' -b fixes",
+		Args:    cobra.NoArgs,
+		RunE:    func(*cobra.Command, []string) error { return a.auditInit(start) },
+	}
+	cmd.Flags().StringVar(&start.Revision, "commit", "", "the commit to audit (default HEAD)")
+	cmd.Flags().StringVar(&start.Focus, "focus", "", "what the planner and the auditors are to look for")
+	cmd.Flags().BoolVar(&start.Force, "force", false, "set an unfinished audit aside")
+	a.boxFlag(cmd)
+	a.jsonFlag(cmd)
+	return cmd
+}
+
+func (a *app) auditInit(start audit.Start) error {
+	project, err := auditedProject()
+	if err != nil {
+		return err
+	}
+	_, p, err := a.loadFor(project)
+	if err != nil {
+		return err
+	}
+	header, err := audit.Init(project.Box(p, a.note), start)
+	if err != nil {
+		return err
+	}
+	if a.json {
+		return a.printJSON(header)
+	}
+	a.notef("started audit %d, of commit %.12s", header.Number, header.Commit)
+	if differs, _ := audit.Differs(project.Repo, header.Commit); differs {
+		a.note("the work tree differs from that commit: auditors will see the commit, and fixes will be made to the work tree")
+	}
+	for _, role := range ledger.AgentRoles() {
+		if argv, err := audit.Command(p.AuditKeys(), role); err != nil {
+			a.printError(err)
+			break
+		} else {
+			a.notef("%-10s  %.100s", role, text.Shell(argv...))
+		}
+	}
+	a.note("to run it: cordon audit loop")
+	return nil
+}
+
+func (a *app) auditCancelCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:     "cancel",
+		Short:   "End the audit for good, and stop its roles",
+		Long:    "End the audit for good, and stop its roles. Its findings can still be read, and\nfixes that are pending stay so.",
+		Example: "  cordon audit cancel",
+		Args:    cobra.NoArgs,
+		RunE: func(*cobra.Command, []string) error {
+			project, err := auditedProject()
+			if err == nil {
+				err = audit.Cancel(project)
+			}
+			if err == nil {
+				a.note("the audit is cancelled; to start another: cordon audit init")
+			}
+			return err
+		},
+	}
+}
