@@ -37,7 +37,7 @@ func (a *app) commands() []*cobra.Command {
 		),
 		group("A harness that stays on the host",
 			a.installCommand(), a.uninstallCommand(), a.hookCommand(), a.shimCommand(), a.mcpCommand(),
-			a.containCommand(), a.passthroughCommand(),
+			a.skillCommand(), a.containCommand(), a.passthroughCommand(),
 		),
 		group("Evidence and checks",
 			a.checkCommand(), a.workCommand(), a.logCommand(), a.verifyCommand(), a.exportCommand(), a.doctorCommand(), a.redteamCommand(),
