@@ -10,6 +10,7 @@ import (
 	"cordon/internal/commits"
 	"cordon/internal/fault"
 	"cordon/internal/review"
+	"cordon/internal/screen"
 )
 
 func (a *app) reviewCommand() *cobra.Command {
@@ -27,8 +28,17 @@ you accept. The rest stays pending. Press ? there for the keys.`,
 	return cmd
 }
 
-func (a *app) review(paths []string, ignored bool) error {
+// wholeTerminal returns the terminal for a full-screen view, or nil if there is none.
+func (a *app) wholeTerminal() *screen.Terminal {
 	if !isTerminal(a.stdin) || !isTerminal(a.stdout) || os.Getenv("TERM") == "dumb" {
+		return nil
+	}
+	return &screen.Terminal{In: a.stdin, Out: a.stdout, Colour: os.Getenv("NO_COLOR") == ""}
+}
+
+func (a *app) review(paths []string, ignored bool) error {
+	terminal := a.wholeTerminal()
+	if terminal == nil {
 		return fault.Usage("review needs a terminal").Hint("use `cordon diff`, then `cordon apply --digest DIGEST [PATH...]`")
 	}
 	a.applying = true // a refusal should come before the user has chosen
@@ -50,8 +60,7 @@ func (a *app) review(paths []string, ignored bool) error {
 		return err
 	}
 	// The box is not locked meanwhile: a forgotten screen must not block runs.
-	screen := review.Terminal{In: a.stdin, Out: a.stdout, Colour: os.Getenv("NO_COLOR") == ""}
-	accepted, err := screen.Run(shown, "box "+string(b.Name))
+	accepted, err := review.Run(terminal, shown, "box "+string(b.Name))
 	if err != nil {
 		return err
 	}

@@ -14,6 +14,7 @@ import (
 	"cordon/internal/change"
 	"cordon/internal/change/lines"
 	"cordon/internal/change/patch"
+	"cordon/internal/screen"
 	"cordon/internal/text"
 )
 
@@ -38,7 +39,7 @@ type file struct {
 
 // line is one line of a file's diff, safe to print.
 type line struct {
-	style style
+	style screen.Style
 	text  string
 	hunk  int // an index into verdicts, or -1 for what comes before the first hunk
 }
@@ -80,10 +81,10 @@ func (f *file) diff(set *change.Set) ([]line, error) {
 	defer d.Close()
 	var all []line
 	for _, note := range d.Notes {
-		all = append(all, line{yellow, text.Escape(note), -1})
+		all = append(all, line{screen.Yellow, text.Escape(note), -1})
 	}
 	if f.Merges {
-		all = append(all, line{yellow, "the host has changed it too, and the two will be merged", -1})
+		all = append(all, line{screen.Yellow, "the host has changed it too, and the two will be merged", -1})
 	}
 	hunk := -1
 	err = d.Write(patch.Format{Brief: true}, func(kind patch.Kind, s string) {
@@ -93,7 +94,7 @@ func (f *file) diff(set *change.Set) ([]line, error) {
 		if kind == patch.Range {
 			hunk = min(hunk+1, len(f.verdicts)-1)
 		}
-		styles := [...]style{patch.Header: bold, patch.Range: cyan, patch.Context: plain, patch.Added: green, patch.Removed: red}
+		styles := [...]screen.Style{patch.Header: screen.Bold, patch.Range: screen.Cyan, patch.Context: screen.Plain, patch.Added: screen.Green, patch.Removed: screen.Red}
 		all = append(all, line{styles[kind], text.Escape(strings.ReplaceAll(s, "\t", "    ")), hunk})
 	})
 	return all, err

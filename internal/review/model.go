@@ -1,11 +1,13 @@
 package review
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 
 	"cordon/internal/change"
 	"cordon/internal/change/patch"
+	"cordon/internal/screen"
 	"cordon/internal/text"
 )
 
@@ -20,7 +22,7 @@ const (
 )
 
 // model is the screen's state. It knows nothing of terminals: keys go in
-// through press, and lines come out of view.
+// through Press, and lines come out of View.
 type model struct {
 	set   *change.Set
 	title string
@@ -35,6 +37,16 @@ type model struct {
 	message   string
 	selection change.Selection // what the reviewer is asked about, or has confirmed
 	err       error            // ends the review
+}
+
+// Run shows set, which must have changes, and returns what the reviewer has
+// accepted and confirmed. That is nil if they left.
+func Run(t *screen.Terminal, set *change.Set, title string) (change.Selection, error) {
+	m := newModel(set, title)
+	if err := errors.Join(t.Run(m), m.err); err != nil {
+		return nil, err
+	}
+	return m.selection, nil
 }
 
 func newModel(set *change.Set, title string) *model {
@@ -62,19 +74,18 @@ func (m *model) show(i int) {
 	m.at, m.top, m.hunk = i, 0, 0
 	m.lines, err = m.file().diff(m.set)
 	m.fail(err)
-	m.resize(m.width, m.height)
+	m.Resize(m.width, m.height)
 }
 
-func (m *model) resize(width, height int) {
+// Done implements screen.Model.
+func (m *model) Done() bool { return m.mode == finished }
+
+// Resize implements screen.Model.
+func (m *model) Resize(width, height int) {
 	m.width, m.height, m.rows = max(width, minWidth), max(height, minHeight), m.rows[:0]
 	for _, l := range m.lines {
-		// A long line is wrapped, never cut: its end may be what matters.
-		for rest, lead := l.text, ""; ; lead = "↳" {
-			var part string
-			part, rest = cut(rest, m.width-gutter-columns(lead))
-			if m.rows = append(m.rows, line{l.style, lead + part, l.hunk}); rest == "" {
-				break
-			}
+		for _, part := range screen.Wrap(l.text, m.width-gutter) {
+			m.rows = append(m.rows, line{l.style, part, l.hunk})
 		}
 	}
 	m.scroll(0)
@@ -99,8 +110,8 @@ func (m *model) goToHunk(i int) {
 	m.scroll(0)
 }
 
-// press handles one key, named as readKeys names it.
-func (m *model) press(key string) {
+// Press implements screen.Model.
+func (m *model) Press(key string) {
 	was := m.mode
 	m.message, m.mode = "", browsing
 	switch {

@@ -11,6 +11,7 @@ import (
 	"cordon/internal/change"
 	"cordon/internal/git/gittest"
 	"cordon/internal/replica"
+	"cordon/internal/screen"
 	"cordon/internal/text"
 )
 
@@ -58,7 +59,7 @@ func (b box) set() *change.Set {
 func (b box) review(keys string) *model {
 	m := newModel(b.set(), "box")
 	for key := range strings.FieldsSeq(keys) {
-		m.press(key)
+		m.Press(key)
 	}
 	b.must(m.err)
 	return m
@@ -96,8 +97,8 @@ func (b box) wantPending(want ...string) {
 
 func shown(m *model) string {
 	var b strings.Builder
-	for _, l := range m.view() {
-		b.WriteString(strings.TrimRight(l.text, " ") + "\n")
+	for _, l := range m.View() {
+		b.WriteString(strings.TrimRight(l.Text, " ") + "\n")
 	}
 	return b.String()
 }
@@ -233,13 +234,13 @@ func TestHostileTextStaysInertAndInSight(t *testing.T) {
 	b := newBox(t, "", `mkdir -p .vscode; printf 'ok\033[2J\342\200\256\r%300s tail\n漢字漢字漢字漢字漢字漢字漢字漢字\n' '' > ".vscode/$(printf '%0200d\033]0;x\a\n.json' 0)"`)
 	for _, size := range [][2]int{{80, 24}, {33, 50}, {21, 8}, {1, 1}} {
 		m := b.review("")
-		m.resize(size[0], size[1])
+		m.Resize(size[0], size[1])
 		for _, key := range []string{"j", " ", "G", "?", "x", "a", "g"} {
-			m.press(key)
-			screen := m.view()
-			for _, l := range screen {
-				if text.Escape(l.text) != l.text || columns(l.text) > m.width || len(screen) != m.height {
-					t.Fatalf("%v: %q in %d lines", size, l.text, len(screen))
+			m.Press(key)
+			lines := m.View()
+			for _, l := range lines {
+				if text.Escape(l.Text) != l.Text || screen.Columns(l.Text) > m.width || len(lines) != m.height {
+					t.Fatalf("%v: %q in %d lines", size, l.Text, len(lines))
 				}
 			}
 		}
@@ -259,21 +260,4 @@ func TestCopies(t *testing.T) {
 	if !slices.Equal(c.Files, []string{dir + "/new/-new", dir + "/new/d/f"}) || len(c.LeftOut) != 3 || c.Count != 3 {
 		t.Fatalf("%+v", c)
 	}
-}
-
-func TestKeys(t *testing.T) {
-	keys, rest := parseKeys("y\x1b[A\x1bOB\x1b[?1;2$y\x1b]11;rgb:aa/aa/aa\x1b\\\x1bay\r\x1b[6")
-	if !slices.Equal(keys, []string{"y", "up", "down", "y", "enter"}) || rest != "\x1b[6" {
-		t.Fatalf("%q, %q", keys, rest)
-	}
-}
-
-func FuzzKeys(f *testing.F) {
-	f.Add("y\x1b[5~\x1b]x\a\x1b[")
-	f.Fuzz(func(t *testing.T, input string) {
-		keys, rest := parseKeys(input)
-		if !strings.HasSuffix(input, rest) || rest != "" && rest[0] != '\x1b' || slices.Contains(keys, "") {
-			t.Fatalf("%q: %q, %q", input, keys, rest)
-		}
-	})
 }

@@ -5,9 +5,8 @@ import (
 	"slices"
 	"strings"
 
-	"golang.org/x/text/width"
-
 	"cordon/internal/change"
+	"cordon/internal/screen"
 	"cordon/internal/text"
 )
 
@@ -16,19 +15,6 @@ const (
 	// gutter is the room left of the diff for the current hunk's bar and each
 	// hunk's verdict.
 	gutter = 3
-)
-
-// style is the parameter of an SGR sequence.
-type style string
-
-const (
-	plain   style = "0"
-	bold    style = "1"
-	reverse style = "7"
-	red     style = "31"
-	green   style = "32"
-	yellow  style = "33"
-	cyan    style = "36"
 )
 
 const keysInBrief = "y/n hunk  a/d file  A all  ←/→ files  ↑/↓ scroll  Enter apply  q quit  ? help"
@@ -49,55 +35,48 @@ func (m *model) listHeight() int { return min(len(m.files), max(1, (m.height-3)/
 
 func (m *model) diffHeight() int { return m.height - 3 - m.listHeight() }
 
-// view returns the screen's lines, from the top. None is wider than the screen.
-func (m *model) view() []line {
-	var screen []line
-	add := func(s style, content string) {
-		content, _ = cut(content, m.width)
-		if s == reverse {
-			content += strings.Repeat(" ", m.width-columns(content))
-		}
-		screen = append(screen, line{style: s, text: content})
-	}
+// View implements screen.Model.
+func (m *model) View() (lines []screen.Line) {
+	add := func(s screen.Style, content string) { lines = append(lines, screen.Fit(s, content, m.width)) }
 
 	taken := 0
 	for _, f := range m.files {
 		taken += one(f.has(accepted))
 	}
-	add(reverse, fmt.Sprintf(" %s: %s, %d accepted", text.Escape(m.title), text.Count(len(m.files), "file"), taken))
+	add(screen.Reverse, fmt.Sprintf(" %s: %s, %d accepted", text.Escape(m.title), text.Count(len(m.files), "file"), taken))
 	first := max(0, min(m.at-m.listHeight()/2, len(m.files)-m.listHeight()))
 	for i := first; i < first+m.listHeight(); i++ {
 		add(m.listRow(i))
 	}
-	add(reverse, m.position())
+	add(screen.Reverse, m.position())
 	for _, row := range m.body() {
 		add(row.style, row.text)
 	}
-	for len(screen) < m.height-1 {
-		add(plain, "")
+	for len(lines) < m.height-1 {
+		add(screen.Plain, "")
 	}
 	if m.message != "" {
-		add(yellow, text.Escape(m.message))
+		add(screen.Yellow, text.Escape(m.message))
 	} else {
-		add(reverse, " "+keysInBrief)
+		add(screen.Reverse, " "+keysInBrief)
 	}
-	return screen
+	return lines
 }
 
-func (m *model) listRow(i int) (style, string) {
+func (m *model) listRow(i int) (screen.Style, string) {
 	f := m.files[i]
 	m.fail(f.count(m.set))
-	s, pointer := plain, " "
+	s, pointer := screen.Plain, " "
 	if f.Held || f.Conflict != "" || f.secret {
-		s = yellow
+		s = screen.Yellow
 	}
 	if i == m.at {
-		s, pointer = s+";"+bold, ">"
+		s, pointer = s+";"+screen.Bold, ">"
 	}
 	left := fmt.Sprintf("%s [%s] %s ", pointer, f.mark(), f.letter())
 	right := "  " + strings.Join(f.facts(), " ")
 	// The name gives way to the flags, however long the box has made it.
-	return s, left + shorten(f.name(), m.width-columns(left+right)) + right
+	return s, left + screen.Shorten(f.name(), m.width-screen.Columns(left+right)) + right
 }
 
 func (m *model) position() string {
@@ -108,13 +87,13 @@ func (m *model) position() string {
 	if below := len(m.rows) - m.top - m.diffHeight(); below > 0 {
 		where += ", " + text.Count(below, "more line")
 	}
-	return " " + shorten(m.file().name(), m.width-1-columns(where)) + where
+	return " " + screen.Shorten(m.file().name(), m.width-1-screen.Columns(where)) + where
 }
 
 func (m *model) body() (rows []line) {
 	if m.mode == helping {
 		for row := range strings.SplitSeq(keysInFull, "\n") {
-			rows = append(rows, line{style: plain, text: " " + row})
+			rows = append(rows, line{style: screen.Plain, text: " " + row})
 		}
 		return rows[:min(len(rows), m.diffHeight())]
 	}
@@ -184,41 +163,4 @@ func (f *file) facts() (words []string) {
 		}
 	}
 	return words
-}
-
-// runeColumns errs on the wide side for combining marks, so text that is said
-// to fit does fit.
-func runeColumns(r rune) int {
-	if kind := width.LookupRune(r).Kind(); kind == width.EastAsianWide || kind == width.EastAsianFullwidth {
-		return 2
-	}
-	return 1
-}
-
-func columns(s string) (n int) {
-	for _, r := range s {
-		n += runeColumns(r)
-	}
-	return n
-}
-
-// cut splits s after as much as fits in room columns.
-func cut(s string, room int) (head, rest string) {
-	for i, r := range s {
-		if room -= runeColumns(r); room < 0 {
-			return s[:i], s[i:]
-		}
-	}
-	return s, ""
-}
-
-// shorten drops the start of s, if need be, to fit it in room columns.
-func shorten(s string, room int) string {
-	over := columns(s) - room
-	if over <= 0 {
-		return s
-	}
-	// One for the ellipsis, and one in case the cut falls in a wide character.
-	_, rest := cut(s, over+2)
-	return "…" + rest
 }

@@ -1,13 +1,23 @@
-package review
+package screen
 
-import "strings"
+import (
+	"strings"
+	"unicode"
+	"unicode/utf8"
+)
+
+// The marks that a terminal puts around a paste.
+const pasteStart, pasteEnd = "paste-start", "paste-end"
 
 // parseKeys names the keys in what a terminal has sent. A printable key is its
 // own name. An escape sequence that is no key of ours is dropped whole, so
-// that its letters decide nothing; rest is the start of an unfinished one.
+// that its letters decide nothing; rest is the start of an unfinished one, or of a character.
 func parseKeys(input string) (keys []string, rest string) {
 	for input != "" {
-		size := 1
+		if !utf8.FullRuneInString(input) {
+			return keys, input
+		}
+		_, size := utf8.DecodeRuneInString(input)
 		if input[0] == '\x1b' {
 			if size = sequenceLength(input); size == 0 {
 				return keys, input
@@ -50,6 +60,12 @@ func keyName(s string) string {
 		return "enter"
 	case "\t":
 		return "tab"
+	case "\x7f", "\b":
+		return "backspace"
+	case "\x1b[200~":
+		return pasteStart
+	case "\x1b[201~":
+		return pasteEnd
 	case "\x03":
 		return "ctrl-c"
 	case "\x1a":
@@ -75,7 +91,7 @@ func keyName(s string) string {
 	case "\x1b[F", "\x1b[4~":
 		return "end"
 	}
-	if len(s) == 1 && s[0] >= ' ' && s[0] <= '~' {
+	if r, size := utf8.DecodeRuneInString(s); size == len(s) && r != utf8.RuneError && unicode.IsPrint(r) {
 		return s
 	}
 	return ""

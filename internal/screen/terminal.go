@@ -1,4 +1,6 @@
-package review
+// Package screen runs a full-screen view in a terminal: keys go in, lines come
+// out, and the terminal is left as it was found.
+package screen
 
 import (
 	"errors"
@@ -11,33 +13,48 @@ import (
 
 	"golang.org/x/sys/unix"
 	"golang.org/x/term"
-
-	"cordon/internal/change"
 )
 
 const (
-	// The alternate screen, with no cursor and no wrapping at the edge.
-	enterScreen = "\x1b[?1049h\x1b[?25l\x1b[?7l"
-	leaveScreen = "\x1b[0m\x1b[?7h\x1b[?25h\x1b[?1049l"
+	// The alternate screen, with no cursor, no wrapping at the edge, and pastes marked.
+	enterScreen = "\x1b[?1049h\x1b[?25l\x1b[?7l\x1b[?2004h"
+	leaveScreen = "\x1b[0m\x1b[?2004l\x1b[?7h\x1b[?25h\x1b[?1049l"
 )
 
-// Terminal is where a review takes place.
+// Model is what a screen shows. It knows nothing of terminals.
+type Model interface {
+	Resize(width, height int)
+	// Press takes a character, Pasted before one, Tick, or a name such as "enter".
+	Press(key string)
+	// View returns the lines from the top. None may be wider than the screen.
+	View() []Line
+	Done() bool
+}
+
+const (
+	// Pasted comes before each key of a paste, which must not act as a command.
+	Pasted = "pasted "
+	// Tick is pressed for a model whose Terminal has a Period.
+	Tick = "tick"
+)
+
+// Terminal is where a model is shown.
 type Terminal struct {
 	In, Out *os.File
 	Colour  bool
+	// Period is how long to wait for a key before a Tick, if not zero.
+	Period time.Duration
 
 	saved *term.State
 }
 
-// Run shows set, which must have changes, and returns what the reviewer has
-// accepted and confirmed. That is nil if they left.
-func (t *Terminal) Run(set *change.Set, title string) (_ change.Selection, err error) {
-	m := newModel(set, title)
+// Run shows m until it is done.
+func (t *Terminal) Run(m Model) (err error) {
 	signals := make(chan os.Signal, 8)
 	signal.Notify(signals, syscall.SIGWINCH, syscall.SIGCONT, syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGQUIT)
 	defer signal.Stop(signals)
 	if err := t.enter(m); err != nil {
-		return nil, err
+		return err
 	}
 	defer func() { err = errors.Join(err, t.leave()) }()
 	keys, done := make(chan string), make(chan struct{})
@@ -48,35 +65,38 @@ func (t *Terminal) Run(set *change.Set, title string) (_ change.Selection, err e
 	}()
 	go t.readKeys(keys, done)
 
-	for err == nil && m.mode != finished {
-		if err = t.draw(m.view()); err != nil || m.mode == finished {
+	for err == nil && !m.Done() {
+		if err = t.draw(m.View()); err != nil || m.Done() {
 			break
 		}
+		var tick <-chan time.Time
+		if t.Period > 0 {
+			tick = time.After(t.Period)
+		}
 		select {
+		case <-tick:
+			m.Press(Tick)
 		case key, open := <-keys:
 			switch {
 			case !open:
-				m.press("ctrl-c")
+				m.Press("ctrl-c")
 			case key == "ctrl-z":
 				err = errors.Join(t.leave(), syscall.Kill(0, syscall.SIGTSTP), t.awaitContinue(signals, m))
 			default:
-				m.press(key)
+				m.Press(key)
 			}
 		case sig := <-signals:
 			if sig != syscall.SIGWINCH && sig != syscall.SIGCONT {
-				return nil, fmt.Errorf("the review was ended by a signal: %v", sig)
+				return fmt.Errorf("the screen was ended by a signal: %v", sig)
 			}
 			err = t.enter(m)
 		}
 	}
-	if err = errors.Join(err, m.err); err != nil {
-		return nil, err
-	}
-	return m.selection, nil
+	return err
 }
 
 // awaitContinue takes the screen again after a suspension.
-func (t *Terminal) awaitContinue(signals chan os.Signal, m *model) error {
+func (t *Terminal) awaitContinue(signals chan os.Signal, m Model) error {
 	// The stop takes a moment to reach every thread, and never comes at all if
 	// no shell could continue us.
 	select {
@@ -88,13 +108,13 @@ func (t *Terminal) awaitContinue(signals chan os.Signal, m *model) error {
 }
 
 // enter takes the terminal, or takes it again, and fits m to it.
-func (t *Terminal) enter(m *model) error {
+func (t *Terminal) enter(m Model) error {
 	saved, err := term.MakeRaw(int(t.In.Fd()))
 	if err != nil {
 		return err
 	}
 	if width, height, err := term.GetSize(int(t.Out.Fd())); err == nil && width > 0 && height > 0 {
-		m.resize(width, height)
+		m.Resize(width, height)
 	}
 	if t.saved != nil {
 		return nil
@@ -113,13 +133,13 @@ func (t *Terminal) leave() error {
 	return errors.Join(err, term.Restore(int(t.In.Fd()), saved))
 }
 
-func (t *Terminal) draw(screen []line) error {
+func (t *Terminal) draw(screen []Line) error {
 	var b strings.Builder
 	for i, l := range screen {
-		if !t.Colour && l.style != reverse {
-			l.style = plain
+		if !t.Colour && l.Style != Reverse {
+			l.Style = Plain
 		}
-		fmt.Fprintf(&b, "\x1b[%dH\x1b[2K\x1b[%sm%s\x1b[0m", i+1, l.style, l.text)
+		fmt.Fprintf(&b, "\x1b[%dH\x1b[2K\x1b[%sm%s\x1b[0m", i+1, l.Style, l.Text)
 	}
 	_, err := t.Out.WriteString(b.String())
 	return err
@@ -144,7 +164,7 @@ func (t *Terminal) awaitKey(done <-chan struct{}) bool {
 func (t *Terminal) readKeys(keys chan<- string, done <-chan struct{}) {
 	defer close(keys)
 	buf := make([]byte, 256)
-	for pending := ""; ; {
+	for pending, pasting := "", false; ; {
 		if !t.awaitKey(done) {
 			return
 		}
@@ -155,6 +175,13 @@ func (t *Terminal) readKeys(keys chan<- string, done <-chan struct{}) {
 		var names []string
 		names, pending = parseKeys(pending + string(buf[:n]))
 		for _, name := range names {
+			switch {
+			case name == pasteStart || name == pasteEnd:
+				pasting = name == pasteStart
+				continue
+			case pasting && name != "ctrl-c":
+				name = Pasted + name
+			}
 			select {
 			case keys <- name:
 			case <-done:
