@@ -18,6 +18,7 @@ import (
 	"cordon/internal/hostrule"
 	"cordon/internal/inside"
 	"cordon/internal/journal"
+	"cordon/internal/offlimits"
 	"cordon/internal/policy"
 	"cordon/internal/ratchet"
 	"cordon/internal/sshagent"
@@ -141,7 +142,7 @@ func (g *gateway) forward(l net.Listener, label string, dial func(context.Contex
 func dialHost(network string, addresses ...string) func(context.Context) (net.Conn, error) {
 	return func(ctx context.Context) (conn net.Conn, err error) {
 		for _, address := range addresses {
-			if conn, err = new(net.Dialer).DialContext(ctx, network, address); err == nil {
+			if conn, err = offlimits.Dial(ctx, network, address); err == nil || errors.Is(err, offlimits.ErrRefused) {
 				break
 			}
 		}

@@ -2,11 +2,14 @@ package egress
 
 import (
 	"context"
+	"errors"
 	"net"
 	"net/netip"
 	"strings"
 	"sync"
 	"time"
+
+	"cordon/internal/offlimits"
 )
 
 // attemptDelay is the head start that each address has on the next (RFC 8305).
@@ -19,7 +22,12 @@ func (g *Gateway) connect(to *route) (net.Conn, error) {
 	if to.proxy != nil {
 		return g.connectThrough(ctx, to.proxy, to.target)
 	}
-	return g.dialFirst(ctx, to.addrs)
+	conn, err := g.dialFirst(ctx, to.addrs)
+	if errors.Is(err, offlimits.ErrRefused) {
+		_ = g.note(Decision{Host: to.target.Host.String(), Port: int(to.target.Port), Reason: err.Error()}, "") // a failure stops the gateway
+		return nil, &policyError{target: to.target.String(), reason: err.Error()}
+	}
+	return conn, err
 }
 
 // dialFirst returns a connection to the first address that answers. Attempts
@@ -65,7 +73,7 @@ func (g *Gateway) dialFirst(ctx context.Context, to []netip.AddrPort) (net.Conn,
 }
 
 func dialTCP(ctx context.Context, to netip.AddrPort) (net.Conn, error) {
-	return new(net.Dialer).DialContext(ctx, "tcp", to.String())
+	return offlimits.Dial(ctx, "tcp", to.String())
 }
 
 func lookupName(ctx context.Context, name string) ([]netip.Addr, error) {

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"cordon/internal/hostrule"
+	"cordon/internal/offlimits"
 )
 
 // Forward joins each connection to l with one from dial: a published port, or
@@ -64,6 +65,9 @@ func (g *Gateway) join(near *boxConn, d Decision, ask bool, dial func(context.Co
 	ctx, cancel := context.WithTimeout(g.ctx, dialTimeout)
 	far, err := dial(ctx)
 	cancel()
+	if errors.Is(err, offlimits.ErrRefused) {
+		_ = g.note(Decision{Host: d.Host, Reason: err.Error()}, "") // a failure stops the gateway
+	}
 	if err == nil {
 		g.relay(near, far, nil)
 	} else if tcp, ok := near.Conn.(*net.TCPConn); ok {
