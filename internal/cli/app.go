@@ -25,6 +25,7 @@ type app struct {
 	flagError error  // see discreet
 
 	applying, toldBroken bool // see loadToLook
+	askElsewhere         bool // see askToApply
 }
 
 // boxFlag adds -b, --box.

@@ -2,8 +2,6 @@ package cli
 
 import (
 	"bufio"
-	"encoding/hex"
-	"errors"
 	"fmt"
 	"strings"
 
@@ -14,13 +12,14 @@ import (
 	"cordon/internal/commits"
 	"cordon/internal/fault"
 	"cordon/internal/text"
+	"cordon/internal/web"
 )
 
 type applyFlags struct {
 	commits.Request
 	dryRun, refsOnly bool
 	verified         bool
-	digest           string
+	digest           shownDigest
 }
 
 type applyJSON struct {
@@ -50,7 +49,7 @@ Either way they are kept in refs/cordon/BOX.`,
 		},
 	}
 	cmd.Flags().BoolVarP(&f.dryRun, "dry-run", "n", false, "show what would happen, and do nothing")
-	cmd.Flags().Var(textFlag{"DIGEST", f.setDigest}, "digest", "refuse unless the changes are those for which diff printed this")
+	f.digest.addFlag(cmd)
 	cmd.Flags().BoolVar(&f.verified, "verified", false, "refuse unless exactly these changes have a fresh pass from cordon check")
 	cmd.Flags().BoolVar(&f.Overwrite, "overwrite", false, "in a conflict, take the box's version of the named paths")
 	cmd.Flags().BoolVar(&f.Commit, "commit", false, "also commit the applied changes, and none of your own")
@@ -58,6 +57,8 @@ Either way they are kept in refs/cordon/BOX.`,
 	cmd.Flags().StringVarP(&f.Message, "message", "m", "", "the message `MSG` of that commit")
 	cmd.Flags().BoolVarP(&f.Sign, "sign", "S", false, "sign that commit with your key")
 	cmd.Flags().BoolVar(&f.refsOnly, "refs-only", false, "only put the box's commits in refs/cordon, and leave everything pending")
+	cmd.Flags().BoolVar(&a.askElsewhere, web.AskFlag, false, "let questions wait for cordon approve")
+	cmd.Flags().Lookup(web.AskFlag).Hidden = true
 	a.changeFlags(cmd, &f.Ignored)
 	return cmd
 }
@@ -81,14 +82,6 @@ func (f *applyFlags) check(paths []string, given func(flag string) bool) error {
 	return nil
 }
 
-func (f *applyFlags) setDigest(s string) error {
-	f.digest = strings.ToLower(strings.TrimSpace(s))
-	if sum, err := hex.DecodeString(f.digest); err != nil || len(sum) != 32 {
-		return errors.New("want the 64 hex digits that `cordon diff` printed")
-	}
-	return nil
-}
-
 func (a *app) apply(b *box.Box, store *change.Store, paths []string, f applyFlags, done cleared) (err error) {
 	if f.refsOnly {
 		return a.saveRefs(b, b.Commits(store))
@@ -102,13 +95,8 @@ func (a *app) apply(b *box.Box, store *change.Store, paths []string, f applyFlag
 		return err
 	}
 	defer plan.Close()
-	if f.digest != "" {
-		if same, err := plan.Files.Matches(f.digest, plan.Work.Identity()); err != nil {
-			return err
-		} else if !same {
-			return fault.New("the pending changes are not those with digest %s; nothing was applied", f.digest).
-				Hint("review them again with `cordon diff%s`", a.inBox(b))
-		}
+	if err := f.digest.check(plan, "applied", a.inBox(b)); err != nil {
+		return err
 	}
 	if len(plan.Conflicts()) == 0 {
 		if err := a.clearVerified(b, plan, plan.Work, f.verified); err != nil {

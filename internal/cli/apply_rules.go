@@ -10,6 +10,7 @@ import (
 	"cordon/internal/box"
 	"cordon/internal/change"
 	"cordon/internal/commits"
+	"cordon/internal/control"
 	"cordon/internal/fault"
 	"cordon/internal/fsx"
 	"cordon/internal/policy"
@@ -120,7 +121,8 @@ func (a *app) clearApply(b *box.Box, plan *commits.Plan, done cleared, dryRun bo
 	return &unasked{b, paths, questions}
 }
 
-// askToApply puts questions at this terminal, and returns nil if each gets a yes.
+// askToApply puts questions at this terminal, or for `cordon serve` on a control
+// socket, and returns nil if each gets a yes.
 func (a *app) askToApply(b *box.Box, questions []approve.Question) (err error) {
 	log, err := b.OpenLog()
 	if err != nil {
@@ -128,8 +130,8 @@ func (a *app) askToApply(b *box.Box, questions []approve.Question) (err error) {
 	}
 	defer func() { err = cmp.Or(log.Close(), err) }()
 	var desk *approve.Desk
-	config := approve.Config{Record: log.Append, Store: b.Approvals(), Timeout: time.Duration(b.Policy.Config.Approvals.Timeout), Attended: a.canPrompt()}
-	if config.Attended {
+	config := approve.Config{Record: log.Append, Store: b.Approvals(), Timeout: time.Duration(b.Policy.Config.Approvals.Timeout), Attended: a.canPrompt() || a.askElsewhere}
+	if a.canPrompt() {
 		config.Tell = func(ctx context.Context, q approve.Pending) bool {
 			// Whatever is not an answer is a no.
 			answer, err := a.prompt(ctx, approve.Notice{Pending: q, Box: string(b.Name)})
@@ -148,6 +150,13 @@ func (a *app) askToApply(b *box.Box, questions []approve.Question) (err error) {
 	}
 	desk = approve.NewDesk(config)
 	defer desk.Close()
+	if a.askElsewhere {
+		socket, err := control.ListenDesk(b.Path, desk)
+		if err != nil {
+			return err
+		}
+		defer socket.Close()
+	}
 	for _, q := range questions {
 		answer, err := desk.Ask(context.Background(), q)
 		if err != nil {

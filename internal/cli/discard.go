@@ -15,19 +15,21 @@ type discardJSON struct {
 
 func (a *app) discardCommand() *cobra.Command {
 	var ignored bool
+	var digest shownDigest
 	cmd := &cobra.Command{
 		Use:     "discard [PATH...]",
 		Short:   "Drop a box's changes",
 		Example: "  cordon discard\n  cordon discard --ignored node_modules",
 		RunE: func(_ *cobra.Command, paths []string) error {
-			return a.editChanges(func(b *box.Box, store *change.Store) error { return a.discard(b, store, paths, ignored) })
+			return a.editChanges(func(b *box.Box, store *change.Store) error { return a.discard(b, store, paths, ignored, digest) })
 		},
 	}
+	digest.addFlag(cmd)
 	a.changeFlags(cmd, &ignored)
 	return cmd
 }
 
-func (a *app) discard(b *box.Box, store *change.Store, paths []string, ignored bool) error {
+func (a *app) discard(b *box.Box, store *change.Store, paths []string, ignored bool, digest shownDigest) error {
 	opts, err := chooseChanges(b, paths, ignored)
 	if err != nil {
 		return err
@@ -37,6 +39,9 @@ func (a *app) discard(b *box.Box, store *change.Store, paths []string, ignored b
 		return err
 	}
 	defer plan.Close()
+	if err := digest.check(plan, "discarded", a.inBox(b)); err != nil {
+		return err
+	}
 	// First, so that no crash leaves a step recorded as done whose work has gone.
 	var dropping []string
 	for _, c := range plan.Files.Chosen {

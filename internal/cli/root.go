@@ -29,7 +29,7 @@ func (a *app) commands() []*cobra.Command {
 		),
 		group("Boxes",
 			a.upCommand(), a.downCommand(), a.lsCommand(), a.rmCommand(), a.gcCommand(),
-			a.volumeCommand(),
+			a.volumeCommand(), a.serveCommand(),
 		),
 		group("Policy and secrets",
 			a.initCommand(), a.policyCommand(), a.trustCommand(), a.allowCommand(), a.approveCommand(),
