@@ -20,7 +20,7 @@ func (w *world) nixProject(extra string) {
 	w.write(w.root+"/nix/etc/nix.conf", "substituters =\nflake-registry = /dev/null\nbuild-users-group =\nsandbox = false\nsandbox-paths = /bin /lib /lib64? /usr\n")
 	system := map[string]string{"amd64": "x86_64", "arm64": "aarch64"}[runtime.GOARCH] + "-linux"
 	w.write("nix/word", "hello")
-	w.write("flake.nix", fmt.Sprintf(`{ outputs = { self }: let
+	w.write("flake.nix", fmt.Sprintf(`{ nixConfig.sandbox = false; outputs = { self }: let
 	  make = attrs: derivation ({ system = %[1]q; builder = "/bin/bash"; outputs = [ "out" ]; } // attrs);
 	  tool = make { name = "tool"; args = [ "-c" ''
 	    PATH=/usr/bin:/bin; mkdir -p $out/bin; touch %[3]s/built-unconfined
@@ -72,6 +72,11 @@ func TestNixDevShellIsTheToolchainOnceTrusted(t *testing.T) {
 		w.cordon("trust", "--revoke").ok().says("dev shell is no longer trusted")
 		w.box("echo $WHICH").ok().prints("\n")
 		w.cordon("verify").ok()
+
+		w.host("nix-store --gc; nix --extra-experimental-features 'nix-command flakes' develop path:. -c /bin/true").ok()
+		if !w.exists(w.root+"/hooked") || !w.exists(w.root+"/built-unconfined") {
+			t.Error("the control: Nix by itself has not let the flake write on the host")
+		}
 	})
 }
 

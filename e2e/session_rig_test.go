@@ -19,13 +19,15 @@ func sessionUsers(t *testing.T, test func(t *testing.T, w *world)) {
 	eachUser(t, func(t *testing.T, w *world) { w.sessionApart(test) })
 }
 
+// sessionIsApart names the variable that is set in the second process.
+const sessionIsApart = "CORDON_TEST_SESSION"
+
 func (w *world) sessionApart(test func(t *testing.T, w *world)) {
-	const variable = "CORDON_TEST_SESSION"
-	if os.Getenv(variable) != "" {
+	if os.Getenv(sessionIsApart) != "" {
 		test(w.t, w)
 		return
 	}
-	w.run(w.sessionAgain(variable + "=1")).ok().shows("--- PASS: " + w.t.Name())
+	w.run(w.sessionAgain(sessionIsApart + "=1")).ok().shows("--- PASS: " + w.t.Name())
 }
 
 // sessionAgain prepares to run the current test alone, as the world's user.

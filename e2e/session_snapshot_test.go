@@ -100,3 +100,23 @@ func TestSessionSnapshotOfABoxThatIsWriting(t *testing.T) {
 		}
 	})
 }
+
+func TestSessionSnapshotOfACopyIsNeverStale(t *testing.T) {
+	t.Parallel()
+	asUser(t).sessionApart(func(t *testing.T, w *world) {
+		b := w.sessionBox(policy.Layer{Run: policy.RunKeys{Copy: new(true)}})
+		s := w.sessionOpen(b, box.Terms{})
+		w.sessionSh(s, "echo > a").ok()
+		if changes := w.sessionSnapshot(b).Set.Changes; len(changes) != 1 {
+			t.Errorf("an idle box: %v", changes)
+		}
+		ended := make(chan result, 1)
+		go func() { ended <- w.sessionSh(s, "echo > b; until [ -e /tmp/stop ]; do sleep 0.01; done") }()
+		w.sessionSh(s, "until [ -e b ]; do sleep 0.01; done").ok()
+		if _, err := b.Snapshot(); err == nil || !strings.Contains(err.Error(), "works on a copy") {
+			t.Errorf("a box at work: %v", err)
+		}
+		w.sessionSh(s, "touch /tmp/stop").ok()
+		(<-ended).ok()
+	})
+}

@@ -112,6 +112,26 @@ func TestSessionJobsEndWithAllTheyStarted(t *testing.T) {
 	})
 }
 
+func TestSessionClosesPastAReaderThatHasStopped(t *testing.T) {
+	t.Parallel()
+	asUser(t).sessionApart(func(t *testing.T, w *world) {
+		s := w.sessionOpen(w.sessionBox(policy.Layer{}), box.Terms{})
+		unread, output := io.Pipe()
+		defer unread.Close()
+		ended := make(chan struct{})
+		go func() {
+			defer close(ended)
+			_, _ = s.Run(t.Context(), box.Job{Argv: []string{"echo", "more than a byte"}, Stdout: output})
+		}()
+		_, err := unread.Read(make([]byte, 1))
+		must(t, err)
+		_, err = s.Close()
+		must(t, err)
+		<-ended
+		w.cordon("verify").ok()
+	})
+}
+
 type sessionCounter int
 
 func (c *sessionCounter) Write(p []byte) (int, error) {
@@ -209,7 +229,9 @@ func TestSessionDiesWithItsSupervisor(t *testing.T) {
 func TestSessionsWithLimitsShareAProcess(t *testing.T) {
 	t.Parallel()
 	w := asRoot(t)
-	w.limited("true", "--memory", "64M").ok()
+	if os.Getenv(sessionIsApart) == "" {
+		w.limited("true", "--memory", "64M").ok()
+	}
 	w.sessionApart(sessionsWithLimits)
 }
 

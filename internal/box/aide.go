@@ -107,7 +107,10 @@ func (r *run) performOn(ctx context.Context, streams console.Streams, started fu
 			started()
 		}
 	}}
-	s := supervision{process: p, limit: r.command.limits.Timeout}
+	wanted, giveUp := context.WithCancel(ctx)
+	defer giveUp()
+	defer context.AfterFunc(r.life, giveUp)()
+	s := supervision{process: p, limit: r.command.limits.Timeout, unwanted: wanted.Done()}
 	r.result.Ending, err = s.run(streams)
 	close(over)
 	stopping.Wait()

@@ -29,7 +29,8 @@ type Job struct {
 	Stdin io.Reader
 	// Stdout and Stderr get the output as it comes, unredacted; either may be nil.
 	// They are never written at the same time, so one writer may be both. A slow
-	// one holds the command up. None of the three gives the command a terminal.
+	// one holds the command up; one that blocks is left behind in its Write, three
+	// seconds after the job is told to end. None of the three gives the command a terminal.
 	Stdout, Stderr io.Writer
 	// Timeout, if set, holds beside limits.timeout.
 	Timeout policy.Duration

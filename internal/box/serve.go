@@ -35,9 +35,10 @@ func (l *liveBox) serve() {
 }
 
 // Down implements keeper.Handler.
-func (l *liveBox) Down() {
+func (l *liveBox) Down() (stays bool) {
 	l.end(errDown, grace)
 	<-l.over
+	return l.hosted != nil
 }
 
 // Talk implements keeper.Handler.

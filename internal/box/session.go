@@ -24,7 +24,8 @@ type Terms struct {
 	// may not overlap, nor conflict with the host's own. They can be closed once
 	// Open has returned.
 	Over []*Snapshot
-	// Ops are more verbs for the box's programs. None is called after Close.
+	// Ops are more verbs for the box's programs. None is called after Close,
+	// which waits for them, so none may call it.
 	Ops inside.Ops
 	// Sealed keeps other runs from joining. None can join a throwaway box anyway.
 	Sealed bool

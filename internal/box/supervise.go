@@ -33,6 +33,8 @@ type supervision struct {
 	// signals are this process's, to be passed on. It may be nil.
 	signals <-chan os.Signal
 	limit   policy.Duration
+	// unwanted, if set, is closed when the output is no longer worth waiting for.
+	unwanted <-chan struct{}
 
 	console *console.Console
 	// unfinished are the streams that the command has left to other processes.
@@ -109,6 +111,8 @@ func (s *supervision) patience(mustEnd bool) (giveUp <-chan struct{}, done func(
 			case sig := <-s.signals:
 				mustEnd = isTerminating(sig)
 			case <-s.timeout:
+				mustEnd = true
+			case <-s.unwanted:
 				mustEnd = true
 			case <-finished:
 				return

@@ -87,7 +87,7 @@ func (c *Client) welcome() (version byte, err error) {
 	return version, nil
 }
 
-// Down ends the box, and returns when its keeper has gone.
+// Down ends the box, and returns when its keeper has gone, or gone on to other work.
 func (c *Client) Down() error {
 	process, pidErr := unix.PidfdOpen(c.PID, 0)
 	if pidErr == nil {
@@ -100,7 +100,9 @@ func (c *Client) Down() error {
 	if _, err := c.welcome(); err != nil {
 		return err
 	}
-	_, _ = io.Copy(io.Discard, c.UnixConn)
+	if stays, _ := io.Copy(io.Discard, c.UnixConn); stays > 0 {
+		return nil
+	}
 	// It has let go of the box, but a run's cordon may be stuck on its last words.
 	for deadline := time.Now().Add(10 * time.Second); pidErr == nil && time.Now().Before(deadline); {
 		if n, _ := unix.Poll([]unix.PollFd{{Fd: int32(process), Events: unix.POLLIN}}, 100); n > 0 {

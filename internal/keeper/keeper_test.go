@@ -19,7 +19,10 @@ import (
 // echo answers each message with itself.
 type echo struct{ down chan struct{} }
 
-func (e echo) Down() { close(e.down) }
+func (e echo) Down() bool {
+	close(e.down)
+	return false
+}
 
 func (e echo) Talk(c *Conn) {
 	for m, files, err := c.Receive(); err == nil; m, files, err = c.Receive() {

@@ -49,8 +49,8 @@ func (l *Listener) Close() {
 // closed when one returns.
 type Handler interface {
 	Talk(*Conn)
-	// Down returns when the box has ended.
-	Down()
+	// Down returns when the box has ended, and says if its process has other work.
+	Down() (stays bool)
 }
 
 // Serve returns when the listener is closed.
@@ -78,7 +78,9 @@ func serve(c *Conn, h Handler) {
 	switch {
 	case err != nil || c.greet(op) != nil:
 	case op == opDown:
-		h.Down()
+		if h.Down() {
+			_, _ = c.Write([]byte{opDown}) // any byte says so
+		}
 	case op == opTalk && version == Version:
 		h.Talk(c)
 	}
