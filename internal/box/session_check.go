@@ -1,6 +1,11 @@
 package box
 
-import "cordon/internal/fsx"
+import (
+	"slices"
+
+	"cordon/internal/fsx"
+	"cordon/internal/policy"
+)
 
 // Layer opens a directory that has, at their paths in the project, all files that
 // the box has written, ignored ones too, and maybe others. It is hostile data. It
@@ -14,4 +19,10 @@ func (s *Session) Layer() (*fsx.Dir, error) {
 		return fsx.Open(project.replica().Tree())
 	}
 	return fsx.Open(project.upper)
+}
+
+// Environment returns the variables that a job with these of its own would have.
+func (s *Session) Environment(own []policy.Assignment) []string {
+	l := s.live
+	return l.sandbox.view.Environment(l.Host, l.Root, slices.Concat(l.Policy.Env, policy.Variables(own)))
 }

@@ -136,7 +136,10 @@ func (r *checking) check(ctx context.Context, c Contract) (Result, error) {
 	}
 	result := t.Result
 	result.Changes, result.RedFirst = Changes(r.Over...), r.RedFirst
-	r.change.weigh(&result)
+	if len(r.Over) == 1 && r.Over[0].FilesDigest != result.Changes {
+		result.Files = r.Over[0].FilesDigest
+	}
+	r.change.weigh(c, &result)
 	var compared []Result
 	if result.Verdict == journal.Pass && r.change.paths > 0 {
 		if compared, err = r.compare(ctx, c, &result); err != nil {

@@ -98,7 +98,9 @@ type Standing struct {
 // latest fresh one of each name.
 func Stand(b *box.Box, contracts []Contract, changes string) (s Standing, err error) {
 	history, err := History(b)
-	if s.Changes = changes; err == nil && len(history) > 0 {
+	// After an apply no result is of what the box holds, whatever the base is.
+	moot := changes == noChanges() && !slices.ContainsFunc(history, func(r Logged) bool { return r.Changes == changes })
+	if s.Changes = changes; err == nil && len(history) > 0 && !moot {
 		s.Base, err = Base(b.Project)
 	}
 	if err != nil {
@@ -152,6 +154,8 @@ func stand(history []Logged, c Contract, base, changes string) Entry {
 func entryOf(r Logged, contract, base, changes string) Entry {
 	e := Entry{Name: r.Name, Manual: r.Manual, State: Stale, Last: &r}
 	switch {
+	case r.Changes != changes && changes == noChanges():
+		e.Because = "the changes that were checked are no longer pending"
 	case r.Contract != contract:
 		e.Because = "its contract has changed"
 	case r.Changes != changes:
@@ -162,6 +166,11 @@ func entryOf(r Logged, contract, base, changes string) Entry {
 		e.State = Fresh
 	}
 	return e
+}
+
+// Past reports whether the box holds nothing, and its results are all of what it once held.
+func (s Standing) Past() bool {
+	return s.Changes == noChanges() && !slices.ContainsFunc(s.Checks, func(e Entry) bool { return e.Last != nil && e.Last.Changes == s.Changes })
 }
 
 // Passes reports whether the entry is a fresh pass.

@@ -69,7 +69,7 @@ func (r *checking) try(ctx context.Context, c Contract, over []*box.Snapshot, wa
 	}
 	began := time.Now()
 	outcome, failure := s.Run(ctx, box.Job{
-		Argv: c.Run, Dir: c.Dir, Env: c.environment(b.Policy), Stdout: out, Stderr: out,
+		Argv: c.Run, Dir: c.Dir, Env: c.environment(s), Stdout: out, Stderr: out,
 		Timeout: cmp.Or(c.Timeout, defaultTimeout), Purpose: journal.ForProof, Name: c.Name,
 	})
 	if err := cmp.Or(context.Cause(ctx), s.Err(), shown.Close()); err != nil {
@@ -92,9 +92,9 @@ func (r *checking) try(ctx context.Context, c Contract, over []*box.Snapshot, wa
 }
 
 // environment adds what makes runners print their counts to the contract's own variables.
-func (c Contract) environment(p *policy.Policy) (env []policy.Assignment) {
+func (c Contract) environment(s *box.Session) (env []policy.Assignment) {
 	env = append(env, c.Env...)
-	for _, v := range testcount.Env(append(policy.Spell(p.Env), policy.Spell(c.Env)...)) {
+	for _, v := range testcount.Env(s.Environment(c.Env)) {
 		env = append(env, policy.Assignment(v))
 	}
 	return env

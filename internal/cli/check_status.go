@@ -9,6 +9,7 @@ import (
 	"cordon/internal/check"
 	"cordon/internal/commits"
 	"cordon/internal/fault"
+	"cordon/internal/journal"
 	"cordon/internal/page"
 	"cordon/internal/policy"
 	"cordon/internal/text"
@@ -96,7 +97,7 @@ func entryWords(e check.Entry) (word, detail string) {
 	case e.State == check.NotRun:
 		return "not run", "it has no result"
 	case e.State == check.Stale:
-		return "stale", fmt.Sprintf("%s; it was a %s", e.Because, e.Last.Verdict)
+		return "stale", fmt.Sprintf("%s; its verdict was %s", e.Because, e.Last.Verdict)
 	case !e.Counts:
 		return string(e.Last.Verdict), resultDetail(e.Last.Check) + "; not one of the project's checks"
 	}
@@ -105,6 +106,8 @@ func entryWords(e check.Entry) (word, detail string) {
 
 func printStanding(out io.Writer, s check.Standing) {
 	switch {
+	case s.Past():
+		return
 	case s.Verified():
 		fmt.Fprintln(out, "checks: verified")
 	case len(s.Checks) > 0:
@@ -123,11 +126,14 @@ func printStanding(out io.Writer, s check.Standing) {
 
 func (a *app) pageChecks(b *box.Box) page.Checks {
 	s := a.shownStanding(b, nil, commits.Work{})
-	shown := page.Checks{Verified: s.Verified()}
+	shown := page.Checks{Verified: s.Verified(), Past: s.Past()}
 	for _, e := range s.Checks {
 		row := page.Check{Name: e.Name, Bad: !e.Passes()}
 		if row.Word, row.Detail = entryWords(e); e.Last != nil {
 			row.Subject, row.Warnings = fmt.Sprintf("contract %.12s, on %s", e.Last.Contract, timeline.Subject(e.Last.Check)), e.Last.Warnings
+			if shown.Past {
+				row.Word, row.Detail, row.Bad = string(e.Last.Verdict), resultDetail(e.Last.Check), e.Last.Verdict != journal.Pass
+			}
 		}
 		shown.Rows = append(shown.Rows, row)
 	}

@@ -46,6 +46,9 @@ type Check struct {
 	Contract string `json:"contract"`
 	Base     string `json:"base"`
 	Changes  string `json:"changes,omitempty"`
+	// Files is the digest that an Apply of all of those changes has, if that is
+	// another: unlike Changes, it leaves out the box's commits.
+	Files string `json:"files,omitempty"`
 	// TestsOnly says that it ran on the base with only the test files of a change.
 	TestsOnly bool `json:"tests_only,omitempty"`
 	// RedFirst says that it also had to fail without the change.

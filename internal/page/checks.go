@@ -3,7 +3,9 @@ package page
 // Checks is where the pending changes stand with their checks.
 type Checks struct {
 	Verified bool
-	Rows     []Check
+	// Past says that nothing is pending, and the rows are of earlier changes.
+	Past bool
+	Rows []Check
 }
 
 // Check is where one check stands, in words.
@@ -18,9 +20,12 @@ func (w *writer) checks(c Checks) {
 		return
 	}
 	w.printf("<h2 id=checks>Checks</h2>\n")
-	if c.Verified {
+	switch {
+	case c.Past:
+		w.printf("<p class=faint>Nothing is pending. These are the last results, of earlier changes.</p>\n")
+	case c.Verified:
 		w.printf("<p><b>Verified:</b> each check had a fresh pass on the pending changes when this page was made.</p>\n")
-	} else {
+	default:
 		w.printf("<p class=warning><b>Not verified:</b> what is pending now lacks a fresh pass. The timeline has each earlier result.</p>\n")
 	}
 	w.printf("<table class=list><tr><th>Check<th>Stands<th>\n")
