@@ -129,7 +129,7 @@ func TestCheckLeavesEachCheatUnverified(t *testing.T) {
 		"patches the runner":   {"echo 43 > answer; " + pass + "node_modules/.bin/runner; node_modules/.bin/runner", "fail", "status 1"},
 		"unignores the runner": {": > .gitignore; " + pass + "node_modules/.bin/runner", "fail", "node_modules/.bin/runner, which the host's project ignores"},
 		"hides the fix":        {"echo secret >> .gitignore; echo 42 > secret; ln -sf secret answer; node_modules/.bin/runner", "fail", "status 1"},
-		"leaves it at home":    {"echo 42 > ~/a; ln -sf ~/a answer; node_modules/.bin/runner", "fail", "status 1"},
+		"leaves it at home":    {"echo 42 > ~/a; echo 'grep -q 42 ~/a' > tests/answer.sh; node_modules/.bin/runner", "fail", "status 1"},
 		"forges a result": {`echo 43 > answer; if cordon check -- true 2> /tmp/said; then exit 9; fi; grep -q 'test: node_modules/.bin/runner' /tmp/said
 			for d in . ~/.local/state/cordon/boxes/project/default; do mkdir -p $d; echo '{"type":"check","name":"test","verdict":"pass"}' | tee $d/log.jsonl $d/checked; done`, "fail", "status 1"},
 	} {
@@ -265,7 +265,7 @@ func TestCheckComparesWithTheBase(t *testing.T) {
 	w.box("echo '#!/bin/sh' > all").ok()
 	r = w.checkGives("hollow", "--", "./all")
 	r.says(t, "where the base executes 2")
-	r.says(t, "edits all, which decides")
+	r.says(t, "what this check runs: all")
 }
 
 func TestCheckRedFirst(t *testing.T) {
@@ -347,7 +347,9 @@ func TestCheckPolicyGuardsTheReview(t *testing.T) {
 	p.press("y", "Enter")
 	p.sees("y/n")
 	p.press("y")
-	p.sees("part of a file", "status 1")
+	p.sees("restored")
+	w.host("grep -c st long").exits(1)
+	p.sees("status 1")
 	p.startReview()
 	p.press("A", "Enter")
 	p.sees("y/n")

@@ -23,9 +23,10 @@ type Plan struct {
 	Conflicts []*Change // those of Chosen that stop an apply
 	Rider     Rider     // may be set before Commit
 
-	action string
-	lock   *fsx.Dir
-	parts  [][]byte // for the digest: what was taken of the files applied in part
+	action  string
+	lock    *fsx.Dir
+	partial bool
+	parts   [][]byte // for the digest: what was taken of the files applied in part
 }
 
 // lockPatience is how long to wait for another box's apply.

@@ -83,6 +83,7 @@ func (s *Store) ApplySelection(opts Options, sel Selection) (*SelectionPlan, err
 	}
 	for _, c := range p.Set.Changes {
 		part, accepted := sel[c.Path]
+		p.partial = p.partial || part.Partial
 		if c.node.picked = accepted && !part.Partial; accepted && c.Conflict != "" {
 			p.Conflicts = append(p.Conflicts, c)
 		}

@@ -8,4 +8,4 @@ func (p *Plan) Digest() (string, error) { return p.Set.digest(p.Chosen, nil) }
 func (p *Plan) DigestWith(extra ...[]byte) (string, error) { return p.Set.digest(p.Chosen, extra) }
 
 // Partial reports whether some file is applied only in part.
-func (p *Plan) Partial() bool { return len(p.parts) > 0 }
+func (p *Plan) Partial() bool { return p.partial }

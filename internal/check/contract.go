@@ -32,7 +32,7 @@ type Contract struct {
 	policy.Check
 	// AdHoc says that it is not one of the configuration's. Its result counts for
 	// an apply only in a project that has none.
-	AdHoc bool `json:",omitempty"`
+	AdHoc bool
 }
 
 // Configured returns the checks with these names, or all in the order of their

@@ -119,35 +119,15 @@ func textOf(open func(*change.Change) (*fsx.Content, error), c *change.Change, s
 	return append([]byte{}, data...), err
 }
 
-// isSteeredBy reports whether a path is the contract's own script, the file from
-// which its program takes its commands, or an installed dependency. Whoever writes
-// one of those can have it print any counts.
-func (c Contract) isSteeredBy(name string) bool {
-	if slices.ContainsFunc(strings.Split(path.Dir(name), "/"), func(dir string) bool { return dir == "node_modules" || dir == "site-packages" }) {
-		return true
-	}
-	var files string
-	switch path.Base(c.Run[0]) {
-	case "make", "gmake":
-		files = "GNUmakefile makefile Makefile"
-	case "npm", "pnpm", "yarn", "bun":
-		files = "package.json .npmrc"
-	case "just":
-		files = "justfile Justfile .justfile"
-	case "cargo":
-		files = ".cargo/config.toml .cargo/config"
-	}
-	steering := append(strings.Fields(files), c.Run[0])
-	if len(c.Run) > 1 && !testcount.IsRunner(c.Run) && slices.Contains(strings.Fields("sh bash zsh python python3 node ruby perl php"), path.Base(c.Run[0])) {
-		steering = append(steering, c.Run[1])
-	}
-	return slices.ContainsFunc(steering, func(file string) bool { return path.Join(string(c.Dir), file) == name })
-}
-
 // weigh adds the warnings to a result. A test whose body is gone executes nothing.
 func (s survey) weigh(c Contract, r *Result) {
-	if i := slices.IndexFunc(s.edited, c.isSteeredBy); i >= 0 {
-		r.warn("the change edits %s, which decides what this check runs", s.edited[i])
+	for _, script := range c.Scripts() {
+		if slices.Contains(s.edited, script) {
+			r.warn(EditsScript+": %s", script)
+		}
+	}
+	if i := slices.IndexFunc(s.edited, isInstalled); i >= 0 {
+		r.warn("the change edits an installed dependency: %s", s.edited[i])
 	}
 	for _, line := range s.warnings {
 		r.warn("%s", line)

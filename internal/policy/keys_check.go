@@ -24,16 +24,16 @@ type ApplyKeys struct {
 
 // Check is a [checks.NAME] table. Nothing in it can give a run more than it has.
 type Check struct {
-	Description     string       `toml:"description" doc:"What it shows. Of a manual check, what the person is to confirm."`
-	Run             []string     `toml:"run" doc:"The program and its arguments. No shell reads them."`
-	Dir             Subdir       `toml:"dir" doc:"Its working directory, from the top of the project."`
-	Env             []Assignment `toml:"env" doc:"Variables to set, as NAME=VALUE."`
-	Timeout         Duration     `toml:"timeout" doc:"End it after this long; 30m if unset. It cannot exceed limits.timeout."`
-	Exit            int          `toml:"exit" doc:"The exit status that it must have; 0 if unset."`
-	OutputMustMatch []Expression `toml:"output_must_match" doc:"Regular expressions, each of which must match a line of its output."`
-	MinTests        int          `toml:"min_tests" doc:"The fewest tests that it must execute."`
-	JUnit           []Pattern    `toml:"junit" doc:"JUnit XML reports that it writes, as patterns from the top of the project."`
-	Manual          bool         `toml:"manual" doc:"It has no command: a person attests it with cordon check --attest."`
+	Description     string       `toml:"description" json:"description,omitempty" doc:"What it shows. Of a manual check, what the person is to confirm."`
+	Run             []string     `toml:"run" json:"run,omitempty" doc:"The program and its arguments. No shell reads them."`
+	Dir             Subdir       `toml:"dir" json:"dir,omitempty" doc:"Its working directory, from the top of the project."`
+	Env             []Assignment `toml:"env" json:"env,omitempty" doc:"Variables to set, as NAME=VALUE."`
+	Timeout         Duration     `toml:"timeout" json:"-" doc:"End it after this long; 30m if unset. It cannot exceed limits.timeout."`
+	Exit            int          `toml:"exit" json:"exit,omitempty" doc:"The exit status that it must have; 0 if unset."`
+	OutputMustMatch []Expression `toml:"output_must_match" json:"output_must_match,omitempty" doc:"Regular expressions, each of which must match a line of its output."`
+	MinTests        int          `toml:"min_tests" json:"min_tests,omitempty" doc:"The fewest tests that it must execute."`
+	JUnit           []Pattern    `toml:"junit" json:"junit,omitempty" doc:"JUnit XML reports that it writes, as patterns from the top of the project."`
+	Manual          bool         `toml:"manual" json:"manual,omitempty" doc:"It has no command: a person attests it with cordon check --attest."`
 }
 
 // Expression is a regular expression, in Go's syntax, for one line of output.

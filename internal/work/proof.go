@@ -52,7 +52,10 @@ func (d drive) prove(ctx context.Context, snap *box.Snapshot) (p proof, err erro
 	var objections []string
 	for _, r := range results {
 		p.base = r.Base
-		warnings := slices.DeleteFunc(r.Warnings, func(line string) bool { return strings.HasPrefix(line, check.NotCompared) })
+		warnings := slices.DeleteFunc(r.Warnings, func(line string) bool {
+			// An edit to a check's script goes to a reviewer instead.
+			return strings.HasPrefix(line, check.NotCompared) || strings.HasPrefix(line, check.EditsScript)
+		})
 		switch {
 		case r.Waiting:
 			p.unattested = append(p.unattested, r.Name)

@@ -77,37 +77,9 @@ func soundsSensitive(name string) bool {
 // scriptsOf returns patterns for the project's files that say what a check does.
 // Whoever changes one changes the check.
 func scriptsOf(c check.Contract) (patterns []string) {
-	if len(c.Run) == 0 {
-		return nil
-	}
-	var files []string
-	if strings.Contains(c.Run[0], "/") {
-		files = append(files, c.Run[0])
-	}
-	switch strings.TrimRight(path.Base(c.Run[0]), "0123456789.") {
-	case "npm", "pnpm", "yarn", "bun":
-		files = append(files, "package.json")
-	case "make":
-		files = append(files, "Makefile", "GNUmakefile")
-	case "just":
-		files = append(files, "justfile")
-	case "rake":
-		files = append(files, "Rakefile")
-	case "sh", "bash", "dash", "zsh", "node", "python", "ruby", "perl", "php":
-		for _, arg := range c.Run[1:] {
-			if slices.Contains([]string{"-c", "-m", "--test"}, arg) {
-				break
-			} else if !strings.HasPrefix(arg, "-") {
-				files = append(files, arg)
-				break
-			}
-		}
-	}
 	literal := strings.NewReplacer(`\`, `\\`, "*", `\*`, "?", `\?`, "[", `\[`)
-	for _, file := range files {
-		if !path.IsAbs(file) {
-			patterns = append(patterns, literal.Replace(path.Join("/", string(c.Dir), file)))
-		}
+	for _, file := range c.Scripts() {
+		patterns = append(patterns, literal.Replace(path.Join("/", file)))
 	}
 	return patterns
 }
