@@ -24,7 +24,7 @@ disprove the fix. Each role runs in a box of its own. Conclusions are advice.`,
 	}
 	cmd.AddCommand(
 		a.auditInitCommand(), a.auditNextCommand(), a.auditLoopCommand(), a.auditStatusCommand(), a.auditCancelCommand(),
-		a.auditTriageCommand(),
+		a.auditTriageCommand(), a.auditShowCommand(), a.auditExportCommand(),
 	)
 	return cmd
 }

@@ -12,12 +12,16 @@ import (
 func (a *app) auditTriageCommand() *cobra.Command {
 	var decision ledger.Decision
 	cmd := &cobra.Command{
-		Use:   "triage ID accept|reject|defer",
+		Use:   "triage [ID accept|reject|defer]",
 		Short: "Decide what becomes of a finding",
 		Long: `Decide what becomes of a finding, also while a loop runs. The id of a class
-decides all its findings that are reported or deferred.`,
-		Example: "  cordon audit triage F-0001 accept\n  cordon audit triage C-0001 reject --note 'checked by the caller'",
+decides all its findings that are reported or deferred. With no arguments, go
+through the findings on one screen; press ? there for the keys.`,
+		Example: "  cordon audit triage\n  cordon audit triage F-0001 accept\n  cordon audit triage C-0001 reject --note 'checked by the caller'",
 		RunE: func(_ *cobra.Command, args []string) error {
+			if len(args) == 0 && decision == (ledger.Decision{}) {
+				return a.auditScreen()
+			}
 			if len(args) != 2 {
 				return fault.Usage("name a finding and a decision").Hint("as in `cordon audit triage F-0001 accept`")
 			}

@@ -48,7 +48,7 @@ gzip unless FILE ends in .tar. With --html, write a page to read instead.`,
 }
 
 func (a *app) export(path string, f exportFlags) error {
-	if err := checkExportTarget(path, f.force); err != nil {
+	if err := checkExportTarget(path, f.force, isBoxExport); err != nil {
 		return err
 	}
 	b, exists, err := a.openBox()
@@ -140,7 +140,7 @@ func (a *app) reportExport(done exportJSON) error {
 }
 
 // checkExportTarget keeps a slip of the hand from costing a file.
-func checkExportTarget(path string, force bool) error {
+func checkExportTarget(path string, force bool, isExport func(f *os.File, size int64) bool) error {
 	info, err := os.Lstat(path)
 	switch {
 	case path == "" || path == "-":
@@ -156,12 +156,16 @@ func checkExportTarget(path string, force bool) error {
 	}
 	if f, err := os.Open(path); err == nil {
 		defer f.Close()
-		opening, _ := io.ReadAll(io.LimitReader(f, int64(len(page.Opening))))
-		if string(opening) == page.Opening || bundle.Looks(f, info.Size()) {
+		if isExport(f, info.Size()) {
 			return nil
 		}
 	}
 	return fault.Usage("%s exists, and is not an earlier export", path).Hint("choose another name, or replace it with --force")
+}
+
+func isBoxExport(f *os.File, size int64) bool {
+	opening, _ := io.ReadAll(io.LimitReader(f, int64(len(page.Opening))))
+	return string(opening) == page.Opening || bundle.Looks(f, size)
 }
 
 func checkOwnLog(b *box.Box) (journal.Report, error) {

@@ -47,16 +47,22 @@ func (a *app) printError(err error) {
 // printJSON writes one value to stdout, with nothing in it that a terminal
 // would act on.
 func (a *app) printJSON(value any) error {
+	out, err := inertJSON(value)
+	if err == nil {
+		_, err = a.stdout.Write(out)
+	}
+	return err
+}
+
+func inertJSON(value any) (out []byte, err error) {
 	data, err := json.MarshalIndent(value, "", "  ")
 	if err != nil {
-		return err
+		return nil, err
 	}
-	var out []byte
 	for line := range strings.SplitSeq(string(data), "\n") {
 		out = append(journal.AppendInert(out, []byte(line)), '\n')
 	}
-	_, err = a.stdout.Write(out)
-	return err
+	return out, nil
 }
 
 // printTable writes rows to stdout in aligned columns, with each cell escaped.

@@ -1,5 +1,5 @@
-// Package page writes a box's evidence as one HTML page that needs no script
-// and makes no request.
+// Package page writes a box's evidence, or an audit, as one HTML page that needs
+// no script and makes no request.
 //
 // Markup comes only from this package's format strings: printf escapes every
 // argument. html/template would do the same, at a cost to every run's start.
@@ -61,14 +61,20 @@ func (w *writer) printf(format markup, args ...any) {
 	fmt.Fprintf(w.out, string(format), args...)
 }
 
-// Write writes the page.
-func Write(to io.Writer, p Page) error {
+// newWriter begins a page that may use one style sheet and nothing else.
+func newWriter(to io.Writer, style string) *writer {
 	w := &writer{out: bufio.NewWriter(to), files: maxFiles, lines: maxLines, bytes: maxBytes}
 	sum := sha256.Sum256([]byte(style))
 	fmt.Fprintf(w.out, Opening+`<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'sha256-%s'; base-uri 'none'; form-action 'none'">
 <meta name="viewport" content="width=device-width, initial-scale=1">
 <style>%s</style>
 `, base64.StdEncoding.EncodeToString(sum[:]), style)
+	return w
+}
+
+// Write writes the page of a box.
+func Write(to io.Writer, p Page) error {
+	w := newWriter(to, style)
 	w.printf("<title>cordon: box %s</title>\n<h1>Box %[1]s</h1>\n", p.Box)
 	w.printf("<p class=faint><code>%s</code> · %s to %s UTC</p>\n", p.Project, p.Log.First.UTC().Format(time.DateTime), p.Log.Last.UTC().Format(time.DateTime))
 	w.verdict(p.Report)
