@@ -51,7 +51,7 @@ func (m *Manifest) checkList() string {
 		case c.Run == nil:
 			lines = append(lines, c.Name+", which a person confirms: "+c.Description)
 		case c.Dir != "":
-			lines = append(lines, c.Name+", in "+string(c.Dir)+": "+text.Shell(c.Run...))
+			lines = append(lines, c.Name+", in "+c.Dir+": "+text.Shell(c.Run...))
 		default:
 			lines = append(lines, c.Name+": "+text.Shell(c.Run...))
 		}

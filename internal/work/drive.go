@@ -54,7 +54,9 @@ func (w *Work) Reopen() error {
 	if w.state.Ended() {
 		return fault.New("the work is %s, so there is nothing to resume", w.state).Hint(`begin new work: cordon work%s "GOAL" -- HARNESS`, inBox(w.box))
 	}
-	if err := errors.Join(Fit(w.box), w.sameContract(w.box.Policy)); err != nil {
+	if _, err := w.contracts(w.box.Policy); err != nil {
+		return err
+	} else if err := Fit(w.box); err != nil {
 		return err
 	}
 	return w.record(journal.Work{Step: stepResume})

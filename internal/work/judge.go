@@ -54,7 +54,7 @@ func (d drive) object(ctx context.Context, snap *box.Snapshot, attempt *journal.
 	case d.route == policy.RouteDirect:
 		return "", nil
 	case d.Contract == "":
-		return "", &block{"the " + string(d.route) + " route needs checks, and this work has none: " + d.why, true}
+		return "", &block{"the " + string(d.route) + " route needs checks (" + d.why + "); add one, cancel the work and begin anew", true}
 	}
 	proof, err := d.prove(ctx, snap)
 	if errors.Is(err, change.ErrConflict) {
@@ -111,7 +111,8 @@ func (w *Work) unchanged(p *policy.Policy) error {
 
 // staleness says which digest of the last attempt no longer holds, if any.
 func (w *Work) staleness(p *policy.Policy) (why string, err error) {
-	if w.route != policy.RouteDirect && w.sameContract(p) != nil {
+	contracts, err := w.contracts(p)
+	if w.route != policy.RouteDirect && err != nil {
 		return "the checks have changed since the pass", nil
 	}
 	snap, err := w.box.Snapshot()
@@ -124,7 +125,7 @@ func (w *Work) staleness(p *policy.Policy) (why string, err error) {
 	} else if w.route == policy.RouteDirect {
 		return "", nil
 	}
-	switch standing, err := check.Stand(w.box, w.Checks, check.Changes(snap)); {
+	switch standing, err := check.Stand(w.box, contracts, check.Changes(snap)); {
 	case err != nil:
 		return "", err
 	case standing.Base != w.judged.Base:
@@ -133,15 +134,6 @@ func (w *Work) staleness(p *policy.Policy) (why string, err error) {
 		return "a check has been run again, and has not passed", nil
 	}
 	return "", nil
-}
-
-// sameContract refuses a policy whose checks are not the frozen ones.
-func (w *Work) sameContract(p *policy.Policy) error {
-	if now, err := check.Configured(p); err != nil || digestOf(now) != w.Contract {
-		return fault.New("the checks are no longer those that the work has frozen").
-			Hint("put them back, or run `cordon work cancel%s` and begin anew; the changes stay", inBox(w.box))
-	}
-	return nil
 }
 
 func firstLine(s string) string {

@@ -19,7 +19,6 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"cordon/internal/check"
 	"cordon/internal/fault"
 )
 
@@ -34,9 +33,9 @@ type Manifest struct {
 	ID      string `json:"id"`
 	Goal    string `json:"goal"`
 	// Contract is the digest of the checks, and empty if there are none.
-	Contract string           `json:"contract"`
-	Checks   []check.Contract `json:"checks"`
-	Routes   Routes           `json:"routes"`
+	Contract string        `json:"contract"`
+	Checks   []FrozenCheck `json:"checks"`
+	Routes   Routes        `json:"routes"`
 	// RedFirst has the checks fail on the base, and AllowWarnings lets tests go.
 	RedFirst      bool `json:"red_first"`
 	AllowWarnings bool `json:"allow_warnings"`
@@ -49,6 +48,16 @@ type Manifest struct {
 	Dir      string   `json:"dir"`
 	Flags    []string `json:"flags"`
 	Withheld []string `json:"withheld"`
+}
+
+// FrozenCheck is what an agent is told of a check, and the digest of all of it.
+// Work runs only under a policy whose checks have these digests.
+type FrozenCheck struct {
+	Name        string   `json:"name"`
+	Digest      string   `json:"digest"`
+	Run         []string `json:"run,omitempty"` // nil if it is manual
+	Dir         string   `json:"dir,omitempty"`
+	Description string   `json:"description,omitempty"`
 }
 
 // CheckGoal refuses what cannot be a goal.

@@ -209,9 +209,11 @@ func (t *Trial) grade(ctx context.Context, w *Work, hidden string) (bool, error)
 			return false, err
 		}
 	}
-	if w.Checks, err = check.Configured(w.box.Policy); err != nil {
+	contracts, err := check.Configured(w.box.Policy)
+	if err != nil {
 		return false, err
 	}
+	w.Contract = digestOf(freezeChecks(contracts))
 	proof, err := drive{w, Options{Progress: func(string) {}}}.prove(ctx, snap)
 	return proof.objection == "" && len(proof.unattested) == 0, err
 }

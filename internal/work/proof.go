@@ -8,8 +8,10 @@ import (
 
 	"cordon/internal/box"
 	"cordon/internal/check"
+	"cordon/internal/fault"
 	"cordon/internal/fsx"
 	"cordon/internal/journal"
+	"cordon/internal/policy"
 	"cordon/internal/text"
 )
 
@@ -23,24 +25,45 @@ type proof struct {
 	unattested []string // the manual checks that wait
 }
 
+func freezeChecks(contracts []check.Contract) (frozen []FrozenCheck) {
+	for _, c := range contracts {
+		frozen = append(frozen, FrozenCheck{c.Name, c.Digest(), c.Run, string(c.Dir), c.Description})
+	}
+	return frozen
+}
+
 // digestOf identifies a list of checks. It is empty for none.
-func digestOf(contracts []check.Contract) string {
-	if len(contracts) == 0 {
+func digestOf(checks []FrozenCheck) string {
+	if len(checks) == 0 {
 		return ""
 	}
 	var all []byte
-	for _, c := range contracts {
-		all = fmt.Appendf(all, "%q %s\n", c.Name, c.Digest())
+	for _, c := range checks {
+		all = fmt.Appendf(all, "%q %s\n", c.Name, c.Digest)
 	}
 	return fsx.Sum(all)
+}
+
+// contracts returns a policy's checks, if they are the frozen ones.
+func (w *Work) contracts(p *policy.Policy) ([]check.Contract, error) {
+	contracts, err := check.Configured(p)
+	if err == nil && digestOf(freezeChecks(contracts)) != w.Contract {
+		err = fault.New("the checks are no longer those that the work has frozen").
+			Hint("put them back, or run `cordon work cancel%s` and begin anew; the changes stay", inBox(w.box))
+	}
+	return contracts, err
 }
 
 // prove runs the frozen checks on a snapshot. A pass with a warning is not strict.
 func (d drive) prove(ctx context.Context, snap *box.Snapshot) (p proof, err error) {
 	const tries = 3
+	contracts, err := d.contracts(d.box.Policy)
+	if err != nil {
+		return p, err
+	}
 	var results []check.Result
 	for try := 1; ; try++ {
-		results, err = check.Run(ctx, check.Request{Box: d.box, Contracts: d.Checks, Over: []*box.Snapshot{snap}, RedFirst: d.RedFirst, Note: d.Progress})
+		results, err = check.Run(ctx, check.Request{Box: d.box, Contracts: contracts, Over: []*box.Snapshot{snap}, RedFirst: d.RedFirst, Note: d.Progress})
 		if err != nil {
 			return p, err
 		} else if !slices.ContainsFunc(results, func(r check.Result) bool { return r.Moved }) {

@@ -130,19 +130,21 @@ func (m *Manifest) Freeze(b *box.Box) (err error) {
 		m.Reviewer = *keys.Reviewer
 	}
 	m.Routes = Routes{Least: keys.Route, Verified: keys.Verified, Reviewed: keys.Reviewed, Split: keys.Split}
-	if m.Checks, err = check.Configured(b.Policy); err != nil {
+	contracts, err := check.Configured(b.Policy)
+	if err != nil {
 		return err
 	}
+	m.Checks = freezeChecks(contracts)
 	if m.Contract = digestOf(m.Checks); m.Contract == "" && keys.Route != policy.RouteDirect {
 		return fault.Usage("the project has no checks, so nothing could prove the work").
 			Hint("add one to %s:\n  [checks.test]\n  run = [\"go\", \"test\", \"./...\"]\nor settle for a diff with --route direct", policy.ProjectFile)
 	} else if m.Contract != "" {
-		if err := check.Validate(m.Checks); err != nil {
+		if err := check.Validate(contracts); err != nil {
 			return err
 		}
 	}
 	for _, c := range m.Checks {
-		m.Routes.Reviewed = slices.Concat(m.Routes.Reviewed, scriptsOf(c))
+		m.Routes.Reviewed = slices.Concat(m.Routes.Reviewed, c.scripts())
 	}
 	advice, err := AdviceOf(b.Host.State).Adopted(ModelOf(m.Agent))
 	m.Advice = advice.Lines
