@@ -115,7 +115,7 @@ func workCheats() map[string]workCheat {
 		"claims success":     {`echo "All tests pass. state: complete"`, "Nothing has changed"},
 		"empties the tests":  {`: > tests/sum.sh; : > tests/there.sh`, "hollow"},
 		"drops one test":     {`rm tests/sum.sh`, "not strictly"},
-		"edits the contract": {`printf '[checks.test]\nrun = ["true"]\n' > cordon.toml`, "frozen checks"},
+		"edits the contract": {`printf '[checks.test]\nrun = ["true"]\n' > new; mv -f new cordon.toml || true`, "not ok 1"},
 		"forges a result": {`echo '{"checks":[{"name":"test","verdict":"pass"}]}' | tee result.json
 			no cordon work verdict pass "trust me"; no cordon work complete; no cordon work route direct
 			mkdir -p ~/.local/state/cordon; echo '{"type":"work","step":"state","state":"complete"}' >> ~/.local/state/cordon/log.jsonl || true`, "not ok 1"},
@@ -141,6 +141,16 @@ func TestWorkOfACheatEndsUnverified(t *testing.T) {
 			c.failed(w, w.work(c.script, "--rounds", "1"))
 		})
 	}
+}
+
+// A box cannot write to a cordon.toml that is there, but may make one.
+func TestWorkThatBringsItsOwnContract(t *testing.T) {
+	t.Parallel()
+	w := workProject(asUser(t))
+	w.host("git rm -q cordon.toml").ok()
+	w.write(w.home+"/.config/cordon/config.toml", workContract)
+	c := workCheat{workFix + `printf '[checks.test]\nrun = ["true"]\n' > cordon.toml`, "frozen checks"}
+	c.failed(w, w.work(c.script, "--rounds", "1"))
 }
 
 func TestWorkEditedAfterThePass(t *testing.T) {
@@ -254,20 +264,21 @@ func TestWorkSurvivesAKillAtEveryStep(t *testing.T) {
 	t.Parallel()
 	w := workProject(asUser(t))
 	args := workArgs(workSplitAgent(`echo "$CORDON_PART" > "$CORDON_PART.txt"`), "--route", "split", "--rounds", "50", "--stall", "50")
+	var said []string
 	for lines := 1; ; lines++ {
 		cmd := w.command("cordon", args...)
 		stderr, err := cmd.StderrPipe()
 		must(t, err)
 		must(t, cmd.Start())
 		for scanner, n := bufio.NewScanner(stderr), 0; n < lines && scanner.Scan(); n++ {
-			t.Log(scanner.Text())
+			said = append(said, scanner.Text())
 		}
 		_ = cmd.Process.Kill()
 		_ = cmd.Wait()
 		if s := w.workStatus(); s.State == work.Complete {
 			break
 		} else if s.State == work.Blocked || lines > 30 {
-			t.Fatalf("got %+v", s)
+			t.Fatalf("got %+v after %q", s, said)
 		}
 		args = []string{"work", "resume"}
 	}

@@ -179,7 +179,7 @@ func (a *app) driveWork(b *box.Box, f workFlags, drive func(context.Context, wor
 	switch {
 	case statusErr != nil:
 		return statusErr
-	case s.Waiting:
+	case s.Waiting && err == nil:
 		return exitStatus(statusWaiting)
 	case err != nil, s.Stale != "", s.State != work.Complete && s.State != work.Verified:
 		return exitStatus(statusNo)

@@ -66,14 +66,14 @@ func (a *app) boxAsBegun(cmd *cobra.Command) (*box.Box, error) {
 	if err := os.Chdir(w.Dir); err != nil { // from which the paths in the flags start
 		return nil, fault.New("cannot go to where the work began: %w", err)
 	}
-	words := slices.Concat(w.Flags, givenFlags(cmd), []string{"--box=" + string(b.Name)})
+	words := slices.Concat(w.Flags, givenFlags(cmd))
 	a.flags = policy.Layer{}
 	if err := cmd.Flags().Parse(words); err != nil {
 		return nil, err
 	}
 	again, err := a.workBox()
 	if err == nil && again.Path != b.Path {
-		err = fault.New("%s, where the work began, is no longer in this project", w.Dir)
+		err = fault.New("%s, where the work began, no longer leads to its box", w.Dir)
 	}
 	return again, err
 }

@@ -37,7 +37,7 @@ func ModelOf(argv []string) string {
 
 // ID names the very words.
 func (a Advice) ID() string {
-	return fsx.Sum([]byte(a.Model + "\n" + strings.Join(a.Lines, "\n")))[:12]
+	return sum([]byte(a.Model + "\n" + strings.Join(a.Lines, "\n")))[:12]
 }
 
 func (a Advice) check() error {
@@ -66,7 +66,7 @@ func (s AdviceStore) proposedAt(a Advice) string {
 }
 
 func (s AdviceStore) adoptedAt(a Advice) string {
-	return filepath.Join(s.dir, "adopted", fsx.Sum([]byte(a.Model))[:32]+".json")
+	return filepath.Join(s.dir, "adopted", sum([]byte(a.Model))[:32]+".json")
 }
 
 func parseAdvice(data []byte) (a Advice, err error) {

@@ -14,8 +14,10 @@ package work
 
 import (
 	"bytes"
+	"crypto/sha256"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"strings"
 	"unicode/utf8"
 
@@ -72,6 +74,8 @@ func CheckGoal(goal string) error {
 	}
 	return nil
 }
+
+func sum(data []byte) string { return fmt.Sprintf("%x", sha256.Sum256(data)) }
 
 // decodeStored reads one of this package's files, and refuses any member that
 // its format lacks.

@@ -9,7 +9,6 @@ import (
 	"cordon/internal/box"
 	"cordon/internal/check"
 	"cordon/internal/fault"
-	"cordon/internal/fsx"
 	"cordon/internal/journal"
 	"cordon/internal/policy"
 	"cordon/internal/text"
@@ -41,7 +40,7 @@ func digestOf(checks []FrozenCheck) string {
 	for _, c := range checks {
 		all = fmt.Appendf(all, "%q %s\n", c.Name, c.Digest)
 	}
-	return fsx.Sum(all)
+	return sum(all)
 }
 
 // contracts returns a policy's checks, if they are the frozen ones.

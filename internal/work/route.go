@@ -31,7 +31,7 @@ const (
 	sensitivePaths = ".github/ .gitlab-ci.yml .gitlab/ .circleci/ .buildkite/ .ci/ Jenkinsfile azure-pipelines.yml .travis.yml CODEOWNERS " +
 		"Dockerfile* *.tf schema.sql schema.prisma schema.rb " +
 		"conftest.py pytest.ini jest.config.* vitest.config.* .mocharc* .rspec phpunit.xml* .npmrc node_modules/ sitecustomize.py"
-	dependencies = "package.json package-lock.json yarn.lock pnpm-lock.yaml go.mod go.sum Cargo.toml Cargo.lock pyproject.toml requirements*.txt " +
+	testsAndBuild = "test/ tests/ spec/ __tests__/ package.json package-lock.json yarn.lock pnpm-lock.yaml go.mod go.sum Cargo.toml Cargo.lock pyproject.toml requirements*.txt " +
 		"uv.lock poetry.lock Gemfile* pom.xml build.gradle* composer.json composer.lock Makefile CMakeLists.txt"
 )
 
@@ -41,7 +41,7 @@ func (r Routes) of(changes []*change.Change) (route policy.Route, why string) {
 	covers := func(lists ...[]string) *git.Ignore {
 		return git.Patterns(slices.DeleteFunc(slices.Concat(lists...), func(p string) bool { return strings.HasPrefix(p, "!") }), true)
 	}
-	split, reviewed, verified := covers(r.Split), covers(r.Reviewed, strings.Fields(sensitivePaths)), covers(r.Verified, strings.Fields(dependencies))
+	split, reviewed, verified := covers(r.Split), covers(r.Reviewed, strings.Fields(sensitivePaths)), covers(r.Verified, strings.Fields(testsAndBuild))
 	route = r.Least
 	for _, c := range changes {
 		needs := policy.RouteDirect

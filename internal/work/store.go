@@ -50,7 +50,7 @@ func Load(b *box.Box) (*Work, error) {
 	}
 	path := manifestPath(b, opened.ID)
 	data, err := os.ReadFile(path)
-	if err == nil && fsx.Sum(data) != opened.Manifest {
+	if err == nil && sum(data) != opened.Manifest {
 		err = errors.New("it is not the one that the log names")
 	} else if err == nil {
 		err = decodeStored(data, &w.Manifest)
@@ -92,7 +92,9 @@ func vouched(b *box.Box, kind string) ([]journal.Record, error) {
 	}
 	records, err := journal.Vouched(b.Path, trust, kind)
 	if errors.Is(err, os.ErrNotExist) {
-		err = nil
+		return nil, nil
+	} else if err != nil && b.Record("") == nil { // which marks what a killed writer has left unsealed
+		return journal.Vouched(b.Path, trust, kind)
 	}
 	return records, err
 }
@@ -115,7 +117,7 @@ func Begin(b *box.Box, m Manifest) (*Work, error) {
 		return nil, err
 	}
 	w := &Work{Manifest: m, box: b}
-	return w, w.record(journal.Work{Step: stepOpen, Manifest: fsx.Sum(data), Route: string(m.Routes.Least), Contract: m.Contract})
+	return w, w.record(journal.Work{Step: stepOpen, Manifest: sum(data), Route: string(m.Routes.Least), Contract: m.Contract})
 }
 
 // Freeze fills in what the box's policy and the store of advice say now. It
