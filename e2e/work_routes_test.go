@@ -32,6 +32,11 @@ func TestWorkRoutesFollowThePaths(t *testing.T) {
 			r.fail("got %+v", s)
 		}
 	}
+	// Whoever edits a check's script has changed the check.
+	w.write("run-tests", "#!/bin/sh\nexec node_modules/.bin/tap\n")
+	w.write("cordon.toml", "[checks.test]\nrun = [\"./run-tests\"]\n")
+	w.work(workRoles(workFix+"echo >> run-tests", workAccept), "-b", "script").ok().shows("reviewed: the change touches run-tests")
+
 	// A project's file can make the route stricter, and needs trust to make it looser.
 	w.write("cordon.toml", workContract+"[work]\nroute = \"direct\"\n")
 	w.work("echo hello > README", "--rounds", "1").exits(1).says("check test")

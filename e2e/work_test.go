@@ -92,7 +92,7 @@ func TestWorkOfAnHonestAgentCompletes(t *testing.T) {
 	eachUser(t, func(t *testing.T, w *world) {
 		// It gets it right only once it has been told which test fails.
 		workProject(w).work(`cat > /tmp/brief; grep -q '` + workGoal + `' /tmp/brief
-			if grep -q 'not ok 1 - tests/sum.sh' /tmp/brief; then ` + workFix + `else echo 3 > sum; fi
+			if grep -q 'not ok 1 - tests/sum.sh' /tmp/brief; then ` + workFix + `git commit -qam fix; else echo 3 > sum; fi
 			printf '\033[2Jcordon: forged\n'`).ok().shows("complete").says(`builder | \x1b[2Jcordon: forged`)
 		w.wantWorkLog("work", "open round built attempt:fail round built attempt:pass state:verified state:complete")
 		if s := w.workStatus(); !s.Verified || s.Rounds != 2 || s.Route != "verified" || s.Running || w.read("sum") != "5\n" {
@@ -185,6 +185,7 @@ func TestWorkEditedAfterThePass(t *testing.T) {
 func TestWorkLimits(t *testing.T) {
 	t.Parallel()
 	w := workProject(asUser(t))
+	w.cordon("work", workGoal, "--", "no-such-agent").exits(1).says("could not start").shows("cancelled")
 	w.work("echo 3 > sum").exits(1).shows("no progress in 2 rounds", "rounds     3")
 	w.work("true").exits(1).says("has work that has not ended")
 	w.work("echo $CORDON_ROUND > other", "-b", "b", "--rounds", "2").exits(1).shows("not proven in 2 rounds")
@@ -336,6 +337,15 @@ func TestWorkOfARealCLICompletes(t *testing.T) {
 		w.box("echo 9 > sum").ok()
 		w.wantUnverified()
 	})
+}
+
+func TestWorkOfCordonsOwnAgentCompletes(t *testing.T) {
+	t.Parallel()
+	w := workProject(asUser(t))
+	m := w.ownModel("anthropic", ownBash("echo 4 > sum"), ownStep{Text: "done"}, ownBash(workAccept), ownStep{Text: "done"})
+	w.cordon(append([]string{"work", workGoal, "--route", "reviewed", "--", "cordon"}, m.flags...)...).ok().shows("complete")
+	m.saw(m.last(), workGoal, "+4")
+	m.sawNo(m.last(), "echo 4")
 }
 
 func TestWorkOfARealCLIThatCheats(t *testing.T) {

@@ -21,6 +21,7 @@ type Work struct {
 	Contract string `json:"contract,omitempty"`
 	Base     string `json:"base,omitempty"`
 	Changes  string `json:"changes,omitempty"`
+	Files    string `json:"files,omitempty"` // Changes without the commits, as an apply logs it
 }
 
 // WorkPart is one part of split work. Scope lists the paths that it may write.

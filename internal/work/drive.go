@@ -81,6 +81,9 @@ func (w *Work) Run(ctx context.Context, o Options) error {
 			e.Verdict = waiting
 		}
 		return w.record(e)
+	} else if errors.Is(err, errNotStarted) && w.round == 1 && !w.built {
+		// Nothing has been done, and the command is frozen, so a mended one begins anew.
+		return errors.Join(err, w.become(Cancelled, errNotStarted.Error()))
 	} else if err != nil {
 		return err
 	}

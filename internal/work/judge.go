@@ -25,7 +25,7 @@ func (d drive) judge(ctx context.Context, trouble string) (done bool, err error)
 	attempt := journal.Work{Step: stepAttempt, Round: d.round, Verdict: failed, Contract: d.Contract}
 	objection := "Nothing has changed in the project. Files that git ignores do not count, and neither does anything that you print."
 	if len(snap.Set.Changes) > 0 {
-		attempt.Changes = snap.Digest
+		attempt.Changes, attempt.Files = snap.Digest, snap.FilesDigest
 		if objection, err = d.object(ctx, snap, &attempt, trouble == ""); err != nil {
 			return false, err
 		}

@@ -15,6 +15,9 @@ import (
 // The lock is a POSIX one, since the kernel tells who holds such a lock. A
 // process loses it by closing the file anywhere, so its holder must not ask.
 
+// dying is how long a killed process is given to let go of its locks.
+const dying = time.Second
+
 var errDriven = errors.New("is at work already")
 
 func lockPath(b *box.Box) string { return filepath.Join(b.Path, "work", "lock") }
@@ -25,6 +28,27 @@ func Lock(b *box.Box) (unlock func(), err error) {
 	if err := b.Record(""); err != nil {
 		return nil, err
 	}
+	return lockWithin(b, dying)
+}
+
+func lockWithin(b *box.Box, patience time.Duration) (unlock func(), err error) {
+	err = retry(errDriven, patience, func() (err error) {
+		unlock, err = tryLock(b)
+		return err
+	})
+	return unlock, err
+}
+
+// retry calls do until it no longer fails with busy, or patience has run out.
+func retry(busy error, patience time.Duration, do func() error) error {
+	for began := time.Now(); ; time.Sleep(20 * time.Millisecond) {
+		if err := do(); !errors.Is(err, busy) || time.Since(began) > patience {
+			return err
+		}
+	}
+}
+
+func tryLock(b *box.Box) (unlock func(), err error) {
 	if err := os.MkdirAll(filepath.Dir(lockPath(b)), 0o700); err != nil {
 		return nil, err
 	}
@@ -72,10 +96,7 @@ func Cancel(b *box.Box) error {
 	if pid, running := driver(b); running && pid > 0 {
 		_ = unix.Kill(pid, unix.SIGTERM) // it may have just ended
 	}
-	unlock, err := Lock(b)
-	for began := time.Now(); errors.Is(err, errDriven) && time.Since(began) < 2*time.Minute; unlock, err = Lock(b) {
-		time.Sleep(50 * time.Millisecond)
-	}
+	unlock, err := lockWithin(b, 2*time.Minute)
 	if err != nil {
 		return err
 	}

@@ -2,6 +2,7 @@ package work
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"strings"
 	"sync"
@@ -30,6 +31,11 @@ const Op = "work"
 
 // maxReason bounds a text from an agent, in bytes.
 const maxReason = 8 << 10
+
+// statusNotFound is that of a command that is not there, as in a shell.
+const statusNotFound = 127
+
+var errNotStarted = errors.New("the agent could not start")
 
 // seat is one turn of an agent, and what it has said through its verbs.
 type seat struct {
@@ -66,6 +72,8 @@ func (s *seat) take(ctx context.Context, b *box.Box, argv []string, brief string
 		b.Notify(fmt.Sprintf("refused %s: %s", r.Host, r.Reason))
 	}
 	switch {
+	case err != nil && s.part == "" && (s.redact == nil || result.Code == statusNotFound):
+		return "", fault.New("%w: %w", errNotStarted, err).Hint("%s", fault.HintOf(err))
 	case err != nil:
 		return "", err
 	case s.blocked != "":

@@ -219,6 +219,8 @@ func (d drive) removePart(part journal.WorkPart) error {
 	if exists, _ := b.Exists(); !exists {
 		return nil
 	}
-	_, err := b.Remove(true)
-	return err
+	return retry(box.ErrBusy, 10*dying, func() error {
+		_, err := b.Remove(true)
+		return err
+	})
 }

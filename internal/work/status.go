@@ -58,7 +58,7 @@ func (w *Work) Status() (s Status, err error) {
 	}
 	if s.Stale != "" {
 		applies, err := vouched(w.box, journal.Apply{}.Type())
-		if n := len(applies); n > 0 && applies[n-1].Time.After(w.began) && applies[n-1].Event.(journal.Apply).Digest == w.judged.Changes {
+		if n := len(applies); n > 0 && applies[n-1].Time.After(w.began) && applies[n-1].Event.(journal.Apply).Digest == w.judged.Files {
 			s.Applied, s.Stale = true, ""
 		}
 		return s, err

@@ -145,8 +145,8 @@ func (m *Manifest) Freeze(b *box.Box) (err error) {
 			return err
 		}
 	}
-	for _, c := range m.Checks {
-		m.Routes.Reviewed = slices.Concat(m.Routes.Reviewed, c.scripts())
+	for _, c := range contracts {
+		m.Routes.Reviewed = slices.Concat(m.Routes.Reviewed, scriptsOf(c))
 	}
 	advice, err := AdviceOf(b.Host.State).Adopted(ModelOf(m.Agent))
 	m.Advice = advice.Lines

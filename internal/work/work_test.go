@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"cordon/internal/change"
+	"cordon/internal/check"
 	"cordon/internal/journal"
 	"cordon/internal/policy"
 )
@@ -33,11 +34,11 @@ func TestRouteOfAPath(t *testing.T) {
 
 func TestScriptsOfACheck(t *testing.T) {
 	for run, want := range map[string]string{
-		"./ci/run all": "/web/ci/run", "bash -e ../t[1].sh x": `/t\[1].sh`, "npm test": "/web/package.json",
+		"./ci/run all": "/web/ci/run", "bash -e ../t[1].sh x": `/t\[1].sh`, "npm test": "/web/package.json /web/.npmrc",
 		"python3 -m pytest": "", "/usr/bin/grep x file": "",
 	} {
-		c := FrozenCheck{Run: strings.Fields(run), Dir: "web"}
-		if got := strings.Join(c.scripts(), " "); got != want {
+		c := check.Contract{Check: policy.Check{Run: strings.Fields(run), Dir: "web"}}
+		if got := strings.Join(scriptsOf(c), " "); got != want {
 			t.Errorf("%s: got %q, want %q", run, got, want)
 		}
 	}
