@@ -318,6 +318,8 @@ func TestCheckPolicyGuardsEveryWayIn(t *testing.T) {
 	w.checkProject("[apply]\nverified = true\n")
 	w.cordon("apply").ok().says("nothing to apply")
 	w.box("echo 1 > answer", "--workspace", "direct").exits(125).says("apply.verified")
+	w.ownConfig("[host]\nenabled = true\n")
+	w.box("echo 1 > answer", "--backend", "host").exits(125).says("apply.verified")
 	w.box("echo 42 evil > answer; git commit -qam evil; " + checkFix + "; echo > .envrc; echo > node_modules/x").ok()
 	whole := []string{".", ".envrc"}
 	for _, flags := range [][]string{nil, {"--verified=false"}, {"--commit"}, {"--branch", "b"}, {"--dry-run"}} {

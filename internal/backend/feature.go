@@ -50,7 +50,7 @@ func table() []feature {
 		{Secrets, "keep secrets from a command", "secrets."},
 		{Hiding, "hide files", "files.hide"},
 		{Viewing, "limit what is read or written", "files."},
-		{HeldChanges, "hold changes back", "run.workspace=review run.rm=true run.copy=true"},
+		{HeldChanges, "hold changes back", "run.workspace=review run.rm=true run.copy=true apply.verified"},
 		{ReadOnly, "forbid writes", "run.workspace=readonly"},
 		{ResourceLimits, "limit memory, processors, processes or /tmp", "limits."},
 		{Warmth, "keep a box warm", ""},

@@ -16,6 +16,7 @@
 //	    keeper.sock          package keeper
 //	    loan                 locked by whoever edits a live box; see lend.go
 //	    log.jsonl, seal      package journal
+//	    checked              package check
 //	    output/              package output
 //	    policies/, applied/  package bundle
 //	    home/                the box's HOME

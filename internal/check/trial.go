@@ -84,7 +84,7 @@ func (r *checking) try(ctx context.Context, c Contract, over []*box.Snapshot, wa
 		return t, nil
 	}
 	c.judge(&t.Result, outcome.Ending, counts, patterns.missing(), unread)
-	if refused := outcome.Refused; t.Verdict != journal.Pass && len(refused) > 0 {
+	if refused := outcome.Refused; (t.Verdict == journal.Fail || t.Verdict == journal.Timeout) && len(refused) > 0 {
 		place := strings.TrimSuffix(net.JoinHostPort(refused[0].Host, strconv.Itoa(refused[0].Port)), ":0")
 		t.warn("it was kept from %s: a check reaches a host only with both check.network and network.allow", s.Redact(place))
 	}

@@ -184,7 +184,12 @@ func (a *app) runChecks(b *box.Box, contracts []check.Contract, snapshot *box.Sn
 	defer stop()
 	request := check.Request{Box: b, Contracts: contracts, Over: []*box.Snapshot{snapshot}, RedFirst: f.redFirst}
 	if !a.json {
-		request.Note, request.Done = a.note, func(r check.Result) { a.printResult(r, !f.verbose) }
+		var said []string // what is wrong with the change is in each result
+		request.Note, request.Done = a.note, func(r check.Result) {
+			r.Warnings = slices.DeleteFunc(slices.Clone(r.Warnings), func(line string) bool { return slices.Contains(said, line) })
+			said = append(said, r.Warnings...)
+			a.printResult(r, !f.verbose)
+		}
 	}
 	if f.verbose {
 		request.Output = escaping{a}
