@@ -69,6 +69,16 @@ func TestOwnAgentOutlastsFaults(t *testing.T) {
 	})
 }
 
+func TestOwnAgentActsOnNoReplyThatItCannotLog(t *testing.T) {
+	t.Parallel()
+	w := asUser(t)
+	m := w.ownModel("openai", ownStep{Text: strings.Repeat("long ", 1<<20), Calls: []mockmodel.Call{mockmodel.Bash("touch made")}}, ownStep{Text: "Short."})
+	if a := m.run("--json", "go").exits(1).says("none of it was acted on").ownAnswer("error"); a.Changes != 0 || a.Usage.Tokens() != 15 {
+		t.Fatalf("%+v", a)
+	}
+	m.run("--continue").ok().prints("Short.\n")
+}
+
 func TestOwnAgentCompactsAndDeletesNothing(t *testing.T) {
 	eachProtocol(t, func(t *testing.T, w *world, protocol string) {
 		// The server has room for less than cordon believes.
@@ -147,6 +157,9 @@ func TestOwnAgentIsReviewedAndStoppedFromOutside(t *testing.T) {
 		must(t, cmd.Start())
 		w.ownAwaits(m, i+1, strconv.Itoa(981+i))
 		w.cordon("diff").ok().shows("+draft")
+		if w.box("cat made").ok().prints("draft\n"); i > 0 {
+			w.cordon("apply").ok()
+		}
 		m.run("-p", "me too").exits(1).says("is busy")
 		stop(cmd.Process)
 		_ = cmd.Wait()
@@ -154,6 +167,7 @@ func TestOwnAgentIsReviewedAndStoppedFromOutside(t *testing.T) {
 	}
 	m.run("--continue").ok().prints("At last.\n").says("refused by policy: unlisted.example.test")
 	m.sawNo(m.last(), "me too", "cut short")
+	w.host("cat made").ok().prints("draft\n")
 	w.cordon("verify").ok().omits("unattested")
 	w.cordon("status").ok().shows("cordon agent", "unlisted.example.test")
 }
