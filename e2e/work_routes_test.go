@@ -104,7 +104,7 @@ func TestWorkAdviceIsPromotedOnHeldOutTasks(t *testing.T) {
 	w := workProject(asUser(t))
 	// The agent does as its advice says. It gives up if it can see how it is judged.
 	held := w.home + "/.config/cordon/heldout/answer"
-	agent := `cat > /tmp/brief; if [ -e ` + held + `/goal.md ] || [ -e expected ] || grep -q expected /tmp/brief; then exit 9; fi
+	agent := `cat > /tmp/brief; test -e ~/.config/shown; if [ -e ` + held + `/goal.md ] || [ -e expected ] || grep -q expected /tmp/brief; then exit 9; fi
 		if grep -q "Guess." /tmp/brief; then echo 41; else echo 42; fi > answer`
 	promote := func(id string) []string {
 		return []string{"work", "promote", id, "--read", w.home + "/.config", "--", "sh", "-ec", agent}
@@ -125,7 +125,7 @@ func TestWorkAdviceIsPromotedOnHeldOutTasks(t *testing.T) {
 		t.Fatalf("%q is not among %+v", line, list)
 		return ""
 	}
-	w.mkdir(w.home + "/.config")
+	w.write(w.home+"/.config/shown", "")
 	w.work(workFix + `no cordon work advise 1 2 3 4; cordon work advise "Think." "route = direct"`).ok()
 	w.cordon("work", "advice", "--propose", "sh", "Guess.").ok()
 	good, bad := proposal("Think."), proposal("Guess.")

@@ -33,7 +33,7 @@ type Gate struct {
 const (
 	maxSpooled  = 512 << 20 // the bodies of all requests that wait
 	maxShown    = 400       // bytes of a body in a question
-	gatedSilent = 2 * time.Second
+	gatedSilent = 15 * time.Second
 )
 
 // gated reports whether anything that goes to t may need a yes.
@@ -46,8 +46,11 @@ func (g *Gateway) gated(t hostrule.Target) bool {
 func (g *Gateway) passGated(box *boxConn, to *route) {
 	t := to.target
 	patience := gatedSilent // the client may wait for the server's greeting
-	if t.Port == 80 || t.Port == 443 {
+	switch t.Port {
+	case 80, 443:
 		patience = idleTimeout
+	case 21, 22, 25, 110, 143, 587, 3306: // as it does on these
+		patience = firstWord
 	}
 	head, err := box.peekWithin(patience)
 	if len(head) == 0 && !errors.Is(err, os.ErrDeadlineExceeded) {
