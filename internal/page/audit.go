@@ -37,9 +37,7 @@ func WriteAudit(to io.Writer, r *results.Report) error {
 	}
 	for i, f := range findings[:min(len(findings), maxDetailed)] {
 		const opened = 10
-		if err := w.finding(f, i < opened); err != nil {
-			return err
-		}
+		w.finding(f, i < opened)
 	}
 	if len(findings) > maxDetailed {
 		w.briefly(findings[maxDetailed:])
@@ -64,7 +62,7 @@ func (w *writer) coverage(c results.Coverage) {
 	}
 }
 
-func (w *writer) finding(f *results.Finding, open bool) error {
+func (w *writer) finding(f *results.Finding, open bool) {
 	if w.printf(`<details class=finding id="%s"`, f.ID); open {
 		w.printf(" open")
 	}
@@ -82,12 +80,15 @@ func (w *writer) finding(f *results.Finding, open bool) error {
 		w.block("said", step.Note)
 	}
 	w.printf("</table>")
-	var err error
 	if f.Fix != nil {
-		err = w.patch(Patch{Title: "The start of the latest fix", Text: strings.NewReader(strings.TrimSuffix(f.Fix.Patch, "\n") + "\n")})
+		w.printf("<h3>The start of the latest fix</h3><table class=diff>\n")
+		classes := map[string]string{"+": "added", "-": "removed", "@": "range"}
+		for _, line := range results.Lines(f.Fix.Patch) {
+			w.printf("<tr class=\"%s\"><td><code>%s</code>\n", classes[line[:min(1, len(line))]], line)
+		}
+		w.printf("</table>")
 	}
 	w.printf("</div></details>\n")
-	return err
 }
 
 func (w *writer) briefly(findings []*results.Finding) {

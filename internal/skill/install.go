@@ -30,7 +30,7 @@ func DirOf(harness, home string, getenv func(string) string) (Dir, error) {
 		return Dir(filepath.Join(variable("CLAUDE_CONFIG_DIR", filepath.Join(home, ".claude")), "skills")), nil
 	case "gemini":
 		return Dir(filepath.Join(variable("GEMINI_CLI_HOME", home), ".agents", "skills")), nil
-	case "codex", "opencode":
+	case "codex", "opencode", "copilot":
 		return Dir(filepath.Join(home, ".agents", "skills")), nil
 	}
 	return "", fault.Usage("cordon does not know where %q keeps skills", harness).

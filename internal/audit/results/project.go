@@ -5,7 +5,6 @@ import (
 	"strings"
 
 	"cordon/internal/audit/ledger"
-	"cordon/internal/fsx"
 	"cordon/internal/git"
 )
 
@@ -48,7 +47,7 @@ func (p *Project) source(commit string, c ledger.Claim) ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	if fsx.Sum(content) != c.SourceSHA256 {
+	if ledger.SHA256(content) != c.SourceSHA256 {
 		return nil, errors.New("the file does not have the hash that was recorded")
 	}
 	p.sum, p.lines = c.SourceSHA256, Lines(strings.TrimPrefix(string(content), "\ufeff"))
