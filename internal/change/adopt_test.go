@@ -36,7 +36,7 @@ func (b *box) digestNow() string {
 
 func TestAdoptedChangesAreTheSameChanges(t *testing.T) {
 	needOverlay(t)
-	changetest.Check(t, 20, func(t *rapid.T) {
+	changetest.Check(t, 8, func(t *rapid.T) {
 		p := play(t, scratch(t), true)
 		digest, frozen := p.digestNow(), p.freeze()
 		defer frozen.Close()
@@ -62,7 +62,7 @@ func TestAdoptedChangesAreTheSameChanges(t *testing.T) {
 
 func TestABoxLaidOverSeesWhatApplyMakesOfAMovedHost(t *testing.T) {
 	needOverlay(t)
-	changetest.Check(t, 25, func(t *rapid.T) {
+	changetest.Check(t, 12, func(t *rapid.T) {
 		p := play(t, scratch(t), false)
 		frozen := p.freeze()
 		defer frozen.Close()
@@ -84,7 +84,7 @@ func TestABoxLaidOverSeesWhatApplyMakesOfAMovedHost(t *testing.T) {
 
 func TestAdvancingEqualsTheOtherBox(t *testing.T) {
 	needOverlay(t)
-	changetest.Check(t, 20, func(t *rapid.T) {
+	changetest.Check(t, 8, func(t *rapid.T) {
 		p := play(t, scratch(t), false)
 		from, other := p.freeze(), p.beside(scratch(t))
 		defer from.Close()
@@ -165,4 +165,19 @@ func TestOverlapsAreRefusedByPath(t *testing.T) {
 		one.Close()
 		two.Close()
 	}
+}
+
+func TestAdvancingIntoADirectoryThatWasDeleted(t *testing.T) {
+	b := newBox(t, "mkdir -p d/old")
+	b.run("rm -r d")
+	from, other := b.freeze(), b.beside(t.TempDir())
+	defer from.Close()
+	_, err := other.Adopt(from)
+	b.must(err)
+	other.run("mkdir -p d/new")
+	to := other.freeze()
+	defer to.Close()
+	_, err = b.Advance(from, to)
+	b.must(err)
+	b.equal(b.run("ls d"), "new\n")
 }

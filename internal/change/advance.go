@@ -30,7 +30,7 @@ func (s *Store) Advance(from, to *Set) ([]*Change, error) {
 		}
 		c := has[at]
 		there := p.Set.agrees(c, later[at])
-		switch done = done && there; {
+		switch done = done && there && (c == nil || sameAbove(c.node, later[at].node)); {
 		case c == nil && later[at] == nil && earlier[at].New.Kind != fsx.Directory && p.Set.hostHas(earlier[at]):
 			return nil, clash(at) // it was taken back there, and has been applied here
 		case c == nil:
@@ -55,36 +55,46 @@ func (s *Store) Advance(from, to *Set) ([]*Change, error) {
 	return s.adopt(news, earlier, true)
 }
 
+// implied is what a change says of a path at or above its own. A directory may go,
+// or be made with another mode, and be no change by itself.
+func (n *node) implied() Entry {
+	if n.kind() == fsx.Directory && n.base.Kind != fsx.Directory {
+		return Entry{Kind: fsx.Directory, Perm: n.perm()}
+	}
+	return Entry{Kind: n.kind()}
+}
+
+// sameAbove compares two nodes of one path.
+func sameAbove(a, b *node) bool {
+	return a.parent == nil || a.implied() == b.implied() && sameAbove(a.parent, b.parent)
+}
+
 // movedBetween tells the paths at which two sets differ. One entry of an upper
 // directory stands for all that a deleted or replaced directory held, so that
 // moves as a whole.
 func movedBetween(set *Set, earlier, later map[string]*Change) func(string) bool {
-	differ, whole := map[string]bool{}, map[string]bool{}
-	made := map[string]uint32{} // the modes of new directories, which are no changes by themselves
+	differ, whole, replaced := map[string]bool{}, map[string]bool{}, map[string]bool{}
+	above := map[string]Entry{}
 	for _, side := range []map[string]*Change{earlier, later} {
 		for at, c := range side {
+			differ[at] = !set.agrees(earlier[at], later[at])
 			for n := c.node; n.parent != nil; n = n.parent {
-				if n.kind() == fsx.Directory && n.base.Kind != fsx.Directory {
-					if perm, seen := made[n.path]; seen && perm != n.perm() {
-						whole[n.path] = true
-					}
-					made[n.path] = n.perm()
-				}
-			}
-			if set.agrees(earlier[at], later[at]) {
-				continue
-			}
-			differ[at] = true
-			for n := c.node; n.parent != nil; n = n.parent {
-				if n.kind() != fsx.Directory || isLeaf(n.base.Kind) {
+				replaced[n.path] = replaced[n.path] || n.kind() != fsx.Directory || isLeaf(n.base.Kind)
+				if was, seen := above[n.path]; seen && was != n.implied() {
 					whole[n.path] = true
 				}
+				above[n.path] = n.implied()
 			}
 		}
 	}
+	for at, differs := range differ {
+		for ; differs && at != "."; at = path.Dir(at) {
+			whole[at] = whole[at] || replaced[at]
+		}
+	}
 	return func(at string) bool {
-		for above := at; above != "."; above = path.Dir(above) {
-			if whole[above] {
+		for dir := at; dir != "."; dir = path.Dir(dir) {
+			if whole[dir] {
 				return true
 			}
 		}
