@@ -85,7 +85,9 @@ func TestAgentWorksWithAKeyThatItNeverSees(t *testing.T) {
 	eachAgent(t, func(t *testing.T, cli agentCLI) {
 		eachUser(t, func(t *testing.T, w *world) {
 			a := withAgents(w)
-			instructed := &bodyWatch{next: a.model, text: "my standing orders"}
+			skilled := &bodyWatch{next: a.model, text: "cordon-remediate"}
+			a.cordon("skill", "install", cli.name).ok()
+			instructed := &bodyWatch{next: skilled, text: "my standing orders"}
 			cli.setUp(a, "https://model.test:"+a.serve(instructed, "0", true))
 			before := a.ownFiles()
 
@@ -93,6 +95,9 @@ func TestAgentWorksWithAKeyThatItNeverSees(t *testing.T) {
 			a.didTheTask(r, agentKey)
 			if !instructed.seen.Load() {
 				t.Error("the user's instructions never reached the model")
+			}
+			if !skilled.seen.Load() {
+				t.Error("the model was not told of cordon's skills")
 			}
 
 			// Only a resumed conversation begins with a tool's result.

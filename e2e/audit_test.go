@@ -39,6 +39,7 @@ func TestAuditFromInitToAppliedFix(t *testing.T) {
 		w.cordon("diff").ok().shows("+\techo $(($1 + $2))", "+\techo $(($1 / 2))", "add_test.sh")
 		w.cordon("apply").ok()
 		w.host("sh add_test.sh && . ./calc.sh && half 8 && git rev-list --count HEAD").ok().prints("4\n1\n")
+		a.exportsSARIF().shows(`"uri": "calc.sh"`, "add subtracts", "F-0002 is closed", "only another run", "Skipped: the README")
 
 		w.cordon("verify").ok()
 		w.cordon("log").ok().shows("D-0004: verifier for F-0001", "the remediator met its charter")
