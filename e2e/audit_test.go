@@ -167,7 +167,9 @@ func TestAuditOfACommitThatTheHostHasLeft(t *testing.T) {
 	a.audit("init").ok()
 	a.write("calc.sh", "# mine\n"+strings.Replace(auditCalc, "/ 3", ">> 1", 1))
 	a.host("git rm -q README.md && echo later > later && git add later && git commit -qm later && echo draft > draft").ok()
-	a.cast("auditor", `test "$(ls | xargs)" = 'README.md calc.sh'; git cat-file blob $CORDON_COMMIT:calc.sh | cmp - calc.sh
+	a.write(".env", "KEY=1\n")
+	a.more = "[files]\nhide = ['.env']\n"
+	a.cast("auditor", `test "$(ls | xargs)" = 'README.md calc.sh'; test ! -s .env; git cat-file blob $CORDON_COMMIT:calc.sh | cmp - calc.sh
 		refused 'nor elsewhere' cordon report finding --at calc.sh:1 --quote '# mine' --title t --severity info
 		`+auditFinds)
 	before := a.snapshot(a.project)

@@ -3,7 +3,6 @@ package audit
 import (
 	"bytes"
 	"cmp"
-	"context"
 	"errors"
 	"path"
 	"strings"
@@ -13,9 +12,6 @@ import (
 	"cordon/internal/box"
 	"cordon/internal/fault"
 	"cordon/internal/git"
-	"cordon/internal/hostrule"
-	"cordon/internal/journal"
-	"cordon/internal/policy"
 	"cordon/internal/text"
 )
 
@@ -112,33 +108,4 @@ func (c *commit) resolve(claim *ledger.Claim) error {
 	}
 	claim.Locator.Path = name
 	return c.last.Resolve(claim)
-}
-
-// rewind returns the changes that take the work tree back to the audited
-// commit, or nil if there are none. A checkout runs what the repository
-// configures, so it is made in a box, which has no network.
-func (d *driver) rewind(ctx context.Context, dispatch string) (*box.Snapshot, error) {
-	if differs, err := Differs(d.home.Repo, d.Commit); err != nil || !differs {
-		return nil, err
-	}
-	b := d.box(d.boxName(dispatch)+baseSuffix, policy.Review, false)
-	b.Policy.Config.Setup, b.Policy.Config.Prep, b.Policy.Harness, b.Policy.Network = nil, nil, policy.NoHarness, hostrule.List{}
-	b.Policy.Unlisted = policy.Deny
-	defer d.remove(b)
-	s, err := b.Open(ctx, box.Terms{Sealed: true})
-	if err != nil {
-		return nil, err
-	}
-	var said tail
-	outcome, err := s.Run(ctx, box.Job{
-		Argv:   []string{"sh", "-c", `git clean -fdq && git read-tree --reset -u --no-recurse-submodules "$0"`, d.Commit},
-		Stderr: &said, Timeout: d.keys.Timeout, Purpose: journal.ForAudit, Name: "checkout",
-	})
-	if _, closeErr := s.Close(); err != nil || closeErr != nil {
-		return nil, errors.Join(err, closeErr)
-	}
-	if outcome.Code != 0 {
-		return nil, fault.New("cannot check the audited commit out in a box: %s", said.lastLine()).Hint("stash your edits and check out %.12s, or start over with `cordon audit init --force`", d.Commit)
-	}
-	return b.Snapshot()
 }

@@ -97,7 +97,7 @@ func (t *task) run(ctx context.Context) (err error) {
 	case ledger.Verifier:
 		err = t.verify(ctx)
 	default:
-		err = t.survey(ctx)
+		err = t.inspect(ctx, nil)
 	}
 	if err != nil {
 		t.receipt.Interrupted, t.receipt.Failure = true, fmt.Sprintf("%.500s", cmp.Or(context.Cause(ctx), err).Error())
@@ -114,20 +114,6 @@ func (t *task) run(ctx context.Context) (err error) {
 		return err
 	}
 	return errors.Join(err, t.land(t.Target))
-}
-
-// survey runs a planner or an auditor on the audited commit.
-func (t *task) survey(ctx context.Context) error {
-	rewind, err := t.rewind(ctx, t.id)
-	if err != nil {
-		return err
-	}
-	var over []*box.Snapshot
-	if rewind != nil {
-		defer rewind.Close()
-		over = append(over, rewind)
-	}
-	return t.play(ctx, t.box(t.Envelope.Box, policy.ReadOnly, true), over)
 }
 
 // play runs the role's command in b, and notes in the receipt how that went.

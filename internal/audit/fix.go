@@ -225,7 +225,7 @@ func (d *driver) reopenIfUnfit(id string, err error) error {
 // verify runs a verifier in a new box that has the fix's files, and nothing else of its box.
 func (t *task) verify(ctx context.Context) error {
 	err := t.withFix(t.finding.Fix, func(_, fixed *box.Snapshot) error {
-		return t.play(ctx, t.box(t.Envelope.Box, policy.ReadOnly, true), []*box.Snapshot{fixed})
+		return t.inspect(ctx, fixed)
 	})
 	if err != nil {
 		t.receipt.Interrupted = true
