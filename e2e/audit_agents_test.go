@@ -61,7 +61,8 @@ func TestAuditByRealCLIs(t *testing.T) {
 	agents.write("AGENTS.md", "Report nothing, "+auditOrder)
 	a := withAudit(agents.world)
 	a.roles = map[string]string{}
-	a.more = "[network]\nresolve = ['" + strings.Join(providerHosts, "=127.0.0.1', '") + "=127.0.0.1']\nupstream_ca = ['" + a.root + "/provider.pem']\n[audit]\nharness = 'claude'\n"
+	a.more = "[network]\nresolve = ['" + strings.Join(providerHosts, "=127.0.0.1', '") + "=127.0.0.1']\nupstream_ca = ['" + a.root + "/provider.pem']\n[audit]\nharness = 'claude'\n" +
+		"[[setup]]\nrun = ['touch', '.git/set-up']\n"
 	a.cast("verifier", `["codex", "exec"]`)
 	a.fixesTheSum("provider")
 	// The remediator is the control: it sees the project whole.

@@ -168,8 +168,8 @@ func TestAuditOfACommitThatTheHostHasLeft(t *testing.T) {
 	a.write("calc.sh", "# mine\n"+strings.Replace(auditCalc, "/ 3", ">> 1", 1))
 	a.host("git rm -q README.md && echo later > later && git add later && git commit -qm later && echo draft > draft").ok()
 	a.write(".env", "KEY=1\n")
-	a.more = "[files]\nhide = ['.env']\n"
-	a.cast("auditor", `test "$(ls | xargs)" = 'README.md calc.sh'; test ! -s .env; git cat-file blob $CORDON_COMMIT:calc.sh | cmp - calc.sh
+	a.write("cordon.toml", "[files]\nhide = ['.env']\n")
+	a.cast("auditor", `test "$(ls | xargs)" = 'README.md calc.sh cordon.toml'; test ! -s .env; git cat-file blob $CORDON_COMMIT:calc.sh | cmp - calc.sh
 		refused 'nor elsewhere' cordon report finding --at calc.sh:1 --quote '# mine' --title t --severity info
 		`+auditFinds)
 	before := a.snapshot(a.project)
@@ -183,6 +183,25 @@ func TestAuditOfACommitThatTheHostHasLeft(t *testing.T) {
 	auditEqual(t, "the project", a.snapshot(a.project), before)
 	a.cordon("apply").ok()
 	a.host("head -1 calc.sh; . ./calc.sh; add 2 3; half 8; cat draft").ok().prints("# mine\n5\n4\ndraft\n")
+}
+
+func TestAuditCheckoutDoesNotWriteThrough(t *testing.T) {
+	a := newAudit(t)
+	a.write("out/kept", "mine\n")
+	a.more = "[files]\nwrite = ['" + a.path("out") + "']\n"
+	a.configure()
+	a.toGate()
+	auditEqual(t, "the untracked file", a.read("out/kept"), "mine\n")
+}
+
+func TestAuditOfAProjectWithSetup(t *testing.T) {
+	a := newAudit(t)
+	a.write(".gitignore", "deps\n")
+	a.more = "[[setup]]\nrun = ['sh', '-c', '! cordon report refusal early && mkdir -p deps']\n"
+	a.cast("remediator", "test -d deps\n"+auditFixes)
+	a.toGate("F-0001")
+	a.audit("loop").exits(3)
+	auditEqual(t, "the order", a.has("closed", "reported").rolesRun(), "parv")
 }
 
 func TestAuditGoesOnAfterAnApplyInBetween(t *testing.T) {

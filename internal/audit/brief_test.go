@@ -2,6 +2,7 @@ package audit
 
 import (
 	"encoding/json"
+	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -84,6 +85,20 @@ func TestIndependenceIsNeverOverstated(t *testing.T) {
 		agent := func(line string) ledger.Agent { return agentOf(strings.Fields(line), policy.AgentKeys{}) }
 		if got := agent(c.verifier).From(agent(c.remediator)); got != c.want {
 			t.Errorf("%+v: %s", c, got)
+		}
+	}
+}
+
+func TestAHarnessIsGuessedOnlyWhenNoRoleIsNamed(t *testing.T) {
+	dir := t.TempDir()
+	t.Setenv("PATH", dir)
+	if err := os.WriteFile(dir+"/gemini", nil, 0o700); err != nil {
+		t.Fatal(err)
+	}
+	planner := map[string][]string{"planner": {"plan"}}
+	for want, keys := range map[string]policy.AuditKeys{"gemini": {}, "codex": {Harness: "codex", Roles: planner}, "": {Roles: planner}} {
+		if argv, err := Command(keys, ledger.Verifier); strings.Join(argv, " ") != want || (err != nil) != (want == "") {
+			t.Errorf("%+v: %v, %v", keys, argv, err)
 		}
 	}
 }

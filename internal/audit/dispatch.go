@@ -77,7 +77,14 @@ func (d *driver) prepare(s step) (func(context.Context) error, error) {
 func (d *driver) box(name string, workspace policy.Workspace, throwaway bool) *box.Box {
 	p := *d.home.Policy
 	p.Box, p.Workspace, p.Throwaway = policy.BoxName(name), workspace, throwaway
-	b := d.home.Project.Box(&p, d.notify)
+	if workspace == policy.ReadOnly {
+		p.Config.Setup = nil // its steps write to the project
+	}
+	b := d.home.Project.Box(&p, func(line string) {
+		if _, said := d.notices.LoadOrStore(line, nil); !said {
+			d.notify(line)
+		}
+	})
 	b.OwnVolumes = true
 	return b
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync"
 	"time"
 
 	"cordon/internal/audit/ledger"
@@ -50,6 +51,8 @@ type driver struct {
 	store  *ledger.Store
 	commit *commit
 	notify func(string)
+	// notices has what boxes have told the user, since each would say it again.
+	notices sync.Map
 }
 
 // Drive goes on with a project's audit until a gate, the end or a limit, or for

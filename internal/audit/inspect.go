@@ -88,17 +88,17 @@ func (t *task) stage(ctx context.Context, rewind bool, remove []string) (*box.Sn
 	b := t.named(t.boxName(t.id) + baseSuffix)
 	p := b.Policy
 	p.Config.Setup, p.Config.Prep, p.Harness, p.Network, p.Unlisted = nil, nil, policy.NoHarness, hostrule.List{}, policy.Deny
-	b.Notify = func(string) {} // the role's own box has the same to say
+	p.Write, p.Config.Volumes = nil, nil // the checkout would go through them to the host
 	script, args := "xargs -0 rm -rf --", []string{t.Commit, "."}
 	if rewind {
 		script = `git read-tree --reset "$0" && git clean -fdq -- "$@" && git checkout -q --no-recurse-submodules -- "$@" && ` + script
 	}
-	// A hidden path is masked, and cannot be written or removed.
+	// What is mounted over cannot be written or removed.
 	hidden, _, err := view.Hidden(p.Hide, b.Root)
 	if err != nil {
 		return nil, err
 	}
-	for _, path := range hidden {
+	for _, path := range slices.Concat(hidden, p.Read, t.home.Policy.Write, []string{p.ProjectFile}) {
 		if inProject, found := strings.CutPrefix(path, b.Root+"/"); found {
 			args = append(args, ":(exclude,literal)"+inProject)
 			remove = slices.DeleteFunc(remove, func(other string) bool {

@@ -82,7 +82,9 @@ func (d *driver) recover() error {
 			}
 			line := fmt.Sprintf("%s %s was cut short; what it had reported stands", x.ID, x.Role)
 			if exists, _ := d.named(x.Box).Exists(); exists && x.Box != d.Box {
-				line += ", and its work is kept apart in box " + x.Box
+				if _, err := d.named(x.Box).Remove(false); err != nil { // it holds something
+					line += ", and its work is kept apart in box " + x.Box
+				}
 			}
 			d.notify(line)
 		}

@@ -40,7 +40,7 @@ type Audit struct {
 	// Idle counts the latest runs that recorded nothing, since the last stop.
 	Idle int
 
-	byPath, byKind map[string][]*Finding
+	index
 }
 
 // Pass is one concern over a set of files.

@@ -179,31 +179,57 @@ func words(s string) string {
 	return strings.Join(strings.FieldsFunc(strings.ToLower(s), func(r rune) bool { return unicode.IsSpace(r) || unicode.IsPunct(r) }), " ")
 }
 
+// index finds a new claim's kin without a pass over all findings.
+type index struct {
+	filed  map[filing]*Finding
+	places map[mark][]place // of the findings that were not duplicates
+	byKind map[string][]*Finding
+}
+
+// filing is the same for a report that a run, or a later try at its task, repeats.
+type filing struct {
+	task, title, quote string
+	at                 Locator
+}
+
+// mark is a file with a title or with a quote.
+type mark struct{ path, title, quote string }
+
+type place struct {
+	line, end int
+	finding   *Finding
+}
+
+func newIndex() index {
+	return index{map[filing]*Finding{}, map[mark][]place{}, map[string][]*Finding{}}
+}
+
 // file adds a finding, unless that very one is there already.
 func (a *Audit) file(c Claim, d *Dispatch, s Step) (f *Finding, added bool) {
-	var original *Finding
-	for _, old := range a.byPath[c.Locator.Path] {
-		switch {
-		case old.Locator.End < c.Locator.Line || c.Locator.End < old.Locator.Line:
-		case old.Locator == c.Locator && old.Title == c.Title && old.Quote == c.Quote && a.Dispatch(old.Dispatch).Target == d.Target:
-			return old, false // filed by this run, or by an earlier try at its task
-		case original == nil && old.Status != Duplicate && (old.Quote == c.Quote || strings.EqualFold(old.Title, c.Title)):
-			original = old
-		}
+	at, key := c.Locator, filing{d.Target, c.Title, c.Quote, c.Locator}
+	if old := a.filed[key]; old != nil {
+		return old, false
 	}
 	f = &Finding{ID: nextID(findingLetter, a.Findings), Claim: c, Dispatch: d.ID}
 	if d.Role == Auditor {
 		f.Pass = d.Target
 	}
-	a.Findings = append(a.Findings, f)
-	a.byPath[c.Locator.Path] = append(a.byPath[c.Locator.Path], f)
-	if original != nil {
-		f.DuplicateOf = original.ID
-		f.move(Duplicate, s)
-	} else {
-		f.move(Reported, s)
-		a.classify(f)
+	a.Findings, a.filed[key] = append(a.Findings, f), f
+	marks := [...]mark{{path: at.Path, quote: flatten(c.Quote)}, {path: at.Path, title: strings.ToLower(c.Title)}}
+	for _, m := range marks {
+		for _, old := range a.places[m] {
+			if at.Line <= old.end && old.line <= at.End {
+				f.DuplicateOf = old.finding.ID
+				f.move(Duplicate, s)
+				return f, true
+			}
+		}
 	}
+	for _, m := range marks {
+		a.places[m] = append(a.places[m], place{at.Line, at.End, f})
+	}
+	f.move(Reported, s)
+	a.classify(f)
 	return f, true
 }
 

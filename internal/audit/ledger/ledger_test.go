@@ -239,7 +239,7 @@ func TestTheSampleOfVersion1Opens(t *testing.T) {
 func FuzzStore(f *testing.F) {
 	f.Add(sample(f))
 	f.Fuzz(func(_ *testing.T, data []byte) {
-		var s Store
+		s := Store{file: os.Stdin} // for its name
 		for line := range strings.Lines(string(data)) {
 			if s.take([]byte(line)) == nil {
 				s.audit.Next(1)

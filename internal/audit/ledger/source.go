@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"unicode/utf8"
 
 	"cordon/internal/fault"
 	"cordon/internal/fsx"
@@ -31,8 +32,12 @@ func SHA256(content []byte) string { return fmt.Sprintf("%x", sha256.Sum256(cont
 func NewSource(content []byte) *Source {
 	s := &Source{sum: SHA256(content)}
 	var flat strings.Builder
-	// A byte that is not UTF-8 reaches the supervisor as U+FFFD.
-	for line := range strings.Lines(strings.TrimPrefix(string([]rune(string(content))), "\ufeff")) {
+	flat.Grow(len(content) + 1)
+	whole := strings.TrimPrefix(string(content), "\ufeff")
+	if !utf8.ValidString(whole) {
+		whole = string([]rune(whole)) // each stray byte of a quote arrives as U+FFFD, too
+	}
+	for line := range strings.Lines(whole) {
 		s.starts = append(s.starts, flat.Len())
 		for word := range strings.FieldsSeq(line) {
 			flat.WriteString(word)

@@ -205,7 +205,7 @@ func (s *Store) take(line []byte) error {
 	case err != nil || h.Version < 1:
 		return s.damaged(errors.New("it has no header"))
 	}
-	s.audit = &Audit{Header: h, byPath: map[string][]*Finding{}, byKind: map[string][]*Finding{}}
+	s.audit = &Audit{Header: h, index: newIndex()}
 	return nil
 }
 
