@@ -36,7 +36,7 @@ func (s *Server) discard(r *http.Request, c choiceJSON) (outcome, error) {
 func (s *Server) settle(r *http.Request, c choiceJSON, verb string, flags ...string) (outcome, error) {
 	switch {
 	case c.Digest == "":
-		return outcome{}, fault.Usage("%s needs the digest of the diff that was shown", verb).Hint("a box has none while a run goes on, unless it is warm")
+		return outcome{}, fault.Usage("%s needs the digest of the diff that was shown", verb).Hint("a diff has none if its changes moved while it was made; ask for it again")
 	case c.Paths != nil && len(c.Paths) == 0:
 		return outcome{}, fault.Usage("paths is empty").Hint("leave it out to %s all", verb)
 	}

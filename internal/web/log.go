@@ -37,6 +37,8 @@ type recordJSON struct {
 	Summary string    `json:"summary"`
 	Text    string    `json:"text,omitempty"`
 	Denied  bool      `json:"denied,omitempty"`
+
+	plumbing bool
 }
 
 type logJSON struct {
@@ -51,7 +53,7 @@ type logJSON struct {
 type logQuery struct {
 	after, before, limit int64
 	types                []string
-	denied               bool
+	denied, brief        bool
 	text                 string
 }
 
@@ -59,6 +61,7 @@ func parseLogQuery(raw string) (logQuery, error) {
 	q := logQuery{before: math.MaxInt64, limit: 200}
 	values, err := url.ParseQuery(raw)
 	numbers := map[string]*int64{"after": &q.after, "before": &q.before, "limit": &q.limit}
+	switches := map[string]*bool{"denied": &q.denied, "brief": &q.brief}
 	if err != nil {
 		return q, fault.Usage("cannot read the query: %w", err)
 	}
@@ -70,14 +73,14 @@ func parseLogQuery(raw string) (logQuery, error) {
 			}
 		case name == "type":
 			q.types = strings.FieldsFunc(strings.ToLower(value), func(r rune) bool { return r == ',' || r == ' ' })
-		case name == "denied":
-			if q.denied, err = strconv.ParseBool(value); err != nil {
-				return q, fault.Usage("denied takes true or false")
+		case switches[name] != nil:
+			if *switches[name], err = strconv.ParseBool(value); err != nil {
+				return q, fault.Usage("%s takes true or false", name)
 			}
 		case name == "text":
 			q.text = strings.ToLower(value)
 		default:
-			return q, fault.Usage("the log has no parameter %.100q", name).Hint("it takes after, before, limit, type, denied and text")
+			return q, fault.Usage("the log has no parameter %.100q", name).Hint("it takes after, before, limit, type, denied, brief and text")
 		}
 	}
 	if q.limit < 1 || q.limit > mostRecords {
@@ -88,7 +91,7 @@ func parseLogQuery(raw string) (logQuery, error) {
 
 func (q logQuery) passes(r *recordJSON) bool {
 	holds := func(s string) bool { return strings.Contains(strings.ToLower(s), q.text) }
-	return r.Seq < q.before && (r.Denied || !q.denied) && (len(q.types) == 0 || slices.Contains(q.types, r.Type)) &&
+	return r.Seq < q.before && (r.Denied || !q.denied && (!q.brief || !r.plumbing)) && (len(q.types) == 0 || slices.Contains(q.types, r.Type)) &&
 		(q.text == "" || holds(r.Summary) || holds(r.Text))
 }
 
@@ -113,7 +116,7 @@ type timelines struct {
 func (t *timelines) of(dir string) *heldLog {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	l := &heldLog{dir: dir, follower: journal.Follower{Dir: dir}, room: maxHeld}
+	l := &heldLog{dir: dir, follower: journal.Follower{Dir: dir}, room: maxHeld, toolRuns: map[string]bool{}}
 	if i := slices.IndexFunc(t.held, func(l *heldLog) bool { return l.dir == dir }); i >= 0 {
 		l = t.held[i]
 		t.held = slices.Delete(t.held, i, i+1)
@@ -133,6 +136,7 @@ type heldLog struct {
 	follower journal.Follower
 	records  []recordJSON
 	size     int
+	toolRuns map[string]bool // those under way, and whether each has started its program
 }
 
 func (l *heldLog) read(q logQuery) logJSON {
@@ -165,6 +169,7 @@ func (l *heldLog) add(r journal.Record) bool {
 	record := recordJSON{
 		Seq: r.Seq, Time: r.Time, Run: text.Escape(r.Run), Type: text.Escape(r.Event.Type()), Denied: timeline.Denied(r),
 		Summary: text.Escape(clip(timeline.Summary(r), maxSummary)), Text: text.EscapeLines(clip(messageOf(r.Event), maxMessage)),
+		plumbing: l.isPlumbing(r),
 	}
 	l.records, l.size = append(l.records, record), l.size+record.size()
 	for l.size > l.room && len(l.records) > 1 {
@@ -172,6 +177,30 @@ func (l *heldLog) add(r journal.Record) bool {
 		l.records[0], l.records = recordJSON{}, l.records[1:]
 	}
 	return true
+}
+
+// isPlumbing reports whether r only says how an agent's tool was carried out. The
+// tool and result records say what the call was, and what came of it.
+func (l *heldLog) isPlumbing(r journal.Record) bool {
+	begun, ofTool := l.toolRuns[r.Run]
+	switch e := r.Event.(type) {
+	case journal.Call:
+		return true
+	case journal.Start:
+		if e.Purpose == "tool" {
+			l.toolRuns[r.Run] = false
+			return true
+		}
+	case journal.Exec:
+		if ofTool && !begun {
+			l.toolRuns[r.Run] = true
+			return true
+		}
+	case journal.Exit:
+		delete(l.toolRuns, r.Run)
+		return ofTool
+	}
+	return false
 }
 
 func (r recordJSON) size() int {

@@ -3,7 +3,9 @@ import { action, button, el, fill, say } from "./dom.js";
 
 function promptField(properties) {
   const field = el("textarea", { ariaLabel: "Prompt", ...properties });
-  field.onkeydown = event => event.key === "Enter" && (event.ctrlKey || event.metaKey) && field.form.requestSubmit();
+  field.addEventListener("keydown", event => {
+    if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) field.form.requestSubmit();
+  });
   return field;
 }
 

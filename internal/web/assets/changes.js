@@ -11,7 +11,7 @@ function patch(text) {
 }
 
 function file(c, open, settle) {
-  const remarks = [c.held && `held: ${c.reason}`, c.conflict && `conflict: ${c.conflict}`, c.merges && "merges with the host's edit",
+  const remarks = [c.merges && "merges with the host's edit",
     c.path_base64 && "its name is not UTF-8, so it cannot be chosen here", ...(c.warnings ?? [])].filter(Boolean);
   const body = el("div");
   const draw = () => body.firstChild || fill(body, patch(c.patch ?? ""));
@@ -50,7 +50,7 @@ export function changesView(box, refresh) {
       const done = await api("POST", `boxes/${box.id}/${verb}`, { digest: diff.digest, paths });
       await refresh();
       await load();
-      say(done.notes);
+      say(verb === "apply" ? done.notes : `discarded; to take that back: cordon undo -b ${box.name}\n${done.notes}`);
       byId("view").focus();
     });
     const work = gitWork(diff);
@@ -58,7 +58,7 @@ export function changesView(box, refresh) {
     const held = diff.changes.filter(c => c.held).length;
     fill(bar, el("b", {}, count(diff.changes.length, "change")),
       any && diff.digest && el("code.dim", { title: diff.digest }, "digest " + diff.digest.slice(0, 12)), stale,
-      el("span.total.dim", {}, held > 0 && `${count(held, "held path")} can only be applied one by one`), button("Reload", load),
+      el("span.total.dim", {}, held > 0 && `Apply all leaves ${count(held, "held path")} pending`), button("Reload", load),
       any && settle && [button("Discard all", () => settle("discard")), button("Apply all", () => settle("apply"), "primary")]);
     fill(files, notes && el("p.notice", {}, notes), work, !any && el("p.empty", {}, "Nothing is pending in this box."));
     let lines = 0;

@@ -6,11 +6,12 @@ import { action, button, clock, count, el, fill } from "./dom.js";
 const windowSize = 300;
 
 const filters = {
-  All: {},
+  Brief: { brief: true },
   Commands: { type: "start,exec,exit,tool,hook,check" },
   Hosts: { type: "network,secret,allow" },
   Agent: { type: "agent,prompt,reply,result,plan,retry,compact,stop" },
   Refused: { denied: true },
+  All: {},
 };
 
 function row(r) {
@@ -24,7 +25,7 @@ function row(r) {
 }
 
 export function timelineView(box, refresh) {
-  let filter = "All";
+  let filter = "Brief";
   let pages = []; // where each earlier window ends; empty while following
   let last = 0; // the log's last record, as of the rows shown
   let generation = 0; // an answer to an older choice is dropped
@@ -32,6 +33,18 @@ export function timelineView(box, refresh) {
   let loading = 0;
 
   const list = el("ol.log", { tabIndex: 0, ariaLabel: "Timeline" });
+  // The end stays in sight, also when a question takes some of the room, until the reader scrolls up.
+  let pinned = true;
+  let top = 0;
+  list.onscroll = () => {
+    pinned = list.scrollHeight - list.scrollTop - list.clientHeight < 8 || (pinned && list.scrollTop >= top);
+    top = list.scrollTop;
+  };
+  function pin() {
+    list.scrollTop = list.scrollHeight;
+    [pinned, top] = [true, list.scrollTop];
+  }
+  new ResizeObserver(() => pinned && pin()).observe(list);
   const total = el("span.dim.total");
   const search = el("input", { type: "search", placeholder: "Search", ariaLabel: "Search the log", oninput: () => action(() => turnTo([]))() });
   const earlier = button("Earlier", () => more && turnTo([...pages, list.firstChild.value]));
@@ -56,7 +69,7 @@ export function timelineView(box, refresh) {
     const log = await api("GET", `boxes/${box.id}/log?${query}`).finally(() => loading--);
     if (mine !== generation) return;
     if (log.last < last) return turnTo([]); // it is another log now
-    const atEnd = !last || list.scrollHeight - list.scrollTop - list.clientHeight < 40;
+    const atEnd = !last || pinned;
     if (last && !atEnd && list.children.length + log.records.length > 2 * windowSize) {
       pages = [last + 1]; // the reader stays where they are
     } else {
@@ -66,7 +79,7 @@ export function timelineView(box, refresh) {
       }
       list.append(...log.records.map(row));
       for (; atEnd && list.children.length > windowSize; more = true) list.firstChild.remove();
-      if (atEnd) list.scrollTop = list.scrollHeight;
+      if (atEnd) pin();
       last = log.last;
     }
     fill(total, log.problem ?? count(log.last, "record") + (log.first > 1 ? `; those before ${log.first} are only in cordon log` : ""));
