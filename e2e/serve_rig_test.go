@@ -23,8 +23,9 @@ import (
 type webServer struct {
 	w                   *world
 	origin, socket      string
-	address             string // what is dialled
-	token, notes, first string // first is the code that was traded for the token
+	address             string   // what is dialled
+	token, notes, first string   // first is the code that was traded for the token
+	seen                []string // the digests of questions
 }
 
 func (w *world) webServer(flags ...string) *webServer {
@@ -118,7 +119,7 @@ func (s *webServer) digest(b webBox) string {
 	return diff.Result.Digest
 }
 
-// question waits for one about the subject, and returns its digest.
+// question waits for a new one about the subject, and returns its digest.
 func (s *webServer) question(subject string) (digest string) {
 	s.w.t.Helper()
 	eventually(s.w.t, "a question about "+subject, func() bool {
@@ -127,12 +128,13 @@ func (s *webServer) question(subject string) (digest string) {
 		}
 		s.get("/v1/questions").exits(200).decode(&list)
 		for _, q := range list.Questions {
-			if strings.Contains(q.Subject, subject) {
+			if strings.Contains(q.Subject, subject) && !slices.Contains(s.seen, q.Digest) {
 				digest = q.Digest
 			}
 		}
 		return digest != ""
 	})
+	s.seen = append(s.seen, digest)
 	return digest
 }
 

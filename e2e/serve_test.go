@@ -205,6 +205,9 @@ func TestServeAnswersOnlyTheQuestionThatWasShown(t *testing.T) {
 	s := w.webServer()
 	w.box("touch unwatched || true").ok().says("nobody to ask")
 	s.get("/v1/questions").exits(200)
+	suspended := w.start("echo ready; read x", "-b", "suspended")
+	must(t, suspended.cmd.Process.Signal(syscall.SIGSTOP))
+	eventually(t, "word of the suspended run", func() bool { return strings.Contains(s.get("/v1/questions").stdout, "may be suspended") })
 	run := w.start("echo ready; touch one || true; touch two; ls")
 	b, one := s.box("default"), s.question("touch one")
 	s.post(b.at("answer"), `{"digest": %q, "allowed": true}`, one[:12]).exits(409)
@@ -214,6 +217,8 @@ func TestServeAnswersOnlyTheQuestionThatWasShown(t *testing.T) {
 	s.post(b.at("answer"), `{"digest": %q, "allowed": true}`, one).exits(409)
 	s.post(b.at("answer"), `{"digest": %q, "allowed": true, "scope": "run"}`, two).exits(200)
 	run.wait().ok().prints("two\n")
+	must(t, suspended.cmd.Process.Signal(syscall.SIGCONT))
+	suspended.finish().ok()
 }
 
 func TestServeTriagesTheAuditThatWasShown(t *testing.T) {

@@ -1,6 +1,7 @@
 package web
 
 import (
+	"errors"
 	"io"
 	"net/http"
 	"slices"
@@ -36,15 +37,20 @@ type answerJSON struct {
 
 func (s *Server) listQuestions(*http.Request) (questionsJSON, error) {
 	out := questionsJSON{Questions: []questionJSON{}}
-	for _, b := range s.boxes() {
-		waiting, err := control.List(b.Path)
-		if err == nil && b.Root != "" {
-			err = s.audience.attend(b)
+	boxes := s.boxes()
+	asked := make([]*inquiry, len(boxes))
+	for i, b := range boxes {
+		asked[i] = s.inquiries.ask(b.Path)
+	}
+	for i, b := range boxes {
+		waiting, err := asked[i].wait()
+		if b.Root != "" {
+			err = errors.Join(err, s.audience.attend(b))
 		}
 		if err != nil {
 			out.Problems = append(out.Problems, "box "+boxID(b)+": "+err.Error())
 		}
-		for _, q := range waiting.Questions {
+		for _, q := range waiting {
 			out.Questions = append(out.Questions, questionJSON{boxID(b), q.Digest, q.Action, q.Subject, q.Reason, q.Asked, q.Expires})
 		}
 	}
@@ -64,6 +70,58 @@ func (s *Server) answerQuestion(r *http.Request, in answerJSON) (none struct{}, 
 		return none, err
 	}
 	return none, control.Answer(b.Path, in.Digest, *in.Allowed, in.Scope)
+}
+
+// inquiries has the latest inquiry to each box. A run that is suspended does not
+// answer, and must not hold up the page or the other boxes' questions.
+type inquiries struct {
+	mu     sync.Mutex
+	latest map[string]*inquiry
+}
+
+type inquiry struct {
+	late        time.Time
+	done        chan struct{}
+	before, now []approve.Pending
+	err         error
+}
+
+func (q *inquiries) ask(dir string) *inquiry {
+	const patience = 2 * time.Second
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	next := &inquiry{late: time.Now().Add(patience), done: make(chan struct{})}
+	if last := q.latest[dir]; last != nil {
+		select {
+		case <-last.done:
+			next.before = last.now
+		default:
+			return last
+		}
+	} else if q.latest == nil {
+		q.latest = map[string]*inquiry{}
+	}
+	q.latest[dir] = next
+	go func() {
+		defer close(next.done)
+		waiting, err := control.List(dir)
+		next.now, next.err = waiting.Questions, err
+	}()
+	return next
+}
+
+// wait makes do with the answer before, once this one is late.
+func (q *inquiry) wait() ([]approve.Pending, error) {
+	select {
+	case <-q.done:
+	case <-time.After(time.Until(q.late)):
+	}
+	select {
+	case <-q.done:
+		return q.now, q.err
+	default:
+		return q.before, errors.New("a run does not answer; it may be suspended")
+	}
 }
 
 // lingering is how long a look at the questions counts as listening for them.

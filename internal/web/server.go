@@ -53,6 +53,7 @@ type Server struct {
 	door      door
 	counts    counts
 	timelines timelines
+	inquiries inquiries
 	audience  audience
 	agents    agents
 }
