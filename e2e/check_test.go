@@ -180,17 +180,44 @@ func TestCheckNoticesAHostEditWhileItRuns(t *testing.T) {
 	w := inWorld(t) // and no git
 	w.write("answer", "41\n")
 	w.box(checkFix).ok()
-	// The file is gone again by the end, so the base looks as it did.
-	cmd := w.command("sh", "-c", `cordon check -v --read ~/gate -- sh -c 'echo ready; until [ -e ~/gate/open ]; do sleep 0.02; done' 2>&1`)
 	w.mkdir(w.home + "/gate")
-	running := w.startCommand(cmd)
-	w.host("echo > passing; rm passing; echo > ~/gate/open").ok()
-	running.wait().exits(1).shows("changed on the host while it ran")
+	// The first run of the command passes, and each later one does as then does.
+	during := func(edit, then string) result {
+		w.host("rm -f ~/gate/*").ok()
+		running := w.startCommand(w.command("sh", "-c", `cordon check -v --read ~/gate -- sh -c "$0" 2>&1`,
+			`[ ! -e ~/gate/open ] || exec `+then+`; echo ready; until [ -e ~/gate/open ]; do sleep 0.02; done`))
+		w.host(edit + "; echo > ~/gate/open").ok()
+		return running.wait()
+	}
+	during("touch answer", "true").ok().shows("again, since answer was written")
+	// The base looks as it did, but the first run may have owed its pass to the file.
+	during("echo > passing; rm passing", "false").exits(1).shows("again, since", "status 1")
 	w.checkRefusesApply("has the verdict fail", "--verified")
 	w.checkGives("pass", "--", "grep", "-q", "42", "answer")
 	w.checkStands(true, "fresh")
 	w.write("other", "")
 	w.checkStands(false, "stale")
+	during("echo edit > other", "true").exits(1).shows("changed on the host while it ran, last at other")
+}
+
+func TestCheckOutlastsWhatIsNoEdit(t *testing.T) {
+	w := inWorld(t)
+	w.write("kept~", "")
+	w.checkProject("")
+	w.box(checkFix).ok()
+	w.host("cordon check --json > out.json 2> tests/err").ok()
+	w.checkStands(true, "fresh")
+	// Each of the pipeline's programs has started by the time that cordon does.
+	w.host(`{ until [ -s tee.log -a -s cat.log ]; do echo; sleep 0.02; done; cordon check 2>&1; } | tee tee.log | cat > cat.log`).ok()
+	w.host("touch answer; echo > .answer.swp; cp answer ~/a; echo > answer; cp ~/a answer; rm out.json").ok()
+	w.checkStands(true, "fresh")
+	// What git tracks always counts.
+	for _, edit := range []string{"echo > kept~", "cordon check >> .gitignore"} {
+		w.host(edit).ok()
+		w.checkStands(false, "stale")
+		w.host("git checkout -q .").ok()
+	}
+	w.host("cordon apply --verified > apply.log").ok()
 }
 
 func TestCheckBelievesOnlyTheSealedLog(t *testing.T) {

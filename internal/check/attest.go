@@ -16,10 +16,11 @@ func Attest(b *box.Box, c Contract, changes string, ask func() (holds bool, err 
 	if err := Validate([]Contract{c}); err != nil {
 		return Result{}, err
 	}
-	if _, err := prepare(b); err != nil {
+	history, err := prepare(b)
+	if err != nil {
 		return Result{}, err
 	}
-	base, err := settledBase(b.Project)
+	base, err := readBase(b.Project, history)
 	if err != nil {
 		return Result{}, err
 	}

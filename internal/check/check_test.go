@@ -4,15 +4,11 @@ import (
 	"bytes"
 	"encoding/json"
 	"math/rand/v2"
-	"os"
-	"path/filepath"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 	"testing"
 
-	"cordon/internal/box"
 	"cordon/internal/journal"
 	"cordon/internal/policy"
 )
@@ -172,24 +168,6 @@ func TestEmptiedTestsAreHollow(t *testing.T) {
 		r := Result{Check: journal.Check{Verdict: journal.Pass, Tests: journal.Tests{Passed: 2}}}
 		if (survey{emptied: emptied}).weigh(command("pytest"), &r); r.Verdict != want {
 			t.Errorf("%d of 2 emptied: %s", emptied, r.Verdict)
-		}
-	}
-}
-
-func BenchmarkBase(b *testing.B) {
-	p := &box.Project{Root: b.TempDir()}
-	for i := range 10_000 {
-		dir := filepath.Join(p.Root, strconv.Itoa(i/10))
-		if err := os.MkdirAll(dir, 0o700); err != nil {
-			b.Fatal(err)
-		}
-		if err := os.WriteFile(filepath.Join(dir, strconv.Itoa(i)), nil, 0o600); err != nil {
-			b.Fatal(err)
-		}
-	}
-	for b.Loop() {
-		if _, err := Base(p); err != nil {
-			b.Fatal(err)
 		}
 	}
 }

@@ -92,7 +92,7 @@ func Run(ctx context.Context, request Request) (results []Result, err error) {
 	if r.earlier, err = prepare(r.Box); err != nil {
 		return nil, err
 	}
-	if r.base, err = settledBase(r.Box.Project); err != nil {
+	if r.base, err = settledBase(r.Box.Project, r.earlier); err != nil {
 		return nil, err
 	}
 	for _, c := range r.Contracts {
@@ -115,7 +115,7 @@ func (r *checking) note(format string, args ...any) {
 
 // blank returns a result that has no verdict yet.
 func (r *checking) blank(c Contract) journal.Check {
-	return journal.Check{Name: c.Name, Contract: c.Digest(), Base: r.base.digest, AdHoc: c.AdHoc, Manual: c.Manual}
+	return journal.Check{Name: c.Name, Contract: c.Digest(), Base: r.base.digest, Outputs: r.base.outputs, AdHoc: c.AdHoc, Manual: c.Manual}
 }
 
 func (r *checking) check(ctx context.Context, c Contract) (Result, error) {
@@ -129,41 +129,15 @@ func (r *checking) check(ctx context.Context, c Contract) (Result, error) {
 		result.conclude(journal.Fail, "the change brings in %.200s, which the host's project ignores; discard that, or first edit the .gitignore on the host", path)
 		return result, r.Box.Record("", result.Check)
 	}
-	r.note("check %s: %.200s", c.Name, text.Shell(c.Run...))
-	t, err := r.try(ctx, c, r.Over, r.Output)
+	result, compared, err := r.attempt(ctx, c)
+	if err == nil && result.Moved && result.Base == r.base.digest {
+		// A touch, or a swap file that came, cannot be told from an edit that was taken back.
+		r.note("check %s: again, since %s was written on the host meanwhile", c.Name, text.Shell(r.base.last))
+		result, compared, err = r.attempt(ctx, c)
+	}
 	if err != nil {
 		return Result{}, err
 	}
-	result := t.Result
-	result.Changes, result.RedFirst = Changes(r.Over...), r.RedFirst
-	if len(r.Over) == 1 && r.Over[0].FilesDigest != result.Changes {
-		result.Files = r.Over[0].FilesDigest
-	}
-	r.change.weigh(c, &result)
-	var compared []Result
-	if result.Verdict == journal.Pass && r.change.paths > 0 {
-		if compared, err = r.compare(ctx, c, &result); err != nil {
-			return Result{}, err
-		}
-	}
-	now, err := settledBase(r.Box.Project)
-	if err != nil {
-		return Result{}, err
-	}
-	if now.stamp != r.base.stamp {
-		moved := fmt.Sprintf("the project changed on the host while it ran, last at %.200s", text.Shell(now.last))
-		if compared = nil; result.Verdict == journal.Pass {
-			result.Moved = true
-			result.conclude(journal.Fail, "%s; run it again", moved)
-		} else {
-			result.warn("%s", moved)
-		}
-		// No later run may take this for what that base gives.
-		if result.Changes == "" {
-			result.Base = r.base.stamp
-		}
-	}
-	r.base = now
 	for _, one := range append(compared, result) {
 		if err := r.Box.Record(one.Run, one.Check); err != nil {
 			return Result{}, err
@@ -171,6 +145,43 @@ func (r *checking) check(ctx context.Context, c Contract) (Result, error) {
 		r.earlier = append(r.earlier, Logged{Check: one.Check})
 	}
 	return result, nil
+}
+
+// attempt gives a contract's result, and those of the runs that it was compared with.
+// It leaves r.base as the project is afterwards.
+func (r *checking) attempt(ctx context.Context, c Contract) (result Result, compared []Result, err error) {
+	r.note("check %s: %.200s", c.Name, text.Shell(c.Run...))
+	t, err := r.try(ctx, c, r.Over, r.Output)
+	if err != nil {
+		return Result{}, nil, err
+	}
+	result = t.Result
+	result.Changes, result.RedFirst = Changes(r.Over...), r.RedFirst
+	if len(r.Over) == 1 && r.Over[0].FilesDigest != result.Changes {
+		result.Files = r.Over[0].FilesDigest
+	}
+	r.change.weigh(c, &result)
+	if result.Verdict == journal.Pass && r.change.paths > 0 {
+		if compared, err = r.compare(ctx, c, &result); err != nil {
+			return Result{}, nil, err
+		}
+	}
+	was := r.base
+	if r.base, err = settledBase(r.Box.Project, r.earlier); err != nil || r.base.stamp == was.stamp {
+		return result, compared, err
+	}
+	moved := fmt.Sprintf("the project changed on the host while it ran, last at %.200s", text.Shell(r.base.last))
+	if result.Verdict == journal.Pass {
+		result.Moved = true
+		result.conclude(journal.Fail, "%s; run it again", moved)
+	} else {
+		result.warn("%s", moved)
+	}
+	// No later run may take this for what that base gives.
+	if result.Changes == "" {
+		result.Base = was.stamp
+	}
+	return result, nil, nil
 }
 
 // attested returns what a person has said of this very change.

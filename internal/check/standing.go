@@ -89,6 +89,7 @@ type Entry struct {
 
 // Standing is where a change set stands with its checks.
 type Standing struct {
+	// Base is empty if no result is of these changes.
 	Base, Changes string
 	Checks        []Entry
 }
@@ -98,10 +99,11 @@ type Standing struct {
 // latest fresh one of each name.
 func Stand(b *box.Box, contracts []Contract, changes string) (s Standing, err error) {
 	history, err := History(b)
-	// After an apply no result is of what the box holds, whatever the base is.
-	moot := changes == noChanges() && !slices.ContainsFunc(history, func(r Logged) bool { return r.Changes == changes })
-	if s.Changes = changes; err == nil && len(history) > 0 && !moot {
-		s.Base, err = Base(b.Project)
+	// Results of other changes are stale whatever the base is.
+	if s.Changes = changes; err == nil && slices.ContainsFunc(history, func(r Logged) bool { return r.Changes == changes }) {
+		var now base
+		now, err = readBase(b.Project, history)
+		s.Base = now.digest
 	}
 	if err != nil {
 		return s, err

@@ -49,6 +49,8 @@ type Check struct {
 	// Files is the digest that an Apply of all of those changes has, if that is
 	// another: unlike Changes, it leaves out the box's commits.
 	Files string `json:"files,omitempty"`
+	// Outputs are the files that Base leaves out, since cordon's own output went to them.
+	Outputs []string `json:"outputs,omitempty"`
 	// TestsOnly says that it ran on the base with only the test files of a change.
 	TestsOnly bool `json:"tests_only,omitempty"`
 	// RedFirst says that it also had to fail without the change.
