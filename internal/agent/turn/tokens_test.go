@@ -1,6 +1,7 @@
 package turn
 
 import (
+	"os"
 	"reflect"
 	"strings"
 	"testing"
@@ -28,6 +29,33 @@ func TestMeter(t *testing.T) {
 	} {
 		if got := counted(output, 7); !reflect.DeepEqual(got, want) {
 			t.Errorf("%.80s: got %v, want %v", output, got, want)
+		}
+	}
+}
+
+// Each file is what that CLI printed for two replies of a mock model, which counted
+// 1200 tokens in and 50 out for each, cached and reasoning ones included.
+func TestMeterOnRealOutput(t *testing.T) {
+	want := &Tokens{2400, 100}
+	for _, cli := range []string{"claude", "codex", "gemini", "opencode"} {
+		data, err := os.ReadFile("testdata/" + cli + ".jsonl")
+		if err != nil {
+			t.Fatal(err)
+		}
+		output := string(data)
+		if got := counted(output, 100); !reflect.DeepEqual(got, want) {
+			t.Errorf("%s: got %v", cli, got)
+		}
+		if cli != "claude" {
+			continue
+		}
+		lines := strings.SplitAfter(output, "\n")
+		if got := counted(lines[0]+strings.Join(lines[:3], ""), 100); !reflect.DeepEqual(got, want) {
+			t.Errorf("cut short, with a message of two blocks: got %v", got)
+		}
+		withSubagent := strings.Replace(output, `"modelUsage":{`, `"modelUsage":{"small":{"inputTokens":5,"outputTokens":1},`, 1)
+		if got := counted(withSubagent, 100); !reflect.DeepEqual(got, &Tokens{2405, 101}) {
+			t.Errorf("with a subagent: got %v", got)
 		}
 	}
 }
