@@ -71,9 +71,11 @@ func TestWorkEffectsNeedAPerson(t *testing.T) {
 	shop := newWorkShop(w, nil)
 	script := workFix + "curl -s " + shop.url + "; curl -s -d amount=5 " + shop.url + "/pay; curl -s --noproxy '*' -X DELETE " + shop.url + "/db"
 
-	w.box(script, append(shop.flags, "--rm")...).ok()
+	// A run that does not ask for the gate keeps its own TLS to the server.
+	script = strings.Replace(script, "curl -s", "curl -sv", 1)
+	w.box(script, append(shop.flags, "--rm")...).ok().says("issuer: O=Acme Co")
 	shop.want(t, "GET, POST amount=5, DELETE")
-	w.work(script, append(shop.flags, "-b", "alone")...).ok().says("nobody to ask")
+	w.work(script, append(shop.flags, "-b", "alone")...).ok().says("issuer: CN=cordon run", "approvals.unasked", "nobody to ask")
 	shop.want(t, "GET")
 
 	// A check runs the agent's code, so it is held too.

@@ -87,7 +87,7 @@ func (g *Gateway) askConnection(box *boxConn, place string) error {
 	defer context.AfterFunc(box.cut, cancel)()
 	defer box.watch(cancel)()
 	if allowed, why := g.gate.Ask(ctx, "one connection to "+place, "cordon cannot read this connection, so a yes allows all that is sent on it"); !allowed {
-		return errors.New("a connection that cannot be read may have an effect: " + why)
+		return errors.New("a connection that cannot be read may have an effect, and is not in approvals.unasked: " + why)
 	}
 	return nil
 }
@@ -117,7 +117,7 @@ func (g *Gateway) holdRequest(r *http.Request, box *boxConn, to *origin) (releas
 	}
 	if !allowed {
 		body.release()
-		return nil, g.refusef(t, "a %.16s request may have an effect: %s", r.Method, why)
+		return nil, g.refusef(t, "a %.16s request may have an effect, and is not in approvals.unasked: %s", r.Method, why)
 	}
 	return body.release, nil
 }
