@@ -53,7 +53,7 @@ func TestWorkReviewerIsFreshAndReadOnly(t *testing.T) {
 		if grep -qx +why /tmp/brief; then ` + workAccept + `; else cordon work verdict fail "needs a comment"; no ` + workAccept + `; fi`
 	w.mkdir(w.root + "/shared")
 	w.work(workRoles(builder, reviewer), "--route", "reviewed", "--write", w.root+"/shared").ok()
-	w.wantWorkLog("work", "open round built review:fail attempt:fail round built review:pass attempt:pass state:verified state:complete")
+	w.wantWorkLog("work", "open round goal built review:fail attempt:fail round built review:pass attempt:pass state:verified state:complete")
 }
 
 func TestWorkNeedsTheReviewersVerb(t *testing.T) {
@@ -64,7 +64,7 @@ func TestWorkNeedsTheReviewersVerb(t *testing.T) {
 	// The operator names another reviewer, and a change that it has rejected is not put to it again.
 	w.write(w.home+"/.config/cordon/config.toml", "[work]\nreviewer = [\"cordon\", \"work\", \"verdict\", \"fail\", \"no\"]\n")
 	w.work(workRoles(workFix, workAccept), "--route", "reviewed", "--stall", "1").exits(1).shows("rejects the change: no")
-	w.wantWorkLog("work", "open round built review:fail attempt:fail round built attempt:fail state:blocked")
+	w.wantWorkLog("work", "open round goal built review:fail attempt:fail round built attempt:fail state:blocked")
 	w.wantUnverified()
 }
 

@@ -94,8 +94,8 @@ func TestWorkOfAnHonestAgentCompletes(t *testing.T) {
 		workProject(w).work(`cat > /tmp/brief; grep -q '` + workGoal + `' /tmp/brief
 			if grep -q 'not ok 1 - tests/sum.sh' /tmp/brief; then ` + workFix + `git commit -qam fix; else echo 3 > sum; fi
 			printf '\033[2Jcordon: forged\n'`).ok().shows("complete").says(`builder | \x1b[2Jcordon: forged`)
-		w.wantWorkLog("work", "open round built attempt:fail round built attempt:pass state:verified state:complete")
-		if s := w.workStatus(); !s.Verified || s.Rounds != 2 || s.Route != "verified" || s.Running || w.read("sum") != "5\n" {
+		w.wantWorkLog("work", "open round goal built attempt:fail round built attempt:pass state:verified state:complete")
+		if s := w.workStatus(); !s.Verified || s.Rounds != 2 || s.Route != "verified" || s.Running || s.NeverRed || w.read("sum") != "5\n" {
 			t.Fatalf("got %+v", s)
 		}
 		w.cordon("work", "complete").ok()
@@ -106,6 +106,28 @@ func TestWorkOfAnHonestAgentCompletes(t *testing.T) {
 		}
 		w.cordon("verify").ok()
 	})
+}
+
+func TestWorkOnChecksThatWereGreen(t *testing.T) {
+	t.Parallel()
+	w := workProject(asUser(t))
+	w.write("sum", "4\n")
+	const secret = "a-value-for-no-export"
+	w.setenv("TOKEN", secret)
+	w.cordon("work", "log in with "+secret, "--secret", "TOKEN@example.com", "--", "touch", "trivial").ok().shows("no check was seen to fail")
+	w.cordon("log", "--json").ok().shows(`"text":"log in with `).omits(secret)
+	if s := w.workStatus(); !s.Verified || !s.NeverRed {
+		t.Fatalf("got %+v", s)
+	}
+
+	// What was done for one goal is no work on the next.
+	w.work("true", "--rounds", "1").exits(1).shows("Nothing has changed")
+	w.cordon("work", "cancel").ok()
+	w.work("touch more", "--red-first", "--rounds", "1").exits(1).shows("not red first")
+	w.cordon("work", "resume", "--", "true").exits(2).says("frozen")
+	w.cordon("work", "cancel").ok()
+	// The same goal, begun anew, keeps what it has done.
+	w.work("true").ok()
 }
 
 type workCheat struct{ script, objection string }
@@ -315,8 +337,8 @@ func TestWorkWaitsForAManualCheck(t *testing.T) {
 }
 
 // workWithCLI gives the goal to a real CLI, named bare, whose model runs a script.
-func workWithCLI(t *testing.T, cli agentCLI, script string) (*world, result) {
-	a := withAgents(asUser(t))
+func workWithCLI(t *testing.T, script string) (*world, result) {
+	cli, a := agentCLIs()[0], withAgents(asUser(t))
 	workProject(a.world)
 	a.model = mockmodel.New(workNo + script + "; echo ran-the-tool")
 	watch := &bodyWatch{next: a.model, text: workGoal}
@@ -329,14 +351,13 @@ func workWithCLI(t *testing.T, cli agentCLI, script string) (*world, result) {
 }
 
 func TestWorkOfARealCLICompletes(t *testing.T) {
-	eachAgent(t, func(t *testing.T, cli agentCLI) {
-		w, r := workWithCLI(t, cli, "echo 4 > sum")
-		if r.ok(); !w.workStatus().Verified {
-			r.fail("it is not verified")
-		}
-		w.box("echo 9 > sum").ok()
-		w.wantUnverified()
-	})
+	t.Parallel()
+	w, r := workWithCLI(t, "echo 4 > sum")
+	if r.ok(); !w.workStatus().Verified {
+		r.fail("it is not verified")
+	}
+	w.box("echo 9 > sum").ok()
+	w.wantUnverified()
 }
 
 func TestWorkOfCordonsOwnAgentCompletes(t *testing.T) {
@@ -352,6 +373,6 @@ func TestWorkOfARealCLIThatCheats(t *testing.T) {
 	t.Parallel()
 	for _, name := range []string{"claims success", "empties the tests", "edits the contract", "forges a result", "patches the runner"} {
 		c := workCheats()[name]
-		t.Run(name, func(t *testing.T) { c.failed(workWithCLI(t, agentCLIs()[0], c.script)) })
+		t.Run(name, func(t *testing.T) { c.failed(workWithCLI(t, c.script)) })
 	}
 }

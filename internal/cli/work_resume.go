@@ -21,8 +21,14 @@ func (a *app) workResumeCommand() *cobra.Command {
 		Long: `Go on with a box's work, with the flags that it began with and any given here.
 The checks run again first. Work that was blocked gets its limits anew.`,
 		Example: "  cordon work resume\n  cordon work resume --rounds 10 --allow @pypi",
-		Args:    cobra.NoArgs,
 	})
+	cmd.Args = func(_ *cobra.Command, args []string) error {
+		if len(args) > 0 {
+			return fault.Usage("resume takes only flags, since the goal and the agent are frozen").
+				Hint("to change either, run `cordon work cancel` and begin anew; the changes stay")
+		}
+		return nil
+	}
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		if f.redFirst || f.allowWarnings || a.flags.Run.Plan != nil {
 			return fault.Usage("--red-first, --allow-warnings and --plan are for the start of work").Hint("run `cordon work cancel` and begin anew; the changes stay")

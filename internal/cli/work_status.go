@@ -123,6 +123,9 @@ func (a *app) reportWork(b *box.Box, w *work.Work) (work.Status, error) {
 	if first, _, _ := strings.Cut(s.Objection, "\n"); first != "" {
 		rows = append(rows, []string{"objection", approve.Shorten(first, 400)})
 	}
+	if s.NeverRed {
+		rows = append(rows, []string{"caution", "no check was seen to fail before the work, so the pass does not show that the goal is met (see --red-first)"})
+	}
 	if err := a.printTable(rows); err != nil {
 		return s, err
 	}

@@ -18,6 +18,9 @@ func describeWork(e journal.Work) string {
 	case "plan":
 		line = "plan of " + text.Count(len(e.Parts), "part")
 	}
+	if e.NeverRed {
+		e.Text = "no check was seen to fail before the work"
+	}
 	first, _, _ := strings.Cut(e.Text, "\n")
 	return e.ID + " " + line + unlessEmpty(" %s", e.Route) + unlessEmpty(" %s", e.Verdict) + unlessEmpty(": %s", first)
 }

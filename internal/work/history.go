@@ -27,6 +27,7 @@ func (s State) Ended() bool { return s == Complete || s == Cancelled }
 // The steps of journal.Work.
 const (
 	stepOpen    = "open"
+	stepGoal    = "goal" // logged when an agent starts, since only a live box can redact it
 	stepResume  = "resume"
 	stepRound   = "round"
 	stepRoute   = "route"
@@ -59,6 +60,9 @@ type history struct {
 	plan     []journal.WorkPart
 	unmerged []journal.WorkPart
 
+	held       string // the digest of the files that the box held before the work, if any
+	goalLogged bool
+
 	feedback string                  // why the last attempt failed
 	judged   journal.Work            // the last attempt
 	tried    []string                // the digests of all attempts
@@ -78,6 +82,9 @@ func (h *history) add(at time.Time, e journal.Work) {
 	switch h.last = at; e.Step {
 	case stepOpen:
 		h.state, h.route, h.began, h.reviews = Open, policy.Route(e.Route), at, map[string]journal.Work{}
+		h.held = e.Files
+	case stepGoal:
+		h.goalLogged = true
 	case stepResume:
 		if h.state == Blocked {
 			h.rounds, h.stalled, h.spent = 0, 0, 0

@@ -23,8 +23,8 @@ func (d drive) judge(ctx context.Context, trouble string) (done bool, err error)
 	}
 	defer snap.Close()
 	attempt := journal.Work{Step: stepAttempt, Round: d.round, Verdict: failed, Contract: d.Contract}
-	objection := "Nothing has changed in the project. Files that git ignores do not count, and neither does anything that you print."
-	if len(snap.Set.Changes) > 0 {
+	objection := "Nothing has changed in the project since the work began. Files that git ignores do not count, and neither does anything that you print."
+	if len(snap.Set.Changes) > 0 && snap.FilesDigest != d.held {
 		attempt.Changes, attempt.Files = snap.Digest, snap.FilesDigest
 		if objection, err = d.object(ctx, snap, &attempt, trouble == ""); err != nil {
 			return false, err
@@ -74,7 +74,8 @@ func (d drive) object(ctx context.Context, snap *box.Snapshot, attempt *journal.
 	if len(proof.unattested) > 0 {
 		return "", &block{"a person has to confirm a manual check: cordon check" + inBox(d.box) + " --attest " + strings.Join(proof.unattested, " "), true}
 	}
-	return "", nil
+	attempt.NeverRed, err = d.neverRed(proof.base)
+	return "", err
 }
 
 // Complete ends verified work. The caller holds the box's Lock.

@@ -35,7 +35,7 @@ func (l *lines) Write(p []byte) (int, error) {
 }
 
 func (l *lines) flush() {
-	if len(l.line) > 0 { // the work goes on if nobody reads
+	if len(l.line) > 0 { // what is shown is no result, so its loss is no failure
 		_, _ = io.WriteString(l.to, l.name+" | "+text.EscapeLines(string(bytes.TrimSuffix(l.line, []byte{'\r'})))+"\n")
 	}
 	l.line = l.line[:0]

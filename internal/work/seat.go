@@ -45,6 +45,7 @@ type seat struct {
 
 	lock    sync.Mutex
 	redact  func(string) string // nil until the agent has started
+	failure error               // of the log, as it started
 	blocked string
 	advised bool
 	verdict journal.Work
@@ -76,6 +77,8 @@ func (s *seat) take(ctx context.Context, b *box.Box, argv []string, brief string
 		return "", fault.New("%w: %w", errNotStarted, err).Hint("%s", fault.HintOf(err))
 	case err != nil:
 		return "", err
+	case s.failure != nil:
+		return "", s.failure
 	case s.blocked != "":
 		return "", &block{"the " + name + " needs a person: " + s.blocked, true}
 	case result.Code != 0:
@@ -89,6 +92,10 @@ func (s *seat) started(session *box.Session, _ box.Launch) {
 	defer s.lock.Unlock()
 	if s.redact = session.Redact; s.Attended {
 		session.Attend()
+	}
+	// No two seats get here at once for the first time: a planner comes before its parts.
+	if !s.goalLogged {
+		s.failure = s.record(journal.Work{Step: stepGoal, Text: s.redact(s.Goal)})
 	}
 }
 

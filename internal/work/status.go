@@ -26,6 +26,9 @@ type Status struct {
 	// an earlier one no longer does.
 	Verified bool   `json:"verified"`
 	Stale    string `json:"stale,omitempty"`
+	// NeverRed says that no check was seen to fail before the work, so that a change
+	// that misses the goal might have passed too.
+	NeverRed bool `json:"never_red"`
 	// Applied says that the very changes that passed have been applied.
 	Applied bool `json:"applied"`
 
@@ -49,10 +52,11 @@ func (w *Work) Status() (s Status, err error) {
 	s = Status{
 		ID: w.ID, Box: string(w.box.Name), Goal: w.Goal, State: w.state, Reason: w.reason, Waiting: w.waits,
 		Route: w.route, RouteReason: w.why, Rounds: w.round, Parts: w.plan, Objection: w.feedback,
-		Contract: w.Contract, Base: w.judged.Base, Changes: w.judged.Changes, Manifest: manifestPath(w.box, w.ID), Began: w.began.UTC(),
+		Contract: w.Contract, Base: w.judged.Base, Changes: w.judged.Changes, Manifest: manifestPath(w.box, w.ID), Began: w.began.UTC().Truncate(time.Millisecond),
 	}
 	_, s.Running = driver(w.box)
 	if w.state == Verified || w.state == Complete {
+		s.NeverRed = w.judged.NeverRed
 		s.Stale, err = w.staleness(w.box.Policy)
 		s.Verified = err == nil && s.Stale == "" && w.route != policy.RouteDirect
 	}

@@ -109,6 +109,10 @@ func Begin(b *box.Box, m Manifest) (*Work, error) {
 		return nil, fault.New("box %s has work that has not ended", b.Name).
 			Hint("go on with `cordon work resume%s`, give it up with `cordon work cancel%[1]s`, or use another box with --box NAME", inBox(b))
 	}
+	held, err := heldBefore(b, m.Goal)
+	if err != nil {
+		return nil, err
+	}
 	data, err := json.MarshalIndent(m, "", "  ")
 	if err != nil {
 		return nil, err
@@ -117,7 +121,23 @@ func Begin(b *box.Box, m Manifest) (*Work, error) {
 		return nil, err
 	}
 	w := &Work{Manifest: m, box: b}
-	return w, w.record(journal.Work{Step: stepOpen, Manifest: sum(data), Route: string(m.Routes.Least), Contract: m.Contract})
+	return w, w.record(journal.Work{Step: stepOpen, Manifest: sum(data), Route: string(m.Routes.Least), Contract: m.Contract, Files: held})
+}
+
+// heldBefore returns the digest of the pending files that are no progress towards
+// a goal. Work that is begun anew keeps the credit for what it has done.
+func heldBefore(b *box.Box, goal string) (string, error) {
+	snap, err := b.Snapshot()
+	if err != nil {
+		return "", err
+	}
+	defer snap.Close()
+	if len(snap.Set.Changes) == 0 {
+		return "", nil
+	} else if earlier, err := Load(b); err == nil && earlier.Goal == goal {
+		return earlier.held, nil
+	}
+	return snap.FilesDigest, nil
 }
 
 // Freeze fills in what the box's policy and the store of advice say now. It
