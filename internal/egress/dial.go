@@ -72,8 +72,12 @@ func (g *Gateway) dialFirst(ctx context.Context, to []netip.AddrPort) (net.Conn,
 	return nil, err
 }
 
-func dialTCP(ctx context.Context, to netip.AddrPort) (net.Conn, error) {
-	return offlimits.Dial(ctx, "tcp", to.String())
+func (g *Gateway) dialTCP(ctx context.Context, to netip.AddrPort) (net.Conn, error) {
+	own, err := g.ownAddrs()
+	if err != nil {
+		return nil, err
+	}
+	return offlimits.Dial(ctx, "tcp", to.String(), own...)
 }
 
 func lookupName(ctx context.Context, name string) ([]netip.Addr, error) {

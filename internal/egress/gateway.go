@@ -128,11 +128,11 @@ func New(c Config) *Gateway {
 		upstream:      c.Proxy,
 		ledger:        ledger{record: c.Record},
 		lookup:        lookupName,
-		dial:          dialTCP,
 		ownAddrs:      new(interfaces).addrs,
 		headerTimeout: headerTimeout,
 		lingerTimeout: lingerTimeout,
 	}
+	g.dial = g.dialTCP
 	g.rules.Store(cmp.Or(c.Rules, new(hostrule.List)))
 	g.web = sync.OnceValue(func() *web { return newWeb(g, c.Roots) })
 	g.ctx, g.cancel = context.WithCancel(context.Background())

@@ -75,7 +75,7 @@ func newRigWith(t testing.TB, c Config, rules, server string, adjust ...func(*ri
 		if server == "" {
 			return nil, errors.New("no server")
 		}
-		return dialTCP(ctx, netip.MustParseAddrPort(server))
+		return r.dialTCP(ctx, netip.MustParseAddrPort(server))
 	}
 	for _, f := range adjust {
 		f(r)

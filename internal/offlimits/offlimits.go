@@ -19,6 +19,7 @@ import (
 	"net/netip"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"golang.org/x/sys/unix"
 )
@@ -29,29 +30,36 @@ const SocketName = "cordon-serve.sock"
 // ErrRefused is the answer to a connection that would reach such a listener.
 var ErrRefused = errors.New("no box may reach `cordon serve`")
 
-// Dial connects on behalf of a box.
-func Dial(ctx context.Context, network, address string) (net.Conn, error) {
+// Dial connects on behalf of a box. own has the addresses of this machine's
+// interfaces, and may be left out for the loopback and for a Unix socket.
+func Dial(ctx context.Context, network, address string, own ...netip.Addr) (net.Conn, error) {
 	conn, err := new(net.Dialer).DialContext(ctx, network, address)
 	if err != nil {
 		return nil, err
 	}
-	if err := check(conn.RemoteAddr()); err != nil {
+	if err := check(conn.LocalAddr(), conn.RemoteAddr(), own); err != nil {
 		_ = conn.Close()
 		return nil, err
 	}
 	return conn, nil
 }
 
-func check(far net.Addr) (err error) {
+// check makes no system call for a connection that leaves this machine.
+func check(near, far net.Addr, own []netip.Addr) (err error) {
 	var refused bool
 	switch far := far.(type) {
 	case *net.UnixAddr:
 		refused = filepath.Base(far.Name) == SocketName
 	case *net.TCPAddr:
+		// The kernel connects to an address of its own from that same address, which
+		// covers one that is newer than the list. A subnet's second address is the exception.
 		at := far.AddrPort()
+		from, known := near.(*net.TCPAddr)
+		if known && !from.IP.Equal(far.IP) && !far.IP.IsLoopback() && !slices.Contains(own, at.Addr().Unmap().WithZone("")) {
+			return nil
+		}
 		if refused, err = marked(at); err == nil && !refused {
 			refused, err = marked(netip.AddrPortFrom(netip.IPv4Unspecified(), at.Port()))
-			refused = refused && mayBeLocal(far)
 		}
 	}
 	if refused {
@@ -77,15 +85,6 @@ func marked(at netip.AddrPort) (bool, error) {
 		return false, err
 	}
 	return true, conn.Close()
-}
-
-// mayBeLocal is false only if the kernel says that the address is not this machine's.
-func mayBeLocal(at *net.TCPAddr) bool {
-	conn, err := net.ListenUDP("udp", &net.UDPAddr{IP: at.IP, Zone: at.Zone})
-	if err == nil {
-		_ = conn.Close()
-	}
-	return !errors.Is(err, unix.EADDRNOTAVAIL)
 }
 
 type listener struct {
