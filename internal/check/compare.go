@@ -92,7 +92,7 @@ func (r *checking) withoutFix(ctx context.Context, c Contract) (trial, error) {
 	}
 	var tests []*box.Snapshot
 	for _, s := range r.Over {
-		only, err := s.Only(func(c *change.Change) bool { return servesTests(c.Path) })
+		only, err := s.Only(func(c *change.Change) bool { return ServesTests(c.Path) })
 		if err != nil {
 			return trial{}, err
 		}

@@ -35,8 +35,8 @@ type survey struct {
 	unignored string
 }
 
-// servesTests reports whether a path is a test or its data, and no part of what is tested.
-func servesTests(name string) bool {
+// ServesTests reports whether a path is a test or its data, and no part of what is tested.
+func ServesTests(name string) bool {
 	dirs := strings.Split(path.Dir(name), "/")
 	if slices.ContainsFunc(dirs, func(dir string) bool {
 		return slices.Contains([]string{"test", "tests", "__tests__", "spec", "testdata", "fixtures", "__fixtures__", "__snapshots__", "__mocks__"}, dir)
@@ -53,7 +53,7 @@ func surveyOf(over []*box.Snapshot) (s survey, err error) {
 			s.unignored = unignored[0].Path
 		}
 		for _, c := range snapshot.Set.Changes {
-			if s.paths++; servesTests(c.Path) {
+			if s.paths++; ServesTests(c.Path) {
 				s.tests, s.addsTests = s.tests+1, s.addsTests || c.Status == change.Added
 			}
 			if s.edited = append(s.edited, c.Path); c.Path == policy.ProjectFile {
