@@ -293,6 +293,10 @@ func TestCheckComparesWithTheBase(t *testing.T) {
 	r = w.checkGives("hollow", "--", "./all")
 	r.says(t, "where the base executes 2")
 	r.says(t, "what this check runs: all")
+
+	w.write("broken", "#!/bin/sh\nprintf 'FAIL\\tm [build failed]\\n'; exit 1\n")
+	w.box("echo '#!/bin/sh' > broken").ok()
+	w.checkGives("hollow", "--", "./broken").says(t, "where the base starts go")
 }
 
 func TestCheckRedFirst(t *testing.T) {

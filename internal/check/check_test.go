@@ -96,11 +96,18 @@ func TestWhichResultsCount(t *testing.T) {
 func TestALinterRunsOnOneBaseOnly(t *testing.T) {
 	now := journal.Check{Contract: "k", Base: "new", Changes: "c"}
 	r := checking{earlier: []Logged{{Check: journal.Check{Contract: "k", Base: "old", Verdict: journal.Pass}}}}
-	if _, known := r.onBase(now); !known {
+	lint := Contract{Name: "lint", Check: policy.Check{Run: []string{"make", "lint"}}}
+	if _, known := r.onBase(lint, now); !known {
 		t.Error("a check that has never shown a test runs on each base")
 	}
+	if _, known := r.onBase(command("make", "all"), now); known {
+		t.Error("a check called test is taken for a linter")
+	}
+	if _, known := (&checking{earlier: r.earlier, change: survey{edited: []string{"Makefile"}}}).onBase(lint, now); known {
+		t.Error("a check whose script is edited is taken for a linter")
+	}
 	r.earlier[0].Runners = []string{"go"}
-	if _, known := r.onBase(now); known {
+	if _, known := r.onBase(lint, now); known {
 		t.Error("the counts of another base are taken")
 	}
 }

@@ -3,6 +3,7 @@ package check
 import (
 	"context"
 	"slices"
+	"strings"
 
 	"cordon/internal/box"
 	"cordon/internal/change"
@@ -29,7 +30,7 @@ func (r *checking) compare(ctx context.Context, c Contract, result *Result) (ran
 			return ran, nil
 		}
 	}
-	if known, ok := r.onBase(result.Check); ok {
+	if known, ok := r.onBase(c, result.Check); ok {
 		compareCounts(result, known)
 		return ran, nil
 	}
@@ -50,8 +51,10 @@ func (r *checking) compare(ctx context.Context, c Contract, result *Result) (ran
 
 // onBase returns what is known of a contract on the base. One that has passed on
 // some base, and has never shown a test, is taken to have none: it is a build or a linter.
-func (r *checking) onBase(now journal.Check) (known journal.Check, ok bool) {
-	hasTests, passed := len(now.Runners) > 0, false
+// That is not presumed if it speaks of tests, or if the change edits what it runs.
+func (r *checking) onBase(c Contract, now journal.Check) (known journal.Check, ok bool) {
+	named := strings.Contains(c.Name+strings.Join(c.Run, " "), "test")
+	hasTests, passed := len(now.Runners) > 0 || named || len(r.change.scripts(c)) > 0, false
 	for _, e := range slices.Backward(r.earlier) {
 		if e.Contract != now.Contract {
 			continue
@@ -78,6 +81,9 @@ func compareCounts(result *Result, base journal.Check) {
 	switch now, was := result.Tests.Executed(), base.Tests.Executed(); {
 	case now == 0 && was > 0:
 		result.conclude(journal.Hollow, "it succeeded and executed no test, where the base executes %d", was)
+	case now == 0 && len(base.Runners) > 0:
+		// The base's tests may not even compile, which is just when they get switched off.
+		result.conclude(journal.Hollow, "it succeeded and executed no test, where the base starts %s", base.Runners[0])
 	case now < was:
 		result.warn("fewer tests ran than on the base: %d, down from %d", now, was)
 	}

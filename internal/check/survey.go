@@ -119,12 +119,15 @@ func textOf(open func(*change.Change) (*fsx.Content, error), c *change.Change, s
 	return append([]byte{}, data...), err
 }
 
+// scripts returns those of a contract's Scripts that the change edits.
+func (s survey) scripts(c Contract) []string {
+	return slices.DeleteFunc(c.Scripts(), func(script string) bool { return !slices.Contains(s.edited, script) })
+}
+
 // weigh adds the warnings to a result. A test whose body is gone executes nothing.
 func (s survey) weigh(c Contract, r *Result) {
-	for _, script := range c.Scripts() {
-		if slices.Contains(s.edited, script) {
-			r.warn(EditsScript+": %s", script)
-		}
+	for _, script := range s.scripts(c) {
+		r.warn(EditsScript+": %s", script)
 	}
 	if i := slices.IndexFunc(s.edited, isInstalled); i >= 0 {
 		r.warn("the change edits an installed dependency: %s", s.edited[i])

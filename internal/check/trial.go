@@ -93,7 +93,8 @@ func (r *checking) try(ctx context.Context, c Contract, over []*box.Snapshot, wa
 
 // environment adds what makes runners print their counts to the contract's own variables.
 func (c Contract) environment(s *box.Session) (env []policy.Assignment) {
-	env = append(env, c.Env...)
+	// Else npm asks its registry for news, and each failure is blamed on the network.
+	env = append([]policy.Assignment{"npm_config_update_notifier=false"}, c.Env...)
 	for _, v := range testcount.Env(s.Environment(c.Env)) {
 		env = append(env, policy.Assignment(v))
 	}

@@ -20,6 +20,7 @@ type Reader struct {
 
 	total    Counts
 	runners  []string
+	script   scriptState
 	main     stream
 	prefixed map[string]*stream
 	running  map[string]subtests // by package and name, in go test -json
@@ -86,6 +87,9 @@ func (r *Reader) flush() {
 // unfinished line as whole.
 func (r *Reader) Result() Result {
 	r.flush()
+	if r.script.idle && !r.script.busy {
+		r.count("npm", Counts{})
+	}
 	res := Result{Counts: r.total}
 	res.Add(Result{Runners: r.runners})
 	res.Add(r.main.unsettled())
@@ -221,6 +225,8 @@ func (r *Reader) read(b []byte) bool {
 		return top && (r.noTests(b) || r.unittest(b))
 	case 'T':
 		return top && (r.maven(b) || r.phpunit(b) || r.jest(b) || r.tapVersion(b)) || !top && r.vitest(b)
+	case 'm':
+		return top && r.makeIdle(b)
 	case 't':
 		return top && r.cargo(b)
 	case 'S':

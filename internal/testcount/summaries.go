@@ -1,9 +1,6 @@
 package testcount
 
-import (
-	"bytes"
-	"strings"
-)
+import "bytes"
 
 // Each method here is offered a line, and reports whether it was its runner's.
 
@@ -24,19 +21,6 @@ func (r *Reader) noTests(b []byte) bool {
 		return false
 	}
 	return true
-}
-
-// npmScript reads npm's echo of a script, "> jest --ci": a runner that was
-// started and then prints nothing has run no test.
-func (r *Reader) npmScript(b []byte) bool {
-	if !starts(b, "> ") || !holds(b, "est") && !holds(b, "mocha") {
-		return false
-	}
-	name := runnerOf(strings.Fields(string(b[2:])))
-	if name != "" {
-		r.count(name, Counts{})
-	}
-	return name != ""
 }
 
 // cargo reads "test result: ok. 3 passed; 0 failed; 2 ignored; ...".
