@@ -22,7 +22,7 @@ func (a *app) commands() []*cobra.Command {
 		group("Run, review and apply",
 			a.runCommand(), a.diffCommand(), a.applyCommand(), a.statusCommand(), a.reviewCommand(),
 			a.openCommand(), a.discardCommand(), a.undoCommand(), a.shellCommand(), a.taskCommand(),
-			a.agentCommand(),
+			a.agentCommand(), a.noteCommand(),
 		),
 		group("Audits",
 			a.auditCommand(), a.reportCommand(),

@@ -89,13 +89,12 @@ func (s *Set) listNotes(query string) (string, error) {
 	var list strings.Builder
 	for _, name := range names {
 		n, err := s.notes().Read(name)
-		switch text := s.Redact(n.Text); {
+		switch n.Text = s.Redact(n.Text); {
 		case s.Session.DecideTool("note_read", name).Decision != policy.Allow:
 		case err != nil:
 			_, _ = fmt.Fprintf(&list, "%s: cannot be read: %v\n", name, err)
-		case strings.Contains(strings.ToLower(name+"\n"+text), strings.ToLower(query)):
-			first, _, _ := strings.Cut(strings.TrimSpace(text), "\n")
-			_, _ = fmt.Fprintf(&list, "%s: %q\n", name, clip(first, shown))
+		case strings.Contains(strings.ToLower(name+"\n"+n.Text), strings.ToLower(query)):
+			_, _ = fmt.Fprintf(&list, "%s: %q\n", name, clip(n.FirstLine(), shown))
 		}
 	}
 	if list.Len() == 0 {

@@ -37,6 +37,12 @@ type Note struct {
 	Box string `json:"box"`
 }
 
+// FirstLine is what stands for the note in a list.
+func (n Note) FirstLine() string {
+	first, _, _ := strings.Cut(strings.TrimSpace(n.Text), "\n")
+	return first
+}
+
 // Store is the notes of one project. Writers need no lock.
 type Store struct{ Dir string }
 
