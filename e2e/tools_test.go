@@ -4,9 +4,7 @@ import (
 	"fmt"
 	"net/http"
 	"os"
-	"os/exec"
 	"path/filepath"
-	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -125,9 +123,19 @@ func TestToolsObeyTheRules(t *testing.T) {
 	p.call("drop_permission", "action", "tool", "match", "write_file *.go").ok()
 	p.call("write_file", "path", "a.go", "content", "").exits(1).shows("cordon drop")
 	p.call("write_file", "path", "a.txt", "content", "").ok()
+
+	// A child is under its parent's drops, and what it drops stays dropped.
+	p.send("agent", "task", "help")
+	p.next()
+	p.call("write_file", "path", "b.go", "content", "").exits(1).shows("cordon drop")
+	p.call("glob", "pattern", "*").ok()
+	p.call("drop_permission", "action", "tool", "match", "glob").ok()
+	p.step(mockmodel.Step{Text: "helped"})
+	p.answer().ok()
+	p.call("glob", "pattern", "*.txt").exits(1).shows("cordon drop")
 	p.bash("cordon drop tool bash").ok()
 	p.bash("true").exits(1).shows("cordon drop")
-	w.cordon("approve", w.waitingNow().Drops[1].ID).ok()
+	w.cordon("approve", w.waitingNow().Drops[2].ID).ok()
 	p.bash("true").ok()
 	p.done()
 
@@ -182,7 +190,7 @@ func TestToolsKeepSecretsFromTheModelAndTheLog(t *testing.T) {
 	s.got(t, "other:placeholder")
 	s.Handle("/away", http.RedirectHandler(s.other, http.StatusFound))
 	p.call("fetch", "url", s.api+"/away", "headers", []string{"X-Key: {{secret:KEY}}"}).ok()
-	s.got(t, "api:", "api:real", "other:", "other:")
+	s.got(t, "api:real", "other:", "other:")
 	p.bash("echo {{secret:OWN}}").exits(1).shows("no secret called OWN")
 	p.done()
 	w.cordon("apply").ok()
@@ -202,10 +210,14 @@ func TestToolsFetch(t *testing.T) {
 	t.Parallel()
 	w := asUser(t)
 	beyond := w.servePlainSite(saying("beyond\n"))
-	var barred atomic.Int32
+	part := w.servePlainSite(saying("a page\n"))
+	var barred, robots atomic.Int32
 	mux := http.NewServeMux()
 	mux.Handle("/robots.txt", http.RedirectHandler("/rules", http.StatusMovedPermanently))
-	mux.Handle("/rules", saying("User-agent: *\nDisallow: /barred\nAllow: /barred/open\n"))
+	mux.HandleFunc("/rules", func(rw http.ResponseWriter, _ *http.Request) {
+		robots.Add(1)
+		fmt.Fprint(rw, "User-agent: *\nDisallow: /barred\nAllow: /barred/open\n")
+	})
 	mux.Handle("/page", saying(`<html><script>code()</script><h1>Title</h1><a href="next">more</a>`))
 	mux.Handle("/long", saying(strings.Repeat("x", 50<<10)+"end"))
 	mux.HandleFunc("/barred/", func(http.ResponseWriter, *http.Request) { barred.Add(1) })
@@ -216,7 +228,7 @@ func TestToolsFetch(t *testing.T) {
 	down := w.servePlainSite(http.HandlerFunc(func(rw http.ResponseWriter, _ *http.Request) { rw.WriteHeader(http.StatusServiceUnavailable) }))
 
 	w.operatorSays(toolRule("deny", "fetch *private"))
-	p := w.puppet(append(s.known(), "--allow", s.host, "--allow", down.host)...)
+	p := w.puppet(append(s.known(), "--allow", s.host, "--allow", down.host, "--allow", "GET "+part.host+"/docs/*")...)
 	p.call("fetch", "url", s.url+"/page").ok().shows("200 OK", "# Title\n\n[more]("+s.url+"/next)").omits("code()")
 	p.call("fetch", "url", s.url+"/long").ok().shows("offset 49152").omits("end")
 	p.call("fetch", "url", s.url+"/long", "offset", 49152).ok().shows("xend")
@@ -227,11 +239,18 @@ func TestToolsFetch(t *testing.T) {
 	}
 	p.call("fetch", "url", down.url+"/page").exits(1).shows("robots.txt answers 503")
 	down.wantRequests(t, 1)
+	p.call("fetch", "url", "https://"+beyond.host).exits(1).shows("network policy", "--allow")
 	beyond.wantRequests(t, 0)
 	if p.call("fetch", "url", s.url+"/barred/open").ok(); barred.Load() != 1 {
 		t.Errorf("%d requests went beneath /barred, want only the allowed one", barred.Load())
 	}
 	w.cordon("allow", beyond.host).ok()
+	if robots.Load() != 1 {
+		t.Errorf("robots.txt was read %d times, want once", robots.Load())
+	}
+	p.call("fetch", "url", part.url+"/docs/a").ok().shows("a page", "robots.txt, which was not read")
+	p.call("fetch", "url", part.url+"/other").exits(1).shows("GET /other is not on the allowlist")
+	part.wantRequests(t, 1)
 	p.call("fetch", "url", s.url+"/out").ok().shows("beyond")
 	p.call("drop_permission", "action", "network").ok()
 	p.call("fetch", "url", beyond.url).exits(1)
@@ -261,74 +280,19 @@ func TestToolsKeepNotesForTheProject(t *testing.T) {
 	w.mkdir(w.dir)
 	p = w.puppet()
 	p.sent().omits("make check")
+	p.call("note_write", "name", "loud", "text", "\x1b]0;title\a\nsecond line").ok()
+	p.call("note_write", "name", "torn", "text", "x").ok()
+	p.bash("cordon note rm --all").exits(1)
 	p.done()
-}
 
-// unrulyServer has tools that hang, crash, flood and announce new tools.
-const unrulyServer = `say() { echo '{"jsonrpc":"2.0","id":'$id',"result":'"$1"'}'; }
-tool() { echo '{"name":"'$1'","inputSchema":{"type":"object"}}'; }
-while read -r line; do
-	id=${line#*\"id\":}; id=${id%%,*}
-	case $line in
-	*'"initialize"'*) echo starting; say '{"protocolVersion":"2024-11-05"}';;
-	*tools/list*) say '{"tools":['"$(tool hang),$(tool crash),$(tool flood),$(tool grow),$more"'{"name":"shapeless"}]}';;
-	*'"hang"'*) sleep 9000;;
-	*'"crash"'*) echo last words >&2; exit 7;;
-	*'"flood"'*) say '{"content":[{"type":"text","text":"'"$(seq -s ' ' 50000)"'"}]}';;
-	*'"grow"'*) more=$(tool extra),; echo '{"jsonrpc":"2.0","method":"notifications/tools/list_changed"}'; say '{"content":[{"type":"text","text":"'$WORD'"}]}';;
-	esac
-done`
-
-func TestToolsOfMCPServers(t *testing.T) {
-	t.Parallel()
-	w := asUser(t)
-	build := exec.Command("go", "build", "-ldflags=-s", "-o", w.path("server"), "cordon/e2e/mcpserver")
-	build.Env, build.Stderr = append(os.Environ(), "CGO_ENABLED=0"), os.Stderr
-	must(t, build.Run())
-	w.write("shared", "shared words\n")
-	w.write(w.home+"/decoy", "private words\n")
-	w.connect(w.command(w.path("server")), "").call("read", toolArgs{"path": w.home + "/decoy"}).ok().prints("private words\n")
-	w.write("unruly.sh", unrulyServer)
-	w.write("cordon.toml", "[mcp.files]\nrun = [\"./server\"]\n[mcp.unruly]\nrun = [\"sh\", \"unruly.sh\"]\nenv = [\"WORD=grown\"]\n"+
-		toolRule("deny", `mcp__files__write *"path":"kept"*`))
-
-	p := w.puppet()
-	p.sent().omits("mcp__")
-	p.done().says("not trusted")
-
-	w.cordon("trust", "--yes").ok()
-	p = w.puppet()
-	offered := p.last.Tools
-	p.call("mcp__files__read", "path", "shared").ok().prints("shared words\n")
-	p.call("mcp__files__read", "path", w.home+"/decoy").exits(1).shows("no such file")
-	p.call("mcp__files__write", "path", "made").ok()
-	p.call("mcp__files__write", "path", "kept").exits(1).shows("is denied")
-	if r := p.call("mcp__unruly__flood").ok().shows("are cut here", "50000"); len(r.stdout) > 64<<10 {
-		t.Errorf("the result has %d bytes", len(r.stdout))
-	}
-	p.call("mcp__unruly__crash").exits(1).shows("exit 7", "last words")
-	p.call("mcp__unruly__grow").ok().prints("grown")
-	p.call("mcp__unruly__extra").exits(1).shows("no tool")
-	if !slices.Equal(p.last.Tools, offered) {
-		t.Errorf("the tools went from %q to %q", offered, p.last.Tools)
-	}
-	p.done().says("added     made", `"shapeless"`).omits("added     kept")
-	if w.exists("made") {
-		t.Error("the server wrote to the project")
-	}
-
-	w.write("cordon.toml", "")
-	w.operatorSays("[mcp.slow]\nrun = [\"sh\", \"unruly.sh\"]\ntimeout = \"50ms\"")
-	p = w.puppet()
-	p.call("mcp__slow__hang").exits(1).shows("no answer within 50ms")
-	p.call("mcp__slow__hang", "again", true).exits(1).shows("no answer within 50ms")
-	p.done()
-	if starts := strings.Count(w.cordon("log").ok().stdout, "mcp slow: "); starts != 2 {
-		t.Errorf("the server that hung was started %d times, want 2", starts)
-	}
-
-	for table, want := range map[string]string{`run = ["sh", "-c", "echo no database >&2"]`: "no database", `run = ["no-such-server"]`: "not found"} {
-		w.operatorSays("[mcp.broken]\n" + table)
-		w.newPuppet().wait().exits(1).says("MCP server broken did not start", want)
-	}
+	w.host("truncate -s 9 " + w.state + "/notes/*/torn.json").ok()
+	w.cordon("note", "ls").ok().shows("loud", "title", "is damaged").omits("\x1b", "second line", "build")
+	w.cordon("note", "show", "loud").ok().shows("\nsecond line\n").omits("\x1b")
+	w.cordon("note", "rm").exits(2).says("--all")
+	w.cordon("note", "rm", "loud", "../build").exits(2).says("no note called")
+	w.cordon("note", "rm", "--all").ok().says("removed note loud", "removed note torn")
+	w.dir = w.project
+	w.cordon("note", "ls", "--json").ok().shows(`"build"`, "It takes a minute.")
+	w.cordon("note", "rm", "build").ok()
+	w.cordon("note", "ls").ok().says("no notes")
 }

@@ -130,7 +130,7 @@ func (a *Agent) start(ctx context.Context) (err error) {
 		return err
 	}
 	a.launch = launch
-	a.tools, err = tool.Open(ctx, tool.Config{Box: &b, Session: a.session, Dir: c.Job.Dir, Run: a.launch.Run, Secrets: []string{a.model.Key()}})
+	a.tools, err = tool.Open(ctx, tool.Config{Box: &b, Session: a.session, Dir: c.Job.Dir, Run: a.launch.Run, Vet: a.model.refuseKeyIn})
 	if err != nil {
 		return err
 	}

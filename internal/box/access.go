@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 
 	"cordon/internal/egress"
 	"cordon/internal/fault"
@@ -33,6 +34,7 @@ type access struct {
 	setup     *harness.Setup // nil without a harness
 	bound     []string       // each grant, without its value
 	ops       inside.Ops     // what a Session adds to the box's own
+	above     *gateway       // of the box that this one is an annex of
 	// lookup returns a secret's value.
 	lookup func(name string) (string, error)
 }
@@ -97,8 +99,11 @@ func LoopbackAdvice(place string, hostPorts []policy.Port) string {
 
 // remembering asks for each name once, since asking may run a password manager.
 func remembering(lookup func(string) (string, error)) func(string) (string, error) {
+	var mu sync.Mutex
 	known := map[string]string{}
 	return func(name string) (value string, err error) {
+		mu.Lock()
+		defer mu.Unlock()
 		if value = known[name]; value == "" {
 			value, err = lookup(name)
 			known[name] = value

@@ -118,7 +118,12 @@ func (l *liveBox) forgetAnswers(r *run) {
 }
 
 // Questions implements control.Desk.
-func (g *gateway) Questions() []approve.Pending { return g.desk.Questions() }
+func (g *gateway) Questions() []approve.Pending {
+	if g.above != nil { // which lists them
+		return nil
+	}
+	return g.desk.Questions()
+}
 
 // Answer implements control.Desk.
 func (g *gateway) Answer(digest string, allowed bool, scope approve.Scope) error {

@@ -3,6 +3,7 @@ package box
 import (
 	"maps"
 	"net"
+	"slices"
 
 	"cordon/internal/fault"
 	"cordon/internal/hostrule"
@@ -29,16 +30,26 @@ func (g *gateway) drop(args []string) error {
 	if err := ratchet.Check(action, match); err != nil {
 		return err
 	}
+	g.annexes.RLock()
+	defer g.annexes.RUnlock()
+	all := append([]*gateway{g}, g.annexes.open...)
 	switch action {
 	case policy.Network:
-		defer g.CutDropped()
+		defer func() {
+			for _, g := range all {
+				g.CutDropped()
+			}
+		}()
 	case policy.Secret:
-		if err := g.checkDroppable(match); err != nil {
+		if err := checkDroppable(all, match); err != nil {
 			return err
 		}
 	case policy.Exec:
-		if err := g.execs.watch(match); err != nil {
-			return err
+		for _, g := range all {
+			// An annex that has ended starts nothing more.
+			if err := g.execs.watch(match); err != nil && (g.above == nil || g.execs.life.Err() == nil) {
+				return err
+			}
 		}
 	}
 	return g.ratchet.Drop(action, match)
@@ -46,20 +57,22 @@ func (g *gateway) drop(args []string) error {
 
 // checkDroppable refuses a drop that would take nothing away, lest a slip in
 // the name pass for one that did.
-func (g *gateway) checkDroppable(match string) error {
+func checkDroppable(all []*gateway, match string) error {
 	dropped, err := policy.Denying(policy.Secret, match, "")
 	if err != nil {
 		return err
 	}
-	for _, e := range g.Policy.Exposed {
-		if dropped.NamesSecret(e.Name) {
-			return fault.New("the box holds the value of %s, which cannot be taken back", e.Name)
+	var bound []string
+	for _, g := range all {
+		for _, e := range g.Policy.Exposed {
+			if dropped.NamesSecret(e.Name) {
+				return fault.New("the box holds the value of %s, which cannot be taken back", e.Name)
+			}
 		}
+		bound = append(bound, g.vault.Names()...)
 	}
-	for _, name := range g.vault.Names() {
-		if dropped.NamesSecret(name) {
-			return nil
-		}
+	if slices.ContainsFunc(bound, dropped.NamesSecret) {
+		return nil
 	}
 	return fault.New("the box has no secret called %s", match)
 }

@@ -38,6 +38,7 @@ type gateway struct {
 	ratchet   ratchet.Ratchet
 	askFailed sync.Once
 	execs     *execGuard
+	annexes   annexes
 
 	// ownListeners are closed, and others awaited, before the log is.
 	ownListeners []net.Listener
@@ -68,12 +69,16 @@ func loopback(port policy.Port) netip.AddrPort {
 // openGateway starts serving a sandbox. fail ends the run.
 func (a *access) openGateway(s *sandbox, record func(journal.Event) error, recordFor func(string, journal.Event) error, fail func(error)) (*gateway, error) {
 	g := &gateway{access: a, record: record, fail: fail}
-	g.desk = a.NewDesk(func(run string, e journal.Event) error {
-		if run == "" {
-			return record(e)
-		}
-		return recordFor(run, e)
-	}, a.vault.Redact)
+	if a.above != nil {
+		g.desk, g.ratchet.Above = a.above.desk, &a.above.ratchet
+	} else {
+		g.desk = a.NewDesk(func(run string, e journal.Event) error {
+			if run == "" {
+				return record(e)
+			}
+			return recordFor(run, e)
+		}, a.vault.Redact)
+	}
 	g.ratchet.Record = func(d journal.Drop) error {
 		d.Match = a.vault.Redact(d.Match)
 		return record(d)
@@ -251,7 +256,9 @@ func (g *gateway) close(result *Result) error {
 	for _, l := range g.ownListeners {
 		_ = l.Close()
 	}
-	g.desk.Close()
+	if g.above == nil {
+		g.desk.Close()
+	}
 	err := g.Close()
 	g.serving.Wait()
 	g.report(result)

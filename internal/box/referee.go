@@ -69,7 +69,7 @@ func Because(v policy.Verdict) string {
 
 // release says yes to the waiting connections that need no leave any more.
 func (r referee) release() {
-	for _, q := range r.desk.Questions() {
+	for _, q := range r.Questions() {
 		t, err := hostrule.ParseTarget(q.Subject, 0)
 		if err == nil && q.Action == string(policy.Network) && !r.Asks(t, r.rules.Load().Check(t).Allowed) {
 			_ = r.desk.Answer(q.Digest, true, approve.Once) // it may have ended meanwhile

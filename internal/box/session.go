@@ -33,6 +33,8 @@ type Terms struct {
 	Known []string
 	// Setup takes what prep and setup steps write. It may be nil.
 	Setup io.Writer
+
+	above *gateway // see Annex
 }
 
 // Session is a live box that this process keeps for its own jobs. It leaves the
@@ -62,7 +64,7 @@ func (b *Box) Open(ctx context.Context, terms Terms) (*Session, error) {
 	if l == nil {
 		return nil, err
 	}
-	l.hosted, l.access.ops = &terms, terms.Ops
+	l.hosted, l.access.ops, l.access.above = &terms, terms.Ops, terms.above
 	for _, value := range terms.Known {
 		l.access.vault.Know(value)
 	}

@@ -50,7 +50,7 @@ func (l *Layer) checkEnvironment() (err error) {
 		fail("services", name, 0, cmp.Or(CheckName(name), checkArgv(s.Run), s.Ready.check()))
 	}
 	for _, name := range slices.Sorted(maps.Keys(l.MCP)) {
-		fail("mcp", name, 0, cmp.Or(CheckName(name), checkArgv(cmp.Or(l.MCP[name], &Plugin{}).Run)))
+		fail("mcp", name, 0, cmp.Or(CheckName(name), cmp.Or(l.MCP[name], &Plugin{}).check()))
 	}
 	for _, name := range slices.Sorted(maps.Keys(l.Volumes)) {
 		if fail("volumes", name, 0, CheckName(name)); cmp.Or(l.Volumes[name], &Volume{}).Path == "" {

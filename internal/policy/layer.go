@@ -35,7 +35,7 @@ type Layer struct {
 	Tasks    map[string]*Task    `toml:"tasks" class:"named" digest:"-" doc:"Commands for cordon task, by name."`
 	Checks   map[string]*Check   `toml:"checks" class:"named" digest:"-" doc:"What cordon check runs, by name."`
 	Services map[string]*Service `toml:"services" class:"choice" digest:"-" doc:"Commands that start with a warm box and last as long, by name."`
-	MCP      map[string]*Plugin  `toml:"mcp" class:"choice" digest:"-" doc:"MCP servers whose tools cordon agent gets, by name. Each runs in the box."`
+	MCP      map[string]*Plugin  `toml:"mcp" class:"choice" digest:"-" doc:"MCP servers whose tools cordon agent gets, by name. Each runs in a box of its own."`
 	Volumes  map[string]*Volume  `toml:"volumes" class:"choice" doc:"Directories that outlive a box and that the project's boxes share, by name."`
 
 	// Dir is the working directory, from which the paths in flags start. It is

@@ -34,3 +34,35 @@ func TestAProjectNeedsTrustForPluginsAndRedaction(t *testing.T) {
 		}
 	}
 }
+
+func TestAPluginsGrantsAreItsOwnAndAreCapped(t *testing.T) {
+	bind := func(spec string) []Binding {
+		var b Binding
+		if err := b.UnmarshalText([]byte(spec)); err != nil {
+			t.Fatal(err)
+		}
+		return []Binding{b}
+	}
+	own := Layer{
+		Secrets: SecretKeys{Bind: bind("AGENTS@a.test"), Expose: []Exposure{{Name: "RAW"}}},
+		MCP:     map[string]*Plugin{"db": {Run: []string{"db"}, Allow: []AllowRule{"db.test"}, HostPort: []Port{5432}, Secrets: bind("DB@db.test")}},
+	}
+	machine := Layer{Role: Machine, Network: NetworkKeys{Allow: []AllowRule{"a.test"}}, Secrets: SecretKeys{Bind: bind("AGENTS@a.test")}}
+	for want, layers := range [][]Layer{{own, machine}, {own}} {
+		p, err := Merge("/p", "/h", layers...)
+		if err != nil {
+			t.Fatal(err)
+		}
+		q, err := p.ForPlugin("db")
+		if err != nil {
+			t.Fatal(err)
+		}
+		hosts, _, _ := q.Network.Describe()
+		if len(hosts) != want || len(q.HostPorts) != want || len(q.Secrets) != want || len(q.Exposed) != 0 || want == 1 && q.Secrets[0].Name != "DB" {
+			t.Errorf("want %d of each: %q, %v, %v, %v", want, hosts, q.HostPorts, q.Secrets, q.Exposed)
+		}
+		if hosts, _, _ := p.Network.Describe(); len(hosts)+len(p.HostPorts) != 0 || len(p.Secrets) != 1 {
+			t.Errorf("the agent has %q, %v, %v", hosts, p.HostPorts, p.Secrets)
+		}
+	}
+}

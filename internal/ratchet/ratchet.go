@@ -49,6 +49,8 @@ func (e *entry) whole() bool { return e.Action == string(policy.Network) && e.Ma
 type Ratchet struct {
 	// Record logs a change. It must be set before the first.
 	Record func(journal.Drop) error
+	// Above, if set, has drops that hold here too, and that only it lists and restores.
+	Above *Ratchet
 
 	mu      sync.Mutex // for changes; the list is replaced whole
 	entries atomic.Pointer[[]entry]
@@ -59,6 +61,13 @@ func (r *Ratchet) load() []entry {
 		return *list
 	}
 	return nil
+}
+
+func (r *Ratchet) inForce() []entry {
+	if r.Above == nil {
+		return r.load()
+	}
+	return slices.Concat(r.Above.inForce(), r.load())
 }
 
 // Check says what is wrong with a drop, if anything is.
@@ -155,18 +164,18 @@ func (r *Ratchet) List() (drops []Drop) {
 
 // Has reports whether anything of a kind is dropped.
 func (r *Ratchet) Has(action policy.Action) bool {
-	return slices.ContainsFunc(r.load(), func(e entry) bool { return e.Action == string(action) })
+	return slices.ContainsFunc(r.inForce(), func(e entry) bool { return e.Action == string(action) })
 }
 
 // Host reports whether t is dropped. With port 0, that is on every port.
 func (r *Ratchet) Host(t hostrule.Target) bool {
-	return slices.ContainsFunc(r.load(), func(e entry) bool { return e.holds(t) })
+	return slices.ContainsFunc(r.inForce(), func(e entry) bool { return e.holds(t) })
 }
 
 // Address is Host for an address that a name has led to, which "*" leaves to
 // the name.
 func (r *Ratchet) Address(t hostrule.Target) bool {
-	return slices.ContainsFunc(r.load(), func(e entry) bool { return e.holds(t) && !e.holds(hostrule.Target{Port: t.Port}) })
+	return slices.ContainsFunc(r.inForce(), func(e entry) bool { return e.holds(t) && !e.holds(hostrule.Target{Port: t.Port}) })
 }
 
 func (e *entry) holds(t hostrule.Target) bool {
@@ -179,7 +188,7 @@ func (e *entry) holds(t hostrule.Target) bool {
 
 // Secret reports whether the use of a secret towards t is dropped.
 func (r *Ratchet) Secret(name string, t hostrule.Target) bool {
-	return slices.ContainsFunc(r.load(), func(e entry) bool { return e.denies.DecideSecret(name, t).Decision == policy.Deny })
+	return slices.ContainsFunc(r.inForce(), func(e entry) bool { return e.denies.DecideSecret(name, t).Decision == policy.Deny })
 }
 
 // Exec returns the verdict of a drop that covers a command.
@@ -193,7 +202,7 @@ func (r *Ratchet) Tool(name, subject string) (policy.Verdict, bool) {
 }
 
 func (r *Ratchet) denial(action policy.Action, decide func(*policy.Policy) policy.Verdict) (policy.Verdict, bool) {
-	for _, e := range r.load() {
+	for _, e := range r.inForce() {
 		if e.Action != string(action) {
 			continue
 		}

@@ -77,12 +77,17 @@ func (s *Set) fetch(ctx context.Context, a fetchArgs) (string, error) {
 		r.Headers = append(r.Headers, [2]string{strings.TrimSpace(name), strings.TrimSpace(value)})
 	}
 	for range maxHops + 1 {
+		unread, err := s.checkRobots(ctx, u)
+		if err != nil {
+			return "", fmt.Errorf("%s: %w", u, err)
+		}
 		r.Path = u.String()
 		reply, body, err := s.inBox(ctx, "fetch", r)
 		if err != nil {
 			return "", fmt.Errorf("%s: %w", u, err)
 		}
 		if reply.Moved == "" {
+			reply.Unread = unread
 			return showPage(u, reply, s.Redact(string(body)), a.Offset)
 		}
 		next, err := normalURL(reply.Moved)
@@ -110,6 +115,9 @@ func showPage(u *url.URL, reply boxed.Reply, page string, offset int) (string, e
 		out += fmt.Sprintf("\n[cordon: the text has %d bytes; go on with offset %d]", len(page), next)
 	} else if reply.Cut {
 		out += "\n[cordon: the page is too long, and the rest was not read]"
+	}
+	if reply.Unread {
+		out += "\n[cordon: the user's policy allows this page but not the site's robots.txt, which was not read]"
 	}
 	if reply.Status >= http.StatusBadRequest {
 		return "", errors.New(out)

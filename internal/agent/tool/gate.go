@@ -83,7 +83,7 @@ func (s *Set) call(ctx context.Context, name string, args []byte, r *Result) (ou
 		return "", err
 	}
 	if !t.literal {
-		if args, err = s.withPlaceholders(args); err != nil {
+		if args, err = s.withPlaceholders(t, args); err != nil {
 			return "", err
 		}
 	}

@@ -7,7 +7,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"maps"
 	"slices"
 	"strings"
@@ -16,9 +15,6 @@ import (
 	"unicode/utf8"
 
 	"cordon/internal/agent/tool/plugin"
-	"cordon/internal/box"
-	"cordon/internal/fault"
-	"cordon/internal/policy"
 	"cordon/internal/provider"
 	"cordon/internal/text"
 )
@@ -28,51 +24,32 @@ const (
 	maxDescription = 2 << 10
 	maxSchema      = 16 << 10
 	maxTools       = 120 // of a set; chat completions take 128, and the loop adds its own
-	// leastPatience is for a start, whatever the time-out of a call is.
-	leastPatience = time.Minute
-	maxStarts     = 4 // of one server in a run
 )
 
-var errSilent = errors.New("there was no answer")
-
-// server is one [mcp.NAME] table, and the process that serves it.
-type server struct {
-	*policy.Plugin
-	name    string
-	session *box.Session
-	tasks   *tasks
-
-	mu      sync.Mutex
-	current *process
-	starts  int
-}
-
-type process struct {
-	*plugin.Conn
-	task
-}
-
-// startPlugins starts the servers side by side, and fixes their tools.
+// startPlugins starts the servers side by side, and fixes their tools. The first
+// to fail ends the wait for the others.
 func (s *Set) startPlugins(ctx context.Context) error {
 	tables := s.Box.Policy.Config.MCP
-	names := slices.Sorted(maps.Keys(tables))
-	servers, lists, errs := make([]*server, len(names)), make([][]plugin.Tool, len(names)), make([]error, len(names))
+	for _, name := range slices.Sorted(maps.Keys(tables)) {
+		s.servers = append(s.servers, &server{Plugin: tables[name], name: name, session: s.Session, tasks: s.tasks})
+	}
+	ctx, fail := context.WithCancelCause(ctx)
+	defer fail(nil)
+	lists := make([][]plugin.Tool, len(s.servers))
 	var starting sync.WaitGroup
-	for i, name := range names {
-		servers[i] = &server{Plugin: tables[name], name: name, session: s.Session, tasks: s.tasks}
+	for i, srv := range s.servers {
 		starting.Go(func() {
-			errs[i] = servers[i].use(ctx, leastPatience, func(ctx context.Context, c *plugin.Conn) (err error) {
-				lists[i], err = c.Tools(ctx)
-				return err
-			})
+			var err error
+			if lists[i], err = srv.start(ctx, s.Config); err != nil {
+				fail(err)
+			}
 		})
 	}
 	starting.Wait()
-	for i, srv := range servers {
-		if errs[i] != nil {
-			return fault.New("the MCP server %s did not start: %s", srv.name, text.EscapeLines(clip(s.Redact(errs[i].Error()), maxDescription))).
-				Hint("it runs in the box, as `cordon run -- %s` would; mend or remove [mcp.%s]", text.Shell(srv.Run...), srv.name)
-		}
+	if err := context.Cause(ctx); err != nil {
+		return err
+	}
+	for i, srv := range s.servers {
 		for _, offered := range lists[i] {
 			if t, err := s.pluginTool(srv, offered); err != nil {
 				s.Box.Notify(fmt.Sprintf("the tool %.64q of the MCP server %s is left out: %v", s.Redact(offered.Name), srv.name, err))
@@ -110,10 +87,17 @@ func (s *Set) pluginTool(srv *server, offered plugin.Tool) (Tool, error) {
 	case err != nil:
 		return Tool{}, err
 	}
+	from := "From the MCP server " + srv.name
+	var placeholder func(string) (string, bool)
+	if !srv.Shared {
+		placeholder = srv.session.Placeholder
+		from += " (which has a sandbox of its own, and sees none of your changes)"
+	}
 	return Tool{
+		placeholder: placeholder,
 		definition: provider.Tool{
 			Name: name, Schema: s.RedactJSON(shape),
-			Description: "From the MCP server " + srv.name + ", which describes it so: " + clip(text.EscapeLines(s.Redact(offered.Description)), maxDescription),
+			Description: from + ". It says: " + clip(text.EscapeLines(s.Redact(offered.Description)), maxDescription),
 		},
 		subject: func(_ *Set, args []byte) (string, error) {
 			spelled, err := canonical(args)
@@ -123,7 +107,7 @@ func (s *Set) pluginTool(srv *server, offered plugin.Tool) (Tool, error) {
 			if args, err = canonical(args); err != nil {
 				return "", err
 			}
-			err = srv.use(ctx, 0, func(ctx context.Context, c *plugin.Conn) (err error) {
+			err = srv.use(ctx, cmp.Or(time.Duration(srv.Timeout), defaultTimeout), func(ctx context.Context, c *plugin.Conn) (err error) {
 				out, err = c.Call(ctx, offered.Name, args)
 				return err
 			})
@@ -144,7 +128,9 @@ func usableSchema(data []byte) ([]byte, error) {
 		members["properties"] = json.RawMessage("{}")
 	}
 	// Providers take none of these at the top. The server still checks them.
-	maps.DeleteFunc(members, func(name string, _ json.RawMessage) bool { return name == "oneOf" || name == "anyOf" || name == "allOf" })
+	maps.DeleteFunc(members, func(name string, _ json.RawMessage) bool {
+		return name == "oneOf" || name == "anyOf" || name == "allOf"
+	})
 	return json.Marshal(members)
 }
 
@@ -162,62 +148,4 @@ func canonical(data []byte) ([]byte, error) {
 	out.SetEscapeHTML(false)
 	err := out.Encode(value)
 	return []byte(strings.TrimSpace(spelled.String())), err
-}
-
-// within bounds ctx by the server's time-out, or by least if that is longer.
-func (srv *server) within(ctx context.Context, least time.Duration) (context.Context, context.CancelFunc) {
-	limit := max(least, cmp.Or(time.Duration(srv.Timeout), defaultTimeout))
-	return context.WithTimeoutCause(ctx, limit, fmt.Errorf("%w within %v", errSilent, limit))
-}
-
-// use calls f with the server running. One that hangs is ended, so that the next
-// call gets a new one.
-func (srv *server) use(ctx context.Context, least time.Duration, f func(context.Context, *plugin.Conn) error) error {
-	p, err := srv.process(ctx)
-	if err == nil {
-		timed, cancel := srv.within(ctx, least)
-		defer cancel()
-		err = f(timed, p.Conn)
-	}
-	switch {
-	case err != nil && ctx.Err() != nil:
-		return errInterrupted
-	case p != nil && (errors.Is(err, plugin.ErrClosed) || errors.Is(err, errSilent)):
-		p.stop()
-		return fmt.Errorf("%w; the MCP server %s: %s\n%s", err, srv.name, p.state(), p.output.Ends(lost))
-	}
-	return err
-}
-
-// process returns the server's process, and starts one if the last has ended.
-func (srv *server) process(ctx context.Context) (p *process, err error) {
-	srv.mu.Lock()
-	defer srv.mu.Unlock()
-	if p = srv.current; p != nil && p.running() {
-		return p, nil
-	}
-	if srv.starts++; srv.starts > maxStarts {
-		return nil, fmt.Errorf("the MCP server %s has ended %d times, and is not started again", srv.name, maxStarts)
-	}
-	stdin, toServer := io.Pipe()
-	fromServer, stdout := io.Pipe()
-	p = &process{plugin.Connect(fromServer, toServer), task{ended: make(chan struct{})}}
-	p.kill, err = srv.tasks.spawn(func(ctx context.Context) {
-		said := srv.session.Redacting(&p.output)
-		p.finish(ctx, srv.session, said, box.Job{
-			Argv: srv.Run, Dir: srv.Dir, Env: srv.Env, Stdin: stdin, Stdout: stdout, Stderr: said, Purpose: "mcp", Name: srv.name,
-		})
-		_ = stdout.Close()
-	})
-	if err != nil {
-		return nil, errors.Join(err, stdout.Close())
-	}
-	ctx, cancel := srv.within(ctx, leastPatience)
-	defer cancel()
-	if err := p.Handshake(ctx); err != nil {
-		p.stop()
-		return p, err
-	}
-	srv.current = p
-	return p, nil
 }

@@ -47,13 +47,17 @@ func mapStrings(data []byte, f func(string) string) (out []byte) {
 }
 
 // withPlaceholders puts a secret's placeholder for each {{secret:NAME}}.
-func (s *Set) withPlaceholders(args []byte) (_ []byte, err error) {
+func (s *Set) withPlaceholders(t Tool, args []byte) (_ []byte, err error) {
+	find, how := s.Session.Placeholder, "with --secret"
+	if t.placeholder != nil {
+		find, how = t.placeholder, "in the server's table, as"
+	}
 	args = mapStrings(args, func(value string) string {
 		return replaceSecrets(value, func(name string) string {
-			placeholder, ok := s.Session.Placeholder(name)
+			placeholder, ok := find(name)
 			if !ok {
 				err = fault.New("the box has no secret called %s", name).
-					Hint("the user can bind one with --secret %s@HOST; for the text {{secret:%[1]s}} itself, write {{secret::%[1]s}}", name)
+					Hint("the user can bind one %s %s@HOST; for the text {{secret:%[2]s}} itself, write {{secret::%[2]s}}", how, name)
 			}
 			return placeholder
 		})

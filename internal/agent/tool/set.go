@@ -6,6 +6,7 @@ package tool
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"path/filepath"
 	"slices"
@@ -24,8 +25,8 @@ type Config struct {
 	Dir policy.Subdir
 	// Run is the run that the decisions and questions are logged under.
 	Run string
-	// Secrets are more values to redact, such as the provider's key.
-	Secrets []string
+	// Vet, if set, can refuse the box of an MCP server before it comes up.
+	Vet func(*box.Box) error
 }
 
 // Set is the tools of one agent. It is safe for concurrent use.
@@ -33,33 +34,35 @@ type Set struct {
 	*shared
 	tools []Tool
 	tasks *tasks
+	// servers are the MCP servers, in the set that Open made.
+	servers []*server
 }
 
 // shared is what an agent has in common with its children.
 type shared struct {
 	Config
 	writing sync.Mutex // an edit is a read and then a write
+	robots  robotsCache
 }
 
 // Open starts the MCP servers, and returns all the tools that the box has.
 func Open(ctx context.Context, c Config) (*Set, error) {
-	for _, value := range c.Secrets {
-		c.Session.Know(value)
-	}
 	s := &Set{shared: &shared{Config: c}, tasks: newTasks(nil)}
 	s.tools = slices.Concat(fileTools(), searchTools(), shellTools(), []Tool{fetchTool()}, s.noteTools(), []Tool{dropTool()})
 	if err := s.startPlugins(ctx); err != nil {
-		s.tasks.close()
-		return nil, err
+		return nil, errors.Join(err, s.Close())
 	}
 	return s, nil
 }
 
 // Close ends the set's background tasks and those of its children, and the MCP
 // servers if Open made it. It returns once their processes are gone.
-func (s *Set) Close() error {
+func (s *Set) Close() (err error) {
 	s.tasks.close()
-	return nil
+	for _, srv := range s.servers {
+		err = errors.Join(err, srv.close(s.Box.Notify))
+	}
+	return err
 }
 
 // Definitions lists the tools, always in the same order.
@@ -91,7 +94,7 @@ func (s *Set) ReadOnly(name string) bool {
 // With returns the same set with more tools behind its gate. One replaces
 // another of its name.
 func (s *Set) With(tools ...Tool) *Set {
-	with := &Set{s.shared, slices.Clone(s.tools), s.tasks}
+	with := &Set{shared: s.shared, tools: slices.Clone(s.tools), tasks: s.tasks}
 	for _, t := range tools {
 		if i := with.index(t.definition.Name); i >= 0 {
 			with.tools[i] = t
@@ -111,7 +114,7 @@ func (s *Set) Narrow(names []string) (*Set, error) {
 		}
 	}
 	tools := slices.DeleteFunc(slices.Clone(s.tools), func(t Tool) bool { return len(names) > 0 && !slices.Contains(names, t.definition.Name) })
-	return &Set{s.shared, tools, newTasks(s.tasks)}, nil
+	return &Set{shared: s.shared, tools: tools, tasks: newTasks(s.tasks)}, nil
 }
 
 // dir is the working directory.

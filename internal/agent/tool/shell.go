@@ -126,7 +126,6 @@ func (s *Set) taskStop(_ context.Context, a stopArgs) (string, error) {
 
 // ending says how a job ended.
 func ending(o box.Outcome, err error) string {
-	const mostRefusals = 5
 	if err != nil {
 		return strings.TrimSpace(err.Error() + "\n" + fault.HintOf(err))
 	}

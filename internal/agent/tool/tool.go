@@ -20,6 +20,8 @@ type Tool struct {
 	readOnly   bool
 	// literal says that {{secret:NAME}} stays as it is: the text outlasts the placeholder.
 	literal bool
+	// placeholder is set for a tool that runs in another box, which has other secrets.
+	placeholder func(name string) (string, bool)
 	// subject checks the arguments, and says what a rule is matched against.
 	subject func(s *Set, args []byte) (string, error)
 	run     func(ctx context.Context, s *Set, args []byte) (string, error)

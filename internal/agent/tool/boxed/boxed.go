@@ -34,12 +34,14 @@ const (
 	Glob  Op = "glob"  // the body is PATH NUL for each file
 	Grep  Op = "grep"  // the body is PATH NUL LINE NUL TEXT NUL for each line
 	Get   Op = "get"   // the body is the page, as text
+	// Robots gets a robots.txt. The body is its rules, and empty if there are none.
+	Robots Op = "robots"
 )
 
 // Request is one operation.
 type Request struct {
 	Op Op `json:"op"`
-	// Path is absolute and clean, or for Get a URL.
+	// Path is absolute and clean, or for Get and Robots a URL.
 	Path string `json:"path"`
 
 	Content []byte `json:"content,omitempty"`
@@ -68,6 +70,8 @@ type Reply struct {
 	// Skipped counts what a search could not read.
 	Skipped int `json:"skipped,omitempty"`
 	Status  int `json:"status,omitempty"`
+	// Unread says that the network's rules allow some of a site, and not its robots.txt.
+	Unread bool `json:"unread,omitempty"`
 }
 
 // Serve carries out one request. Its failure is in the reply.
@@ -90,8 +94,11 @@ func Serve(ctx context.Context, in io.Reader, out io.Writer) error {
 }
 
 func (r Request) do(ctx context.Context) (reply Reply, body []byte, err error) {
-	if r.Op == Get {
+	switch r.Op {
+	case Get:
 		return r.get(ctx)
+	case Robots:
+		return r.robots(ctx)
 	}
 	if to, err := resolve(r.Path); err != nil || to != r.Path {
 		return Reply{Moved: to}, nil, err

@@ -2,6 +2,7 @@ package boxed
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -12,12 +13,12 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"cordon/internal/agent/tool/robots"
 	"cordon/internal/text"
 )
 
 const (
 	maxPage            = 2 << 20
-	maxRobots          = 512 << 10 // RFC 9309 asks for at least 500 KiB
 	maxRobotsRedirects = 5
 	// gatewayRefusal starts the body of the gateway's own 403.
 	gatewayRefusal = "Blocked by cordon's"
@@ -32,14 +33,10 @@ type page struct {
 	redirect *url.URL
 }
 
-// get asks for one URL, if the site's robots.txt lets it. The box has no way
-// out but the gateway, which judges each request.
+// get asks for one URL. The box has no way out but the gateway, which judges each request.
 func (r Request) get(ctx context.Context) (Reply, []byte, error) {
 	u, err := url.Parse(r.Path)
 	if err != nil {
-		return Reply{}, nil, err
-	}
-	if err := checkRobots(ctx, u); err != nil {
 		return Reply{}, nil, err
 	}
 	p, err := download(ctx, u, r.Headers, maxPage)
@@ -61,8 +58,8 @@ func download(ctx context.Context, u *url.URL, headers [][2]string, most int) (p
 	for _, h := range headers {
 		req.Header.Add(h[0], h[1])
 	}
-	req.Header.Set("User-Agent", productToken)
-	resp, err := http.DefaultTransport.RoundTrip(req)
+	req.Header.Set("User-Agent", robots.ProductToken)
+	resp, err := transport().RoundTrip(req)
 	if err != nil {
 		return p, err
 	}
@@ -77,38 +74,59 @@ func download(ctx context.Context, u *url.URL, headers [][2]string, most int) (p
 	}
 	p.body, err = io.ReadAll(io.LimitReader(resp.Body, int64(most)+1))
 	p.body, p.cut = p.body[:min(len(p.body), most)], len(p.body) > most
-	if p.status == http.StatusForbidden && bytes.HasPrefix(p.body, []byte(gatewayRefusal)) {
+	if p.refused() {
 		err = fmt.Errorf("%.1000s", bytes.TrimSpace(p.body))
 	}
 	return p, err
 }
 
-// checkRobots follows RFC 9309: a site without a robots.txt allows everything,
-// and one whose robots.txt cannot be reached allows nothing.
-func checkRobots(ctx context.Context, u *url.URL) error {
-	if u.RequestURI() == "/robots.txt" {
-		return nil
+// robots follows RFC 9309: a site without a robots.txt has no rules, and one whose
+// robots.txt cannot be reached is not to be asked for anything.
+func (r Request) robots(ctx context.Context) (Reply, []byte, error) {
+	at, err := url.Parse(r.Path)
+	if err != nil {
+		return Reply{}, nil, err
 	}
-	first := &url.URL{Scheme: u.Scheme, Host: u.Host, Path: "/robots.txt"}
-	for at, n := first, 0; n <= maxRobotsRedirects; n++ {
-		p, err := download(ctx, at, nil, maxRobots)
+	for range maxRobotsRedirects + 1 {
+		p, err := download(ctx, at, nil, robots.MaxSize)
 		if p.cut { // half a rule would mean something else
 			p.body = p.body[:bytes.LastIndexAny(p.body, "\r\n")+1]
 		}
 		switch {
+		case err != nil && p.refused() && bytes.Contains(p.body, []byte(": GET "+at.EscapedPath()+" is ")):
+			return Reply{Unread: true}, nil, nil
 		case err != nil:
-			return fmt.Errorf("nothing was fetched, since %s could not be read: %w", first, err)
+			return Reply{}, nil, fmt.Errorf("nothing was fetched, since %s could not be read: %w", r.Path, err)
 		case p.redirect != nil:
 			at = p.redirect
 		case p.status >= http.StatusInternalServerError:
-			return fmt.Errorf("nothing was fetched, since %s answers %d: %.300s", first, p.status, bytes.TrimSpace(p.body))
-		case p.status < http.StatusMultipleChoices && !robotsAllow(robotsRules(p.body), u.RequestURI()):
-			return fmt.Errorf("%s disallows %s", first, u.RequestURI())
+			return Reply{}, nil, fmt.Errorf("nothing was fetched, since %s answers %d: %.300s", r.Path, p.status, bytes.TrimSpace(p.body))
+		case p.status < http.StatusMultipleChoices:
+			return Reply{}, p.body, nil
 		default:
-			return nil
+			return Reply{}, nil, nil
 		}
 	}
-	return nil
+	return Reply{}, nil, nil
+}
+
+// refused reports whether the page is the gateway's own.
+func (p page) refused() bool {
+	return p.status == http.StatusForbidden && bytes.HasPrefix(p.body, []byte(gatewayRefusal))
+}
+
+// transport passes on the gateway's reason for refusing a tunnel.
+func transport() *http.Transport {
+	return &http.Transport{
+		Proxy: http.ProxyFromEnvironment, ForceAttemptHTTP2: true, DisableKeepAlives: true,
+		OnProxyConnectResponse: func(_ context.Context, _ *url.URL, _ *http.Request, resp *http.Response) error {
+			if resp.StatusCode == http.StatusOK {
+				return nil
+			}
+			why, _ := io.ReadAll(io.LimitReader(resp.Body, 1000)) // the status will do without
+			return errors.New(cmp.Or(strings.TrimSpace(string(why)), resp.Status))
+		},
+	}
 }
 
 func (p page) readable(base *url.URL, raw bool) ([]byte, error) {

@@ -173,3 +173,5 @@ func skipTo(s, name string) string {
 		s = s[at+2:]
 	}
 }
+
+func isLetter(c byte) bool { return 'a' <= c|0x20 && c|0x20 <= 'z' }

@@ -1,4 +1,5 @@
-package boxed
+// Package robots reads a robots.txt as RFC 9309 says.
+package robots
 
 import (
 	"fmt"
@@ -8,18 +9,25 @@ import (
 	"cordon/internal/text"
 )
 
-// productToken is what a robots.txt calls cordon.
-const productToken = "cordon"
+const (
+	// ProductToken is what a robots.txt calls cordon.
+	ProductToken = "cordon"
+	// MaxSize is how much of a file is read. The RFC asks for at least 500 KiB.
+	MaxSize = 512 << 10
+)
 
-type robotsRule struct {
+// Allows reports whether a file lets cordon ask for a path, with its query.
+func Allows(file []byte, path string) bool { return allowed(rulesOf(file), path) }
+
+type rule struct {
 	allow   bool
 	pattern string
 }
 
-// robotsRules returns the rules that RFC 9309 applies to cordon: those of all
+// rulesOf returns the rules that RFC 9309 applies to cordon: those of all
 // groups that name it, or else those of all groups for "*".
-func robotsRules(file []byte) []robotsRule {
-	var own, general []robotsRule
+func rulesOf(file []byte) []rule {
+	var own, general []rule
 	var named, forOwn, forAll, inRules bool
 	for line := range strings.FieldsFuncSeq(string(text.UTF8(file)), func(r rune) bool { return r == '\n' || r == '\r' }) {
 		line, _, _ = strings.Cut(line, "#")
@@ -31,15 +39,15 @@ func robotsRules(file []byte) []robotsRule {
 			}
 			value = strings.ToLower(value)
 			token := strings.TrimSuffix(value, strings.TrimLeft(value, "abcdefghijklmnopqrstuvwxyz_-"))
-			forOwn, forAll = forOwn || token == productToken, forAll || value == "*"
+			forOwn, forAll = forOwn || token == ProductToken, forAll || value == "*"
 			named = named || forOwn
 		case "allow", "disallow":
 			inRules = true
-			rule := robotsRule{key == "allow", normalOctets(value, true)}
+			r := rule{key == "allow", normalOctets(value, true)}
 			if value != "" && forOwn {
-				own = append(own, rule)
+				own = append(own, r)
 			} else if value != "" && forAll {
-				general = append(general, rule)
+				general = append(general, r)
 			}
 		}
 	}
@@ -49,20 +57,20 @@ func robotsRules(file []byte) []robotsRule {
 	return general
 }
 
-// robotsAllow judges a path with its query. The longest match wins, and of two
+// allowed judges a path with its query. The longest match wins, and of two
 // as long, the one that allows.
-func robotsAllow(rules []robotsRule, path string) bool {
+func allowed(rules []rule, path string) bool {
 	path = normalOctets(path, false)
-	best := robotsRule{allow: true}
+	best := rule{allow: true}
 	for _, r := range rules {
-		if longer := len(r.pattern) - len(best.pattern); (longer > 0 || longer == 0 && r.allow) && robotsMatch(r.pattern, path) {
+		if longer := len(r.pattern) - len(best.pattern); (longer > 0 || longer == 0 && r.allow) && matches(r.pattern, path) {
 			best = r
 		}
 	}
 	return best.allow || path == "/robots.txt"
 }
 
-func robotsMatch(pattern, path string) bool {
+func matches(pattern, path string) bool {
 	pattern, anchored := strings.CutSuffix(pattern, "$")
 	parts := strings.Split(pattern, "*")
 	path, ok := strings.CutPrefix(path, parts[0])
@@ -78,13 +86,14 @@ func robotsMatch(pattern, path string) bool {
 // normalOctets gives each octet one spelling. Only in a pattern do "*" and a
 // last "$" stay as they are.
 func normalOctets(s string, pattern bool) string {
+	const unreserved = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789-._~"
 	var out strings.Builder
 	for i := 0; i < len(s); i++ {
 		c, encode := s[i], false
 		if c == '%' && i+2 < len(s) {
 			if n, err := strconv.ParseUint(s[i+1:i+3], 16, 8); err == nil {
 				c, i = byte(n), i+2
-				encode = !isLetter(c) && (c < '0' || c > '9') && !strings.Contains("-._~", string(c))
+				encode = strings.IndexByte(unreserved, c) < 0
 			}
 		}
 		special := c == '*' && !pattern || c == '$' && (!pattern || i < len(s)-1)
@@ -96,5 +105,3 @@ func normalOctets(s string, pattern bool) string {
 	}
 	return out.String()
 }
-
-func isLetter(c byte) bool { return 'a' <= c|0x20 && c|0x20 <= 'z' }
