@@ -22,6 +22,9 @@ func TestWorkRoutesFollowThePaths(t *testing.T) {
 	for box, c := range map[string]struct{ builder, route string }{
 		"prose":     {"echo hello > README", "direct"},
 		"tests":     {workFix + "echo true > tests/new.sh", "verified"},
+		"more-test": {workFix + "echo true >> tests/sum.sh", "verified"},
+		"bent-test": {"echo 'grep -qx 5 sum' > tests/sum.sh", "reviewed"},
+		"bent-both": {"echo 6 > sum; echo 'grep -qx 6 sum' > tests/sum.sh", "reviewed"},
 		"auth":      {workFix + "echo x > UserAuth.java", "reviewed"},
 		"policy":    {workFix + "echo x > legal", "reviewed"},
 		"asked-for": {workFix + "cordon work route reviewed risky; no cordon work route verified", "reviewed"},

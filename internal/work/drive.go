@@ -164,6 +164,15 @@ func (w *Work) raise(route policy.Route, why string) (bool, error) {
 	return true, w.record(journal.Work{Step: stepRoute, Route: string(route), Text: why})
 }
 
+// raiseAloud is raise for a reason that the person has not given.
+func (d drive) raiseAloud(route policy.Route, why string) error {
+	raised, err := d.raise(route, why)
+	if raised && err == nil {
+		d.Progress("the route is now " + string(route) + ": " + why)
+	}
+	return err
+}
+
 func (w *Work) routeNow() policy.Route {
 	w.mu.Lock()
 	defer w.mu.Unlock()

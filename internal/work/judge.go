@@ -33,6 +33,7 @@ func (d drive) judge(ctx context.Context, trouble string) (done bool, err error)
 	if attempt.Text = strings.TrimSpace(trouble + "\n\n" + objection); attempt.Text == "" {
 		attempt.Verdict = passed
 	} else {
+		attempt.NeverRed = false
 		d.Progress("not proven: " + firstLine(attempt.Text))
 	}
 	return attempt.Verdict == passed, d.record(attempt)
@@ -44,11 +45,8 @@ func (d drive) object(ctx context.Context, snap *box.Snapshot, attempt *journal.
 	if slices.ContainsFunc(snap.Set.Changes, func(c *change.Change) bool { return strings.EqualFold(c.Path, policy.ProjectFile) }) {
 		return "The change touches " + policy.ProjectFile + ", which holds the frozen checks. Put that file back as it was.", nil
 	}
-	route, why := d.Routes.of(snap.Set.Changes)
-	if raised, err := d.raise(route, why); err != nil {
+	if err := d.raiseAloud(d.Routes.of(snap.Set.Changes)); err != nil {
 		return "", err
-	} else if raised {
-		d.Progress("the route is now " + string(route) + ": " + why)
 	}
 	switch {
 	case d.route == policy.RouteDirect:
@@ -66,6 +64,9 @@ func (d drive) object(ctx context.Context, snap *box.Snapshot, attempt *journal.
 	if d.route == policy.RouteSplit && d.plan == nil {
 		return "The work now has to be split: " + d.why + ".", nil
 	}
+	if err := d.weighPass(ctx, snap, attempt); err != nil {
+		return "", err
+	}
 	if d.route.AtLeast(policy.RouteReviewed) {
 		if objection, err := d.review(ctx, snap, *attempt); objection != "" || err != nil {
 			return objection, err
@@ -74,8 +75,7 @@ func (d drive) object(ctx context.Context, snap *box.Snapshot, attempt *journal.
 	if len(proof.unattested) > 0 {
 		return "", &block{"a person has to confirm a manual check: cordon check" + inBox(d.box) + " --attest " + strings.Join(proof.unattested, " "), true}
 	}
-	attempt.NeverRed, err = d.neverRed(proof.base)
-	return "", err
+	return "", nil
 }
 
 // Complete ends verified work. The caller holds the box's Lock.

@@ -1,14 +1,12 @@
 package work
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"slices"
 	"strings"
 
 	"cordon/internal/box"
-	"cordon/internal/change"
 	"cordon/internal/check"
 	"cordon/internal/fault"
 	"cordon/internal/journal"
@@ -94,21 +92,4 @@ func (d drive) prove(ctx context.Context, snap *box.Snapshot) (p proof, err erro
 	}
 	p.objection = text.EscapeLines(strings.Join(objections, "\n\n"))
 	return p, nil
-}
-
-// neverRed reports whether the log lacks a failure of any of the work's commands on
-// what it began with. Then a change that does nothing may pass them as well.
-func (w *Work) neverRed(base string) (bool, error) {
-	commands := slices.DeleteFunc(slices.Clone(w.Checks), func(c FrozenCheck) bool { return c.Run == nil })
-	if w.RedFirst || len(commands) == 0 {
-		return false, nil
-	}
-	nothing, _ := new(change.Set).Digest() // it has nothing to read
-	records, err := vouched(w.box, journal.Check{}.Type())
-	return !slices.ContainsFunc(records, func(r journal.Record) bool {
-		c, _ := r.Event.(journal.Check)
-		return (c.Verdict == journal.Fail || c.Verdict == journal.Timeout) && !c.TestsOnly &&
-			c.Base == base && cmp.Or(c.Files, c.Changes, nothing) == cmp.Or(w.held, nothing) &&
-			slices.ContainsFunc(commands, func(frozen FrozenCheck) bool { return frozen.Digest == c.Contract })
-	}), err
 }
