@@ -93,7 +93,7 @@ func TestAuditPassesRunTogetherAndTriageGoesOnMeanwhile(t *testing.T) {
 	a.cast("auditor", auditFilesOwn+"curl -sS --noproxy '*' "+server.URL+"; cordon report coverage")
 	a.audit("init").ok()
 	_, wait := a.background()
-	eventually(t, "a finding from each of three passes that have not ended", func() bool { return a.ledgerLines(`"verb":"finding"`) == 3 })
+	eventually(t, "a finding from each of three passes that have not ended", func() bool { return a.ledgerLines(`"claim":`) == 3 })
 	a.audit("status").ok().shows("running: D-0004 auditor")
 	a.audit("next").exits(1).says("another cordon")
 	a.audit("triage", "F-0001", "accept").ok()
@@ -110,7 +110,7 @@ func TestAuditIsInterruptedAndCancelled(t *testing.T) {
 	a.cast("auditor", auditFileAdd+"; sleep 600")
 	a.audit("init").ok()
 	process, wait := a.background()
-	eventually(t, "a finding", func() bool { return a.ledgerLines(`"verb":"finding"`) == 1 })
+	eventually(t, "a finding", func() bool { return a.ledgerLines(`"claim":`) == 1 })
 	must(t, process.Signal(syscall.SIGINT))
 	wait().exits(1).says("interrupted")
 

@@ -106,9 +106,9 @@ type auditStatus struct {
 	Running       bool
 	Spent         ledger.Spent
 	Findings      []struct {
-		ID, Status, Title, Locator, Code, Class, Escalated, Independence string
-		DuplicateOf                                                      string `json:"duplicate_of"`
-		Moved                                                            bool
+		ID, Status, Title, Locator, Drift, Class, Escalated, Independence string
+		DuplicateOf                                                       string `json:"duplicate_of"`
+		Moved                                                             bool
 	}
 	Passes     []ledger.Pass
 	Dispatches []ledger.Dispatch

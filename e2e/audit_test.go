@@ -111,12 +111,16 @@ func TestAuditKeysAreTheOperators(t *testing.T) {
 	a.write("cordon.toml", "")
 	a.cast("triage", "true")
 	a.audit("init").exits(2).says("audit.roles.triage")
-	delete(a.roles, "triage")
-	delete(a.roles, "planner")
+	a.roles = map[string]string{"verifier": auditCloses}
 	a.configure()
 	a.audit("init", "--commit", "nothing").exits(2).says("names no commit")
 	a.audit("init").ok()
 	a.audit("loop").exits(2).says("the planner has no command")
+	a.cast("auditor", auditFinds)
+	a.audit("loop").exits(3).says("the whole repository is one pass")
+	a.audit("triage", "F-0001", "accept").ok()
+	a.audit("loop").exits(2).says("the remediator has no command")
+	auditEqual(t, "the runs", a.has("accepted", "reported").rolesRun(), "a")
 }
 
 // auditSearch fails if it finds the others' reasoning. The brackets keep it from finding itself.
@@ -175,7 +179,7 @@ func TestAuditOfACommitThatTheHostHasLeft(t *testing.T) {
 	before := a.snapshot(a.project)
 	a.audit("loop").exits(3).shows("the code has moved]", "the quote is gone")
 	s := a.has("reported", "reported")
-	auditEqual(t, "the code", s.Findings[0].Code+" "+s.Findings[1].Code, "shifted gone")
+	auditEqual(t, "the code", s.Findings[0].Drift+" "+s.Findings[1].Drift, "shifted gone")
 	a.audit("triage", "F-0001", "accept").ok()
 	a.audit("triage", "F-0002", "accept").ok()
 	a.audit("loop").ok().says("F-0002 is obsolete")
@@ -206,17 +210,54 @@ func TestAuditOfAProjectWithSetup(t *testing.T) {
 
 func TestAuditGoesOnAfterAnApplyInBetween(t *testing.T) {
 	a := newAudit(t)
-	a.toGate("F-0001", "F-0002")
-	for range 3 {
-		a.audit("next").ok()
-	}
-	a.has("closed", "fixed")
+	a.secondFixMade()
 	a.cordon("diff").ok().shows("$1 + $2").omits("$1 / 2")
 	a.cordon("apply").ok()
 	a.audit("loop").ok().omits("reopened")
 	auditEqual(t, "the order", a.has("closed", "closed").rolesRun(), "parvrv")
 	a.cordon("apply").ok()
 	a.host(". ./calc.sh; add 2 3; half 8").ok().prints("5\n4\n")
+}
+
+// secondFixMade leaves one fix pending, and another, to the same file, waiting for its verifier.
+func (a *auditWorld) secondFixMade() {
+	a.t.Helper()
+	a.toGate("F-0001", "F-0002")
+	for range 3 {
+		a.audit("next").ok()
+	}
+	a.has("closed", "fixed")
+}
+
+func TestAuditDoesNotBringBackADiscardedFix(t *testing.T) {
+	a := newAudit(t)
+	a.secondFixMade()
+	a.cordon("rm", "--force", "default").ok()
+	a.audit("loop").ok().says("F-0002 is reopened", "discarded")
+	a.cordon("diff").ok().shows("+\techo $(($1 / 2))").omits("$1 + $2")
+}
+
+func TestAuditFixWaitsForALiveBoxAndOutlastsGC(t *testing.T) {
+	a := newAudit(t)
+	a.secondFixMade()
+	a.warm()
+	a.audit("loop").exits(1).says("F-0002 is verified", "cordon down")
+	a.audit("status").ok().shows("not yet pending: cordon diff -b audit1-d0005")
+	a.cordon("down").ok()
+	a.cordon("gc", "--keep", "1ms").ok()
+	a.audit("loop").ok()
+	auditEqual(t, "the order", a.has("closed", "closed").rolesRun(), "parvrv")
+	a.cordon("diff").ok().shows("$1 + $2", "$1 / 2")
+}
+
+func TestAuditLeavesOnlyWorkBehindAndTakesOverNoBox(t *testing.T) {
+	a := newAudit(t)
+	a.secondFixMade()
+	a.cordon("ls").ok().shows("audit1-d0005-base")
+	a.audit("init", "--force").ok()
+	a.cordon("ls").ok().shows("audit1-d0005").omits("-base")
+	a.cordon("run", "-b", "audit2-d0001-base", "--", "touch", "mine").ok()
+	a.audit("loop").exits(1).says("box audit2-d0001-base", "there already")
 }
 
 func TestAuditReopensAFixThatCanNoLongerBeUsed(t *testing.T) {
@@ -286,6 +327,7 @@ func TestAuditLinksDuplicatesAndTriagesAClass(t *testing.T) {
 	s := a.has("reported", "reported", "reported", "duplicate", "reported")
 	auditEqual(t, "the links", s.Findings[3].DuplicateOf+s.Findings[2].Class, "F-0001C-0001")
 	a.audit("status").ok().shows("duplicate of F-0001", "class C-0001: 3 findings", "did not say what it covered").omits("\x1b", "\nF-9")
-	a.audit("triage", "C-0001", "reject").ok()
+	a.audit("triage", "C-0001", "reject").ok().says("rejected F-0001 F-0002 F-0003")
+	a.audit("triage", "C-0001", "reject", "--json").ok().shows(`"decided": []`)
 	a.has("rejected", "rejected", "rejected", "duplicate", "reported")
 }

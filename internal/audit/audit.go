@@ -50,7 +50,8 @@ func Init(b *box.Box, s Start) (ledger.Header, error) {
 		return h, err
 	}
 	defer lock.Close()
-	switch old, err := ledger.Read(b.AuditDir()); {
+	old, err := ledger.Read(b.AuditDir())
+	switch {
 	case s.Force, errors.Is(err, ledger.ErrNone):
 	case err != nil:
 		return h, err
@@ -59,7 +60,10 @@ func Init(b *box.Box, s Start) (ledger.Header, error) {
 			return h, fault.New("audit %d of this project is not finished", old.Number).Hint("go on with `cordon audit loop`, or end it with `cordon audit cancel`")
 		}
 	}
-	return ledger.Create(b.AuditDir(), h)
+	if h, err = ledger.Create(b.AuditDir(), h); err == nil && old != nil {
+		sweepAfter(old, b)
+	}
+	return h, err
 }
 
 // Cancel ends the current audit for good, and returns once no role runs.

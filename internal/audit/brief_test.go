@@ -103,6 +103,17 @@ func TestAHarnessIsGuessedOnlyWhenNoRoleIsNamed(t *testing.T) {
 	}
 }
 
+func TestOnlyAKnownAgentTakesTheRolesThatAreNotNamed(t *testing.T) {
+	for auditor, want := range map[string]string{"codex exec --oss": "codex exec --oss", "./find-bugs": ""} {
+		keys := policy.AuditKeys{Roles: map[string][]string{"auditor": strings.Fields(auditor)}}
+		for _, role := range []ledger.Role{ledger.Planner, ledger.Remediator, ledger.Verifier} {
+			if argv, err := Command(keys, role); strings.Join(argv, " ") != want || (err != nil) != (want == "" && role != ledger.Planner) {
+				t.Errorf("the %s beside %s: %v, %v", role, auditor, argv, err)
+			}
+		}
+	}
+}
+
 func FuzzParseReport(f *testing.F) {
 	f.Add(`{"verb":"coverage","paths":["x"],"claim":{"locator":"a:1"},"text":"t"}`)
 	f.Fuzz(func(t *testing.T, request string) {

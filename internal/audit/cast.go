@@ -16,7 +16,9 @@ import (
 
 // Command returns the command of a role. With no word from the operator on any
 // role, that is the first harness on the PATH. Otherwise none is guessed, lest
-// the code go to a provider that the operator did not choose.
+// the code go to a provider that the operator did not choose: a role that is not
+// named goes to the auditor's agent. Beside an auditor that is no known agent, a
+// planner that is not named has no command and no error.
 func Command(keys policy.AuditKeys, role ledger.Role) ([]string, error) {
 	harnesses := []string{"claude", "codex", "gemini", "opencode"}
 	switch argv := keys.Roles[string(role)]; {
@@ -29,6 +31,14 @@ func Command(keys policy.AuditKeys, role ledger.Role) ([]string, error) {
 		return argv, nil
 	case keys.Harness != "":
 		return []string{keys.Harness}, nil
+	}
+	if auditor := keys.Roles[string(ledger.Auditor)]; len(auditor) > 0 {
+		if agent.IsCommand(auditor) || slices.Contains(harnesses, filepath.Base(auditor[0])) {
+			return Command(keys, ledger.Auditor)
+		}
+		if role == ledger.Planner {
+			return nil, nil
+		}
 	}
 	for _, name := range harnesses {
 		if _, err := exec.LookPath(name); err == nil && len(keys.Roles) == 0 {

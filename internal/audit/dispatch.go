@@ -60,6 +60,12 @@ func (d *driver) prepare(s step) (func(context.Context) error, error) {
 	if t.argv, err = Command(d.keys, s.role); err != nil {
 		return nil, err
 	}
+	if t.argv == nil {
+		return d.planWhole, nil
+	}
+	if err := d.refuseLeftovers(t.id); err != nil {
+		return nil, err
+	}
 	t.BriefSHA256, t.Agent = ledger.SHA256([]byte(t.brief)), agentOf(t.argv, d.home.Policy.Config.Agent)
 	switch s.role {
 	case ledger.Remediator:
@@ -71,6 +77,12 @@ func (d *driver) prepare(s step) (func(context.Context) error, error) {
 	}
 	_, err = d.store.Write(ledger.Entry{Start: &t.Envelope})
 	return t.run, err
+}
+
+func (d *driver) planWhole(context.Context) error {
+	d.notify("the planner has no command, so the whole repository is one pass")
+	_, err := d.store.Write(ledger.Entry{Whole: true})
+	return unlessOvertaken(err)
 }
 
 // box returns a box that shares nothing with another but what the operator has granted to all.
@@ -201,12 +213,14 @@ func (t *task) tell() error {
 			line = "passes planned: " + fmt.Sprint(len(a.Passes))
 		default:
 			filed := slices.DeleteFunc(slices.Clone(d.Moved), func(id string) bool { return id == t.Target })
-			line = "filed " + text.Count(len(filed), "finding")
+			if line = "filed " + text.Count(len(filed), "finding"); d.Concluded == "" {
+				line += ", and did not say what it covered"
+			}
 		}
 		if t.receipt.Failure != "" {
 			line += "; " + t.receipt.Failure
 		}
-		if last := t.said.lastLine(); last != "" && !d.Met {
+		if last := t.said.lastLine(); last != "" && !d.Met && (len(d.Moved) == 0 || t.receipt.Failure != "") {
 			line += "; it last said: " + last
 		}
 	})

@@ -2,44 +2,14 @@ package audit
 
 import (
 	"context"
-	"crypto/sha256"
-	"encoding/hex"
 	"errors"
 	"fmt"
-	"maps"
-	"slices"
-	"strings"
-
-	"github.com/aymanbagabas/go-udiff"
 
 	"cordon/internal/audit/ledger"
 	"cordon/internal/box"
 	"cordon/internal/change"
-	"cordon/internal/fsx"
-	"cordon/internal/policy"
+	"cordon/internal/fault"
 )
-
-// A remediator works in a box of its own, where its fix stays until a verifier
-// has closed the finding. A second box, with baseSuffix, keeps what was pending
-// when it began, so that its own work can be told from that after any crash.
-const baseSuffix = "-base"
-
-func (d *driver) boxPrefix() string { return fmt.Sprintf("audit%d-", d.Number) }
-
-func (d *driver) boxName(dispatch string) string {
-	return d.boxPrefix() + strings.ToLower(strings.ReplaceAll(dispatch, "-", ""))
-}
-
-func (d *driver) named(name string) *box.Box { return d.box(name, policy.Review, false) }
-
-// remove takes away one of the audit's own boxes. One that stays does no harm.
-func (d *driver) remove(b *box.Box) {
-	if exists, _ := b.Exists(); exists {
-		if _, err := b.Remove(true); err != nil {
-			d.notify(fmt.Sprintf("box %s is no longer needed, but stays: %v", b.Name, err))
-		}
-	}
-}
 
 // isObsolete reports whether the project itself has lost the quoted code.
 func (t *task) isObsolete() bool {
@@ -106,85 +76,6 @@ func (t *task) remediate(ctx context.Context) (*ledger.Fix, error) {
 	return nil, failure
 }
 
-// The limits of what the ledger keeps of a fix.
-const (
-	maxFixPaths = 100
-	maxPatch    = 16 << 10
-	maxDiffed   = 256 << 10 // a larger file is only named
-)
-
-// side is what a path holds before or after a run.
-type side struct {
-	change.Entry
-	sum, text string
-}
-
-// sideOf reads a path as a set has it, or else as the other set has its base.
-func sideOf(set, other *change.Set, own, others *change.Change) (s side, err error) {
-	var content *fsx.Content
-	if own != nil {
-		s.Entry = own.New
-		content, err = set.OpenNew(own)
-	} else {
-		s.Entry = others.Old
-		content, err = other.OpenOld(others)
-	}
-	if errors.Is(err, change.ErrNoBase) {
-		return s, nil
-	} else if content == nil {
-		return s, err
-	}
-	defer content.Close()
-	if s.sum, err = content.Sum(); err != nil {
-		return s, err
-	}
-	s.text = "(large or binary, with SHA-256 " + s.sum + ")\n"
-	if content.Size > maxDiffed {
-		return s, nil
-	}
-	data, err := content.ReadAll()
-	if !slices.Contains(data, 0) {
-		s.text = string(data)
-	}
-	return s, err
-}
-
-// describe fills in what one run has changed, without the fixes that it built on.
-// So the digest stays the same when the user applies those.
-func describe(fix *ledger.Fix, before, after *change.Set) error {
-	pairs, digest := map[string][2]*change.Change{}, sha256.New()
-	for i, set := range []*change.Set{before, after} {
-		for _, c := range set.Changes {
-			pair := pairs[c.Path]
-			pair[i] = c
-			pairs[c.Path] = pair
-		}
-	}
-	for _, path := range slices.Sorted(maps.Keys(pairs)) {
-		was, is := pairs[path][0], pairs[path][1]
-		old, errOld := sideOf(before, after, was, is)
-		now, errNow := sideOf(after, before, is, was)
-		if err := errors.Join(errOld, errNow); err != nil {
-			return err
-		}
-		if old.Kind == now.Kind && old.Perm == now.Perm && old.sum == now.sum {
-			continue
-		}
-		fmt.Fprintf(digest, "%q %d %o %s\n", path, now.Kind, now.Perm, now.sum)
-		if len(fix.Patch) < maxPatch {
-			fix.Patch += udiff.Unified("a/"+path, "b/"+path, old.text, now.text)
-		}
-		if len(fix.Paths) < maxFixPaths {
-			fix.Paths = append(fix.Paths, path)
-		}
-	}
-	fix.Digest = hex.EncodeToString(digest.Sum(nil))
-	if len(fix.Patch) > maxPatch {
-		fix.Patch = fix.Patch[:maxPatch] + cutMark + "\n"
-	}
-	return nil
-}
-
 // errTouched says that what waits in a fix's box is not what was recorded.
 var errTouched = errors.New("its fix has been changed or removed since it was made")
 
@@ -213,7 +104,7 @@ func (d *driver) withFix(fix *ledger.Fix, use func(before, after *box.Snapshot) 
 // reopenIfUnfit sends a finding back to be fixed if err says that its fix can no
 // longer be used, and returns any other error.
 func (d *driver) reopenIfUnfit(id string, err error) error {
-	if !errors.Is(err, errTouched) && !errors.Is(err, change.ErrConflict) && !errors.Is(err, change.ErrClash) {
+	if !errors.Is(err, errTouched) && !errors.Is(err, errDiscarded) && !errors.Is(err, change.ErrConflict) && !errors.Is(err, change.ErrClash) {
 		return err
 	}
 	why := fmt.Sprintf("%.300s", err.Error())
@@ -243,36 +134,63 @@ func (d *driver) land(id string) error {
 		}
 	})
 	if fix != nil {
-		if err = d.withFix(fix, d.named(d.Box).Advance); err != nil {
-			return d.reopenIfUnfit(id, err)
+		if err = d.withFix(fix, func(before, after *box.Snapshot) error { return d.advance(id, fix, before, after) }); err != nil {
+			return errors.Join(unlessOvertaken(d.reopenIfUnfit(id, err)), d.sweep())
 		}
 		_, err = d.store.Write(ledger.Entry{Landed: id})
 	}
 	return errors.Join(unlessOvertaken(err), d.sweep())
 }
 
-// sweep removes the boxes whose use is over. Work that has not landed stays.
-func (d *driver) sweep() error {
-	boxes, err := d.home.Boxes(d.home.Policy, d.notify)
-	if err != nil {
-		return err
+// errDiscarded keeps a fix from bringing back what the user has turned down.
+var errDiscarded = errors.New("its fix builds on a change that has been discarded since")
+
+// advance moves a fix to the audit's box.
+func (d *driver) advance(id string, fix *ledger.Fix, before, after *box.Snapshot) error {
+	home := d.named(d.Box)
+	if live, _ := home.Live(); live != nil { // Advance would meet the same error
+		return d.busy(id, fix)
 	}
-	spent := map[string]bool{}
-	err = d.store.View(func(a *ledger.Audit) {
-		for _, dispatch := range a.Dispatches {
-			spent[d.boxName(dispatch.ID)+baseSuffix] = dispatch.Receipt != nil
+	// A move that was cut short may itself have taken the earlier change away.
+	if !fix.Landing {
+		now, err := home.Snapshot()
+		if err != nil {
+			return err
 		}
-		for _, f := range a.Findings {
-			if f.Fix != nil {
-				spent[f.Fix.Box] = f.Fix.Landed
-				spent[f.Fix.Box+baseSuffix] = f.Fix.Landed || f.Status != ledger.Fixed && f.Status != ledger.Closed
-			}
+		defer now.Close()
+		if path, err := discarded(before.Set, after.Set, now.Set); err != nil {
+			return err
+		} else if path != "" {
+			return fmt.Errorf("%w, in %s", errDiscarded, path)
 		}
-	})
-	for _, b := range boxes {
-		if spent[string(b.Name)] && string(b.Name) != d.Box {
-			d.remove(b)
+		if _, err := d.store.Write(ledger.Entry{Landing: id}); err != nil {
+			return err
 		}
+	}
+	err := home.Advance(before, after)
+	if errors.Is(err, box.ErrBusy) {
+		return d.busy(id, fix)
 	}
 	return err
+}
+
+func (d *driver) busy(id string, fix *ledger.Fix) error {
+	return fault.New("the fix of %s is verified, but cannot become pending while box %s is live; it is kept in box %s", id, d.Box, fix.Box).
+		Hint("when that box has ended (`cordon down -b %s` ends it), run `cordon audit loop` again", d.Box)
+}
+
+// discarded returns a path that a fix has changed on top of an earlier change,
+// which is now neither pending nor in the project; or "".
+func discarded(before, after, now *change.Set) (string, error) {
+	pending := pair(now, after)
+	for _, was := range before.Changes {
+		is := pending[was.Path][1]
+		if pending[was.Path][0] != nil || is == nil || was.Merges || was.Conflict != "" {
+			continue
+		}
+		if old, now, err := sides(before, after, was, is); err != nil || !old.equal(now) {
+			return was.Path, err
+		}
+	}
+	return "", nil
 }

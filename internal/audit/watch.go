@@ -44,5 +44,5 @@ func (t *tail) lastLine() string {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	s := strings.TrimSpace(string(t.kept))
-	return s[strings.LastIndexByte(s, '\n')+1:]
+	return strings.TrimSpace(s[strings.LastIndexByte(s, '\n')+1:])
 }

@@ -1,6 +1,8 @@
 package cli
 
 import (
+	"cmp"
+
 	"github.com/spf13/cobra"
 
 	"cordon/internal/audit"
@@ -47,13 +49,19 @@ func (a *app) auditInit(start audit.Start) error {
 	if differs, _ := audit.Differs(project.Repo, header.Commit); differs {
 		a.note("the work tree differs from that commit: auditors will see the commit, and fixes will be made to the work tree")
 	}
+	var refusal error
 	for _, role := range ledger.AgentRoles() {
-		if argv, err := audit.Command(p.AuditKeys(), role); err != nil {
-			a.printError(err)
-			break
-		} else {
-			a.notef("%-10s  %.100s", role, text.Shell(argv...))
+		argv, err := audit.Command(p.AuditKeys(), role)
+		command := text.Shell(argv...)
+		if refusal = cmp.Or(refusal, err); err != nil {
+			command = "none"
+		} else if argv == nil {
+			command = "none: the whole repository will be one pass"
 		}
+		a.notef("%-10s  %.100s", role, command)
+	}
+	if refusal != nil {
+		a.printError(refusal)
 	}
 	a.note("to run it: cordon audit loop")
 	return nil

@@ -51,7 +51,7 @@ type findingRowJSON struct {
 	Locator      string              `json:"locator"`
 	Severity     ledger.Severity     `json:"severity"`
 	SourceSHA256 string              `json:"source_sha256"`
-	Code         ledger.Drift        `json:"code"`
+	Drift        ledger.Drift        `json:"drift"`
 	Moved        bool                `json:"moved"`
 	Waits        bool                `json:"waits"`
 	Escalated    string              `json:"escalated,omitempty"`
@@ -179,6 +179,7 @@ func findingRemarks(f *ledger.Finding, drift ledger.Drift) (remarks string) {
 	add(f.NeedsProof() && f.Waits(), "has a check")
 	if f.Status == ledger.Closed {
 		add(true, "verifier: "+f.Independence.Words())
+		add(!f.Fix.Landed, "not yet pending: cordon diff -b "+f.Fix.Box)
 		return remarks
 	}
 	add(drift == ledger.Edited, "the file has changed")

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"encoding/json"
 	"fmt"
 	"os"
 	"strings"
@@ -41,12 +40,13 @@ func BenchmarkAuditStatus(b *testing.B) {
 			Quote: "{ return }", Body: strings.Repeat("Why so. ", 128),
 		}}})
 	}
-	file, err := os.OpenFile(project.AuditDir()+"/1.jsonl", os.O_WRONLY|os.O_APPEND, 0)
+	store, err := ledger.OpenStore(project.AuditDir())
 	check(err)
+	defer store.Close()
 	for _, e := range entries {
-		check(json.NewEncoder(file).Encode(e))
+		_, err := store.Write(e)
+		check(err)
 	}
-	check(file.Close())
 	null, err := os.OpenFile(os.DevNull, os.O_WRONLY, 0)
 	check(err)
 	defer null.Close()

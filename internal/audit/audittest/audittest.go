@@ -2,8 +2,6 @@
 package audittest
 
 import (
-	"bytes"
-	"encoding/json"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -94,14 +92,11 @@ func (a *Audit) Claim(line int, severity ledger.Severity, title string) ledger.C
 
 // File has the auditor file claims. It spares them a sync each.
 func (a *Audit) File(claims ...ledger.Claim) {
-	var lines bytes.Buffer
+	var entries []ledger.Entry
 	for _, c := range claims {
-		a.Must(json.NewEncoder(&lines).Encode(ledger.Entry{Dispatch: "D-0002", Report: &ledger.Report{Verb: ledger.VerbFinding, Claim: &c}}))
+		entries = append(entries, ledger.Entry{Dispatch: "D-0002", Report: &ledger.Report{Verb: ledger.VerbFinding, Claim: &c}})
 	}
-	f, err := os.OpenFile(filepath.Join(a.dir, "1.jsonl"), os.O_APPEND|os.O_WRONLY, 0)
-	a.Must(err)
-	defer f.Close()
-	_, err = lines.WriteTo(f)
+	_, err := a.Write(entries...)
 	a.Must(err)
 }
 

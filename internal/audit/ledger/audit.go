@@ -2,10 +2,10 @@
 // dispatches, the rules by which they change, and the file that holds them.
 //
 // A project's folder holds N.jsonl for its Nth audit; the highest is the
-// current one. The first line is a [Header], and each later line is one
-// [Entry]. The state is what those entries add up to. A writer locks the file,
-// reads what others have added, checks its entry against the rules, and appends
-// one line. A line with no end is from a writer that died, and does not count.
+// current one. The first line is a [Header]. A writer locks the file, reads what
+// others have added, puts its [Entry] to the rules, and appends one line with
+// what that changed. The state is what those lines add up to. A line with no end
+// is from a writer that died, and does not count.
 //
 // Titles, bodies, quotes, paths, reasons and patches come from agents and from
 // the repository. Escape them wherever they are shown.
@@ -40,7 +40,7 @@ type Audit struct {
 	// Idle counts the latest runs that recorded nothing, since the last stop.
 	Idle int
 
-	index
+	index index
 }
 
 // Pass is one concern over a set of files.

@@ -9,29 +9,30 @@ import (
 	"cordon/internal/fault"
 )
 
-// Entry is one line of the file. One of the fields after Dispatch says what it is.
+// Entry asks for one change. One of the fields after Dispatch says which.
 type Entry struct {
-	Time time.Time `json:"time"`
 	// Dispatch is the run that a Launch, a Report or a Receipt belongs to.
-	Dispatch string `json:"dispatch,omitempty"`
+	Dispatch string
 
-	Start   *Envelope `json:"start,omitempty"`
-	Launch  *Launch   `json:"launch,omitempty"`
-	Report  *Report   `json:"report,omitempty"`
-	Receipt *Receipt  `json:"receipt,omitempty"`
-	Fix     *Fix      `json:"fix,omitempty"` // only with the Receipt of a remediator
-	Triage  *Decision `json:"triage,omitempty"`
-	// Obsolete and Landed name a finding, and so does Unfit, for a fix that can
-	// no longer be verified or land.
-	Obsolete string `json:"obsolete,omitempty"`
-	Landed   string `json:"landed,omitempty"`
-	Unfit    string `json:"unfit,omitempty"`
-	Why      string `json:"why,omitempty"` // with Unfit
+	Start   *Envelope
+	Launch  *Launch
+	Report  *Report
+	Receipt *Receipt
+	Fix     *Fix // only with the Receipt of a remediator
+	Triage  *Decision
+	// Obsolete, Landing and Landed name a finding, and so does Unfit, for a fix
+	// that can no longer be verified or land.
+	Obsolete, Landing, Landed, Unfit string
+	Why                              string // with Unfit
 	// Logged says that the box's log has the receipt of Dispatch.
-	Logged bool `json:"logged,omitempty"`
+	Logged bool
+	// Whole ends the planning without a planner: if there is no pass, all is one.
+	Whole bool
 	// Stalled says that the operator was told of runs that recorded nothing.
-	Stalled bool `json:"stalled,omitempty"`
-	Cancel  bool `json:"cancel,omitempty"`
+	Stalled bool
+	Cancel  bool
+
+	time time.Time
 }
 
 // Result is what an entry did.
@@ -40,6 +41,8 @@ type Result struct {
 	ID string
 	// Repeat says that the state already said so, and nothing was written.
 	Repeat bool
+	// Decided lists the findings that a decision on a class has changed.
+	Decided []string
 }
 
 // ErrCancelled is in the chain of the answer to a change of a cancelled audit.
@@ -51,8 +54,8 @@ const maxPassFailures = 4
 // apply checks an entry against the rules, and then carries it out. With an
 // error it has changed nothing.
 func (a *Audit) apply(e Entry) (Result, error) {
-	d, step := a.Dispatch(e.Dispatch), Step{Time: e.Time, By: Supervisor, Note: e.Why}
-	f := a.Finding(cmp.Or(e.Obsolete, e.Landed, e.Unfit))
+	d, step := a.Dispatch(e.Dispatch), Step{Time: e.time, By: Supervisor, Note: e.Why}
+	f := a.Finding(cmp.Or(e.Obsolete, e.Landing, e.Landed, e.Unfit))
 	switch running := d != nil && d.Receipt == nil; {
 	case e.Receipt != nil && running:
 		a.end(d, e)
@@ -68,15 +71,21 @@ func (a *Audit) apply(e Entry) (Result, error) {
 		a.Cancelled = true
 	case e.Stalled:
 		a.Idle = 0
+	case e.Whole && !a.Planned:
+		if a.Planned = true; len(a.Passes) == 0 {
+			a.addPass("The whole repository", []string{"."})
+		}
 	case e.Start != nil:
 		return a.start(e)
 	case e.Report != nil && running:
 		return a.report(d, e)
 	case e.Triage != nil:
-		return a.triage(*e.Triage, e.Time)
+		return a.triage(*e.Triage, e.time)
 	case f != nil && e.Obsolete != "" && f.NeedsFix():
 		step.Note = "the quoted text is no longer in the file"
 		f.move(Obsolete, step)
+	case f != nil && e.Landing != "" && f.Status == Closed:
+		f.Fix.Landing = true
 	case f != nil && e.Landed != "" && f.Status == Closed:
 		f.Fix.Landed = true
 	case f != nil && e.Unfit != "" && (f.Status == Fixed || f.Status == Closed && !f.Fix.Landed):
@@ -106,7 +115,7 @@ func (a *Audit) start(e Entry) (Result, error) {
 	if !fits {
 		return Result{}, ErrOvertaken
 	}
-	d := &Dispatch{ID: a.NextDispatch(), Envelope: env, Began: e.Time}
+	d := &Dispatch{ID: a.NextDispatch(), Envelope: env, Began: e.time}
 	a.Dispatches = append(a.Dispatches, d)
 	return Result{ID: d.ID}, nil
 }
@@ -139,7 +148,7 @@ func (a *Audit) end(d *Dispatch, e Entry) {
 	case d.Concluded == VerbFix:
 		f := a.Finding(d.Target)
 		if d.Met = well && e.Fix != nil && f.NeedsFix(); d.Met {
-			f.takeFix(*e.Fix, Step{Time: e.Time, By: Remediator, Dispatch: d.ID, Note: d.Note})
+			f.takeFix(*e.Fix, Step{Time: e.time, By: Remediator, Dispatch: d.ID, Note: d.Note})
 			d.moves(f.ID)
 		}
 	}
@@ -157,6 +166,7 @@ func (a *Audit) hasFindings(p *Pass) bool {
 
 // takeFix spares a verifier the fix that its check has already disproved.
 func (f *Finding) takeFix(fix Fix, s Step) {
+	fix.Dispatch = s.Dispatch
 	f.Fix, f.Independence = &fix, ""
 	f.move(Fixed, s)
 	s.By = Supervisor

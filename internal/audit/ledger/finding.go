@@ -7,7 +7,6 @@ import (
 	"strconv"
 	"strings"
 	"time"
-	"unicode"
 
 	"cordon/internal/fault"
 )
@@ -134,6 +133,8 @@ type Fix struct {
 	Paths    []string `json:"paths"`  // what this run changed; the first hundred
 	Patch    string   `json:"patch"`  // the start of that, as a unified diff
 	Proof    *Proof   `json:"proof,omitempty"`
+	// Landing says that its move to the audit's box has begun.
+	Landing bool `json:"-"`
 	// Landed says that it has become pending in the audit's box.
 	Landed bool `json:"landed,omitempty"`
 }
@@ -156,11 +157,8 @@ func (f *Finding) NeedsFix() bool {
 // NeedsProof reports whether closing depends on Reproduce.
 func (f *Finding) NeedsProof() bool { return f.Reproduce != "" && !f.Waived }
 
-// maxReopenings send a finding to a person, and classSize findings make a class.
-const (
-	maxReopenings = 2
-	classSize     = 3
-)
+// maxReopenings send a finding to a person.
+const maxReopenings = 2
 
 func (f *Finding) move(to Status, s Step) {
 	s.Status = to
@@ -171,82 +169,5 @@ func (f *Finding) reopen(s Step) {
 	f.move(Reopened, s)
 	if f.Reopenings++; f.Reopenings >= maxReopenings {
 		f.Escalated = "it was reopened twice"
-	}
-}
-
-// words spells a title so that case and punctuation make no difference.
-func words(s string) string {
-	return strings.Join(strings.FieldsFunc(strings.ToLower(s), func(r rune) bool { return unicode.IsSpace(r) || unicode.IsPunct(r) }), " ")
-}
-
-// index finds a new claim's kin without a pass over all findings.
-type index struct {
-	filed  map[filing]*Finding
-	places map[mark][]place // of the findings that were not duplicates
-	byKind map[string][]*Finding
-}
-
-// filing is the same for a report that a run, or a later try at its task, repeats.
-type filing struct {
-	task, title, quote string
-	at                 Locator
-}
-
-// mark is a file with a title or with a quote.
-type mark struct{ path, title, quote string }
-
-type place struct {
-	line, end int
-	finding   *Finding
-}
-
-func newIndex() index {
-	return index{map[filing]*Finding{}, map[mark][]place{}, map[string][]*Finding{}}
-}
-
-// file adds a finding, unless that very one is there already.
-func (a *Audit) file(c Claim, d *Dispatch, s Step) (f *Finding, added bool) {
-	at, key := c.Locator, filing{d.Target, c.Title, c.Quote, c.Locator}
-	if old := a.filed[key]; old != nil {
-		return old, false
-	}
-	f = &Finding{ID: nextID(findingLetter, a.Findings), Claim: c, Dispatch: d.ID}
-	if d.Role == Auditor {
-		f.Pass = d.Target
-	}
-	a.Findings, a.filed[key] = append(a.Findings, f), f
-	marks := [...]mark{{path: at.Path, quote: flatten(c.Quote)}, {path: at.Path, title: strings.ToLower(c.Title)}}
-	for _, m := range marks {
-		for _, old := range a.places[m] {
-			if at.Line <= old.end && old.line <= at.End {
-				f.DuplicateOf = old.finding.ID
-				f.move(Duplicate, s)
-				return f, true
-			}
-		}
-	}
-	for _, m := range marks {
-		a.places[m] = append(a.places[m], place{at.Line, at.End, f})
-	}
-	f.move(Reported, s)
-	a.classify(f)
-	return f, true
-}
-
-// classify goes by the kind that the agent named, or else by the title.
-func (a *Audit) classify(f *Finding) {
-	kind := words(cmp.Or(f.Kind, f.Title))
-	peers := append(a.byKind[kind], f)
-	a.byKind[kind] = peers
-	switch {
-	case len(peers) < classSize:
-		return
-	case len(peers) == classSize:
-		a.Classes = append(a.Classes, &Class{ID: nextID(classLetter, a.Classes), Kind: kind})
-		peers[0].Class = a.Classes[len(a.Classes)-1].ID
-	}
-	class := a.Class(peers[0].Class)
-	for _, peer := range peers[len(class.Findings):] {
-		peer.Class, class.Findings = class.ID, append(class.Findings, peer.ID)
 	}
 }

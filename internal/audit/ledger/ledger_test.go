@@ -1,6 +1,7 @@
 package ledger
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 	"math/rand/v2"
@@ -90,7 +91,7 @@ func TestAFixOfAFindingRejectedMeanwhileDoesNotCount(t *testing.T) {
 	r.write(Entry{Triage: &Decision{ID: id, Verb: Accept}})
 	d := r.write(Entry{Start: &Envelope{Role: Remediator, Target: id}})
 	r.write(Entry{Dispatch: d, Report: &Report{Verb: VerbFix, Target: id}})
-	must(t, Triage(r.dir, Decision{ID: id, Verb: Reject}))
+	openRig(t, r.dir).write(Entry{Triage: &Decision{ID: id, Verb: Reject}})
 	r.write(Entry{Dispatch: d, Receipt: &Receipt{}, Fix: &Fix{Dispatch: d}})
 	if a := r.read(); a.Findings[0].Status != Rejected || a.Findings[0].Fix != nil || a.Dispatch(d).Met {
 		t.Fatalf("%+v", a.Findings[0])
@@ -109,7 +110,7 @@ func randomEntry(random *rand.Rand, a *Audit) Entry {
 	case 4:
 		return Entry{Triage: &Decision{ID: f, Verb: []Verb{Accept, Accept, Accept, rule.Verb}[pick(4)]}}
 	case 5:
-		return []Entry{{Landed: f}, {Unfit: f}, {Obsolete: f}, {Stalled: true}}[pick(4)]
+		return []Entry{{Landing: f}, {Landed: f}, {Unfit: f}, {Obsolete: f}, {Stalled: true}}[pick(5)]
 	default:
 		return Entry{Dispatch: d.ID, Report: &Report{
 			Verb: []Verb{VerbFix, VerbVerdict, rule.Verb}[pick(3)], Target: []string{d.Target, f}[pick(2)], Verdict: []Status{Closed, Reopened}[pick(2)], Text: "why",
@@ -148,16 +149,68 @@ func TestNoSequenceClosesAFindingOutOfTurn(t *testing.T) {
 	}
 }
 
-func TestWhatIsRefusedLeavesNoTrace(t *testing.T) {
-	r, random := newRig(t), rand.New(rand.NewPCG(3, 3))
-	for line := range 3 {
-		r.write(finding(line + 1))
+// The lines are made as Write makes them, without its syncs.
+func TestAReaderGetsTheStateOfTheWriter(t *testing.T) {
+	seen := map[Status]bool{}
+	for seed := range uint64(20) {
+		r, random := newRig(t), rand.New(rand.NewPCG(seed, 3))
+		for line := range 3 {
+			r.write(finding(line + 1))
+		}
+		reader := &Store{file: r.file, audit: r.read()}
+		for range 600 {
+			e, d := randomEntry(random, r.audit), r.audit.Dispatches[random.IntN(len(r.audit.Dispatches))]
+			switch random.IntN(30) {
+			case 0:
+				e = finding(1 + random.IntN(9))
+				e.Dispatch, e.Report.Claim.Kind, e.Report.Claim.Title = d.ID, "one \xff", fmt.Sprint(random.IntN(3))
+			case 1:
+				e = []Entry{{Dispatch: d.ID, Logged: true}, {Dispatch: d.ID, Launch: &Launch{Run: "r"}}, {Triage: &Decision{ID: "C1", Verb: Defer}}}[random.IntN(3)]
+			}
+			when := now()
+			r.was.remember(r.audit)
+			if result, err := r.apply(e, when); err == nil && !result.Repeat {
+				line, err := json.Marshal(r.was.since(r.audit, when))
+				must(t, errors.Join(err, reader.take(line)))
+			}
+			for _, f := range r.audit.Findings {
+				seen[f.Status] = true
+			}
+		}
+		if r.audit.index = (index{}); !reflect.DeepEqual(r.audit, reader.audit) {
+			t.Fatalf("seed %d: the writer's state is not what a reader gets", seed)
+		}
 	}
-	for range 600 {
-		_, _ = r.Write(randomEntry(random, r.audit))
+	if len(seen) != len(Statuses()) {
+		t.Fatalf("the findings were only ever %v", seen)
 	}
-	if !reflect.DeepEqual(r.audit, r.read()) {
-		t.Fatal("the writer's state is not what a reader gets")
+}
+
+func TestEntriesAreWrittenAllOrNone(t *testing.T) {
+	r := newRig(t)
+	if _, err := r.Write(finding(1), Entry{Landed: "F-0001"}); !errors.Is(err, ErrOvertaken) {
+		t.Fatal(err)
+	}
+	id := r.write(finding(2))
+	if a := r.read(); id != "F-0001" || len(a.Findings) != 1 {
+		t.Fatalf("%s, %+v", id, a.Findings)
+	}
+}
+
+// Today's rules would refuse this title, link the second finding, and make no class of two.
+func TestWhatOtherRulesWroteReadsAsItWasWritten(t *testing.T) {
+	r := newRig(t)
+	long, when := *finding(1).Report.Claim, now()
+	long.Title = strings.Repeat("long ", maxTitle)
+	filed := findingEffect{Claim: &long, Dispatch: "D-0002", Steps: []Step{{Status: Reported}}, standing: standing{Status: Reported, Class: "C-0001"}}
+	first, second := filed, filed
+	first.ID, second.ID = "F-0001", "F-0002"
+	must(t, r.append(effect{Time: when, Classes: []classEffect{{"C-0001", "old"}}, Findings: []findingEffect{first, second}}))
+	r = openRig(t, r.dir)
+	r.write(finding(5))
+	r.write(Entry{Triage: &Decision{ID: "C-0001", Verb: Accept}})
+	if f := r.read().Findings; f[0].Title != long.Title || f[1].Status != Accepted || f[2].Status != Reported {
+		t.Fatalf("%+v %+v %+v", f[0], f[1], f[2])
 	}
 }
 
@@ -169,7 +222,8 @@ func TestWritersTakeTurns(t *testing.T) {
 		writers.Go(func() {
 			for line := range 15 {
 				result, err := own.Write(finding(line + 1))
-				if err = errors.Join(err, Triage(r.dir, Decision{ID: result.ID, Verb: Accept})); err != nil {
+				_, late := own.Write(Entry{Triage: &Decision{ID: result.ID, Verb: Accept}})
+				if err = errors.Join(err, late); err != nil {
 					t.Error(err)
 				}
 			}
@@ -202,11 +256,11 @@ func TestALineCutAnywhereIsWrittenOnceMore(t *testing.T) {
 
 func TestUnreadableAuditsAreNamed(t *testing.T) {
 	for content, want := range map[string]string{
-		"":                                     "no header",
-		`{"version":2}` + "\n":                 "newer cordon",
-		`{"version":1}` + "\n\x00\n":           "damaged at line 2",
-		`{"version":1}` + "\n{}\n":             "damaged at line 2",
-		`{"version":1}` + "\n{\"cancel\":1}\n": "damaged at line 2",
+		"":                           "no header",
+		`{"version":2}` + "\n":       "newer cordon",
+		`{"version":1}` + "\n\x00\n": "damaged at line 2",
+		`{"version":1}` + "\n{}\n":   "damaged at line 2",
+		`{"version":1}` + "\n" + `{"time":"2030-01-01T00:00:00Z","findings":[{"id":"F-0002"}]}` + "\n": `"F-0002" does not fit`,
 	} {
 		dir := t.TempDir()
 		must(t, os.WriteFile(fileOf(dir, 1), []byte(content), 0o600))
@@ -231,7 +285,8 @@ func TestTheSampleOfVersion1Opens(t *testing.T) {
 	a, err := Read(dir)
 	must(t, err)
 	phase, _ := a.Next(20)
-	if f := a.Findings[0]; phase != Done || f.Status != Closed || !f.Fix.Landed || !f.Fix.Proof.RedBefore || a.Findings[1].Status != Rejected {
+	if f := a.Findings[0]; phase != Done || f.Status != Closed || !f.Fix.Landed || !f.Fix.Proof.RedBefore || a.Findings[1].Status != Rejected ||
+		a.Findings[3].DuplicateOf != "F-0002" || len(a.Class("C-0001").Findings) != 3 || a.Passes[0].Skipped != "overflow" || a.Spent() != (Spent{Runs: 4, TimeMS: 607}) {
 		t.Fatalf("%s, %+v", phase, f)
 	}
 }
@@ -241,9 +296,11 @@ func FuzzStore(f *testing.F) {
 	f.Fuzz(func(_ *testing.T, data []byte) {
 		s := Store{file: os.Stdin} // for its name
 		for line := range strings.Lines(string(data)) {
-			if s.take([]byte(line)) == nil {
-				s.audit.Next(1)
+			if s.take([]byte(line)) != nil {
+				return
 			}
+			s.audit.Next(1)
+			s.audit.indexed()
 		}
 	})
 }

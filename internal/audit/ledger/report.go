@@ -23,7 +23,7 @@ type Report struct {
 
 // The limits on what agents report. Sizes are in bytes.
 const (
-	MaxPasses   = 500
+	maxPasses   = 500
 	MaxFindings = 20_000
 	maxTitle    = 300
 	maxQuote    = 2000
@@ -73,7 +73,7 @@ func bounded(what, value string, limit int) error {
 
 // report checks role, verb, target and status, in that order.
 func (a *Audit) report(d *Dispatch, e Entry) (Result, error) {
-	r, step := *e.Report, Step{Time: e.Time, By: d.Role, Dispatch: d.ID, Note: e.Report.Text}
+	r, step := *e.Report, Step{Time: e.time, By: d.Role, Dispatch: d.ID, Note: e.Report.Text}
 	rule, err := Permit(d.Role, r.Verb)
 	if err = cmp.Or(err, r.Check()); err != nil {
 		return Result{}, err
@@ -90,11 +90,11 @@ func (a *Audit) report(d *Dispatch, e Entry) (Result, error) {
 		if added {
 			d.moves(filed.ID)
 		}
-		return Result{filed.ID, !added}, nil
+		return Result{ID: filed.ID, Repeat: !added}, nil
 	case rule.From != nil && a.Finding(r.Target) != f:
 		return Result{}, fault.New("this run is for %s, and may not report on %q", d.Target, r.Target)
 	case d.Concluded == r.Verb && d.Note == r.Text && (r.Verb != VerbVerdict || f.Status == r.Verdict):
-		return Result{d.Target, true}, nil
+		return Result{ID: d.Target, Repeat: true}, nil
 	case d.Concluded != "":
 		return Result{}, fault.New("this run has already given its answer, with %q", d.Concluded)
 	case rule.From != nil:
@@ -112,16 +112,21 @@ func (a *Audit) report(d *Dispatch, e Entry) (Result, error) {
 func (a *Audit) plan(d *Dispatch, r Report) (Result, error) {
 	for _, old := range a.Passes {
 		if old.Title == r.Title && slices.Equal(old.Paths, r.Paths) {
-			return Result{old.ID, true}, nil
+			return Result{ID: old.ID, Repeat: true}, nil
 		}
 	}
-	if len(a.Passes) >= MaxPasses {
-		return Result{}, fault.New("an audit holds at most %d passes", MaxPasses)
+	if len(a.Passes) >= maxPasses {
+		return Result{}, fault.New("an audit holds at most %d passes", maxPasses)
 	}
-	p := &Pass{ID: nextID(passLetter, a.Passes), Title: r.Title, Paths: r.Paths, Status: Open}
+	id := a.addPass(r.Title, r.Paths)
+	d.moves(id)
+	return Result{ID: id}, nil
+}
+
+func (a *Audit) addPass(title string, paths []string) string {
+	p := &Pass{ID: nextID(passLetter, a.Passes), Title: title, Paths: paths, Status: Open}
 	a.Passes = append(a.Passes, p)
-	d.moves(p.ID)
-	return Result{ID: p.ID}, nil
+	return p.ID
 }
 
 // conclude takes a run's answer to its charter.

@@ -35,6 +35,7 @@ type Store struct {
 	audit *Audit // nil before the header is read
 	size  int64  // of the lines that audit holds
 	lines int
+	was   before
 }
 
 // latest returns the number of the current audit, or 0.
@@ -117,31 +118,52 @@ func (s *Store) View(look func(*Audit)) error {
 	return err
 }
 
-// Write adds an entry if the rules allow it, and returns once it is on disk.
-func (s *Store) Write(e Entry) (result Result, err error) {
+// Write carries out entries if the rules allow them all, and returns the result
+// of the last once that is on disk.
+func (s *Store) Write(entries ...Entry) (result Result, err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	err = s.locked(unix.LOCK_EX, func() error {
 		if err := s.catchUp(); err != nil {
 			return err
 		}
-		e.Time = now()
-		line, err := json.Marshal(e)
-		// What counts is what a later reader will make of the line.
-		var stored Entry
-		if err = errors.Join(err, json.Unmarshal(line, &stored)); err != nil {
-			return err
+		when, changed := now(), false
+		s.was.remember(s.audit)
+		for _, e := range entries {
+			if result, err = s.apply(e, when); err != nil {
+				if changed {
+					s.forget()
+				}
+				return err
+			}
+			changed = changed || !result.Repeat
 		}
-		if result, err = s.audit.apply(stored); err != nil || result.Repeat {
-			return err
+		if !changed {
+			return nil
 		}
-		return s.append(append(line, '\n'))
+		return s.append(s.was.since(s.audit, when))
 	})
 	return result, err
 }
 
-func (s *Store) append(line []byte) error {
-	err := s.file.Truncate(s.size) // drops the unfinished line of a writer that died
+// apply gives the rules an entry's own copy, whose texts are as a reader will get them.
+func (s *Store) apply(e Entry, when time.Time) (Result, error) {
+	own := Entry{time: when}
+	spelled, err := json.Marshal(e)
+	if err = errors.Join(err, json.Unmarshal(spelled, &own)); err != nil {
+		return Result{}, err
+	}
+	return s.audit.apply(own)
+}
+
+// forget drops a state that is not that of the file.
+func (s *Store) forget() { s.audit, s.size, s.lines = nil, 0, 0 }
+
+func (s *Store) append(e effect) error {
+	line, err := json.Marshal(e)
+	if line = append(line, '\n'); err == nil {
+		err = s.file.Truncate(s.size) // drops the unfinished line of a writer that died
+	}
 	if err == nil {
 		_, err = s.file.WriteAt(line, s.size)
 	}
@@ -150,7 +172,7 @@ func (s *Store) append(line []byte) error {
 	}
 	if err != nil {
 		_ = s.file.Truncate(s.size)
-		s.audit, s.size, s.lines = nil, 0, 0 // it is ahead of the file
+		s.forget()
 		return fmt.Errorf("cannot record that in the audit: %w", err)
 	}
 	s.size, s.lines = s.size+int64(len(line)), s.lines+1
@@ -183,6 +205,7 @@ func (s *Store) catchUp() error {
 			return err
 		}
 		if err := s.take(line); err != nil {
+			s.forget()
 			return err
 		}
 		s.size, s.lines = s.size+int64(len(line)), s.lines+1
@@ -191,10 +214,10 @@ func (s *Store) catchUp() error {
 
 func (s *Store) take(line []byte) error {
 	if s.audit != nil {
-		var e Entry
+		var e effect
 		err := json.Unmarshal(line, &e)
 		if err == nil {
-			_, err = s.audit.apply(e)
+			err = s.audit.absorb(e)
 		}
 		return s.damaged(err)
 	}
@@ -205,7 +228,7 @@ func (s *Store) take(line []byte) error {
 	case err != nil || h.Version < 1:
 		return s.damaged(errors.New("it has no header"))
 	}
-	s.audit = &Audit{Header: h, index: newIndex()}
+	s.audit = &Audit{Header: h}
 	return nil
 }
 

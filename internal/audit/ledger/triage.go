@@ -2,6 +2,7 @@ package ledger
 
 import (
 	"errors"
+	"slices"
 	"time"
 
 	"cordon/internal/fault"
@@ -9,27 +10,17 @@ import (
 
 // Decision is a person's word on a finding, or on all of a class that wait.
 type Decision struct {
-	ID   string `json:"id"`
-	Verb Verb   `json:"verb"` // Accept, Reject or Defer
-	Note string `json:"note,omitempty"`
+	ID   string
+	Verb Verb // Accept, Reject or Defer
+	Note string
 	// Waive, with Accept, lets the finding close without its Reproduce.
-	Waive bool `json:"waive,omitempty"`
+	Waive bool
+	// Among, unless it is nil, keeps a decision on a class to these of its findings.
+	Among []string
 }
 
 // ErrUnknown is in the chain of the answer to an id that names nothing.
 var ErrUnknown = errors.New("the audit has no finding or class")
-
-// Triage records a decision in the current audit of a project's folder. It is
-// safe while a loop runs. To repeat a decision does nothing.
-func Triage(dir string, d Decision) error {
-	s, err := OpenStore(dir)
-	if err != nil {
-		return err
-	}
-	defer s.Close()
-	_, err = s.Write(Entry{Triage: &d})
-	return err
-}
 
 // Status returns what a verb of triage makes of a finding, or "" for another word.
 func (v Verb) Status() Status {
@@ -42,6 +33,18 @@ func (v Verb) Status() Status {
 		return Deferred
 	}
 	return ""
+}
+
+// Covered lists the findings that a decision on a class would change.
+func (a *Audit) Covered(d Decision) []string {
+	among := map[string]bool{}
+	for _, id := range d.Among {
+		among[id] = true
+	}
+	return slices.DeleteFunc(slices.Clone(a.Class(d.ID).Findings), func(id string) bool {
+		status := a.Finding(id).Status
+		return status != Reported && (status != Deferred || d.Verb == Defer) || d.Among != nil && !among[id]
+	})
 }
 
 func (a *Audit) triage(d Decision, now time.Time) (Result, error) {
@@ -57,18 +60,15 @@ func (a *Audit) triage(d Decision, now time.Time) (Result, error) {
 	}
 	switch f, class := a.Finding(d.ID), a.Class(d.ID); {
 	case class != nil:
-		result := Result{class.ID, true}
-		for _, id := range class.Findings {
-			if f := a.Finding(id); f.Status == Reported || f.Status == Deferred && d.Verb != Defer {
-				f.decide(d, now)
-				result.Repeat = false
-			}
+		decided := a.Covered(d)
+		for _, id := range decided {
+			a.Finding(id).decide(d, now)
 		}
-		return result, nil
+		return Result{class.ID, len(decided) == 0, decided}, nil
 	case f == nil:
 		return Result{}, fault.Usage("%w called %q", ErrUnknown, d.ID).Hint("`cordon audit status` lists them")
 	case !f.Waits() && (f.Waived || !d.Waive) && (f.Status == d.Verb.Status() || d.Verb == Accept && f.Status == Fixed):
-		return Result{f.ID, true}, nil
+		return Result{ID: f.ID, Repeat: true}, nil
 	default:
 		if err := rule.admits(f); err != nil && f.Status != d.Verb.Status() {
 			return Result{}, err

@@ -60,7 +60,6 @@ type model struct {
 
 	mode    mode
 	asked   ledger.Decision // while confirming
-	covers  []string        // the findings that it would decide
 	message string
 	err     error // ends the screen
 }
@@ -178,7 +177,7 @@ func (m *model) Press(key string) {
 		m.act(key)
 	default:
 		if m.mode, m.message = browsing, ""; was == confirming && key == "y" {
-			m.decide(m.asked, m.covers)
+			m.decide(m.asked)
 		}
 	}
 }
@@ -243,42 +242,37 @@ func (m *model) act(key string) {
 	case "n":
 		m.mode = noting
 	case "a", "r", "d":
-		m.decide(d, []string{d.ID})
+		m.decide(d)
 	case "A", "R", "D":
 		m.askClass(d)
 	case "w":
 		if m.message = "This finding has no check to set aside."; m.detail.Reproduce != "" {
 			d.Waive = true
-			m.mode, m.asked, m.covers, m.message = confirming, d, []string{d.ID}, "Accept it, and let it close without its check? y/n"
+			m.mode, m.asked, m.message = confirming, d, "Accept it, and let it close without its check? y/n"
 		}
 	}
 }
 
 func (m *model) askClass(d ledger.Decision) {
-	m.covers = nil
 	m.look(func(a *ledger.Audit) {
 		if class := a.Class(a.Finding(d.ID).Class); class != nil {
 			d.ID = class.ID
-			for _, id := range class.Findings {
-				if status := a.Finding(id).Status; status == ledger.Reported || status == ledger.Deferred && d.Verb != ledger.Defer {
-					m.covers = append(m.covers, id)
-				}
-			}
+			d.Among = a.Covered(d) // one that joins before the answer was not asked about
 		}
 	})
 	switch {
 	case m.err != nil:
 	case d.ID == m.detail.ID:
 		m.message = "This finding is in no class."
-	case len(m.covers) == 0:
+	case len(d.Among) == 0:
 		m.message = "Nothing in " + d.ID + " is left to decide."
 	default:
-		m.mode, m.asked, m.message = confirming, d, fmt.Sprintf("Mark %s of %s as %s? y/n", text.Count(len(m.covers), "finding"), d.ID, d.Verb.Status())
+		m.mode, m.asked, m.message = confirming, d, fmt.Sprintf("Mark %s of %s as %s? y/n", text.Count(len(d.Among), "finding"), d.ID, d.Verb.Status())
 	}
 }
 
 // decide records a decision, and moves on to the next finding that waits.
-func (m *model) decide(d ledger.Decision, covers []string) {
+func (m *model) decide(d ledger.Decision) {
 	result, err := m.store.Write(ledger.Entry{Triage: &d})
 	switch {
 	case err != nil:
@@ -286,7 +280,10 @@ func (m *model) decide(d ledger.Decision, covers []string) {
 	case result.Repeat:
 		m.message = d.ID + " needs no such decision."
 	default:
-		for _, id := range covers {
+		if d.Among == nil {
+			m.decided[d.ID] = true
+		}
+		for _, id := range result.Decided {
 			m.decided[id] = true
 		}
 		m.note, m.message = "", fmt.Sprintf("%s %s.", d.ID, d.Verb.Status())

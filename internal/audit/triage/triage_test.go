@@ -71,8 +71,10 @@ func TestAClassIsDecidedOnlyOnYes(t *testing.T) {
 	s.press("a R", "Mark 2 findings of C-0001 as rejected?")
 	s.press("r")
 	s.has("accepted reported reported reported")
-	s.press("R tick y", "3 decided now", "> F-0004")
-	s.has("accepted rejected rejected reported")
+	s.press("R")
+	a.File(a.Claim(5, ledger.Minor, "same"))
+	s.press("tick y", "3 decided now", "> F-0004")
+	s.has("accepted rejected rejected reported reported")
 }
 
 func TestTheFindingOnShowStaysWhileOthersWrite(t *testing.T) {
