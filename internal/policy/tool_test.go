@@ -1,6 +1,10 @@
 package policy
 
-import "testing"
+import (
+	"testing"
+
+	"cordon/internal/hostrule"
+)
 
 func TestToolRules(t *testing.T) {
 	p, err := Merge("/p", "/h", Layer{Rules: []Rule{
@@ -47,7 +51,8 @@ func TestAPluginsGrantsAreItsOwnAndAreCapped(t *testing.T) {
 		Secrets: SecretKeys{Bind: bind("AGENTS@a.test"), Expose: []Exposure{{Name: "RAW"}}},
 		MCP:     map[string]*Plugin{"db": {Run: []string{"db"}, Allow: []AllowRule{"db.test"}, HostPort: []Port{5432}, Secrets: bind("DB@db.test")}},
 	}
-	machine := Layer{Role: Machine, Network: NetworkKeys{Allow: []AllowRule{"a.test"}}, Secrets: SecretKeys{Bind: bind("AGENTS@a.test")}}
+	machine := Layer{Role: Machine, Network: NetworkKeys{Allow: []AllowRule{"a.test"}, HostPort: []Port{80}}, Secrets: SecretKeys{Bind: bind("AGENTS@a.test")}}
+	db, _ := hostrule.ParseTarget("db.test", 443)
 	for want, layers := range [][]Layer{{own, machine}, {own}} {
 		p, err := Merge("/p", "/h", layers...)
 		if err != nil {
@@ -57,9 +62,9 @@ func TestAPluginsGrantsAreItsOwnAndAreCapped(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		hosts, _, _ := q.Network.Describe()
-		if len(hosts) != want || len(q.HostPorts) != want || len(q.Secrets) != want || len(q.Exposed) != 0 || want == 1 && q.Secrets[0].Name != "DB" {
-			t.Errorf("want %d of each: %q, %v, %v, %v", want, hosts, q.HostPorts, q.Secrets, q.Exposed)
+		reached := q.Network.Check(db).Allowed
+		if reached != (want == 1) || len(q.HostPorts) != want || len(q.Secrets) != want || len(q.Exposed) != 0 || want == 1 && q.Secrets[0].Name != "DB" {
+			t.Errorf("want %d of each: %t, %v, %v, %v", want, reached, q.HostPorts, q.Secrets, q.Exposed)
 		}
 		if hosts, _, _ := p.Network.Describe(); len(hosts)+len(p.HostPorts) != 0 || len(p.Secrets) != 1 {
 			t.Errorf("the agent has %q, %v, %v", hosts, p.HostPorts, p.Secrets)
