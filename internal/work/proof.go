@@ -65,7 +65,8 @@ func (d drive) prove(ctx context.Context, snap *box.Snapshot) (p proof, err erro
 		results, err = check.Run(ctx, check.Request{Box: d.box, Contracts: contracts, Over: []*box.Snapshot{snap}, RedFirst: d.RedFirst, Note: d.Progress})
 		if err != nil {
 			return p, err
-		} else if !slices.ContainsFunc(results, func(r check.Result) bool { return r.Moved }) {
+		}
+		if !slices.ContainsFunc(results, func(r check.Result) bool { return r.Moved }) {
 			break
 		} else if try == tries {
 			return p, &block{"the project keeps changing on the host while it is checked", true}

@@ -70,7 +70,7 @@ func (d drive) askReviewer(ctx context.Context, snap *box.Snapshot) (journal.Wor
 func (d drive) onlooker() *box.Box {
 	p := *d.box.Policy
 	p.Throwaway, p.Workspace, p.Write, p.Published, p.Config.Setup = true, policy.ReadOnly, nil, nil, nil
-	b := d.box.Project.Box(&p, d.box.Notify)
+	b := d.box.Box(&p, d.box.Notify)
 	b.OwnVolumes = true
 	return b
 }

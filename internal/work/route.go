@@ -71,7 +71,12 @@ func soundsSensitive(name string) bool {
 		spaced.WriteRune(unicode.ToLower(c))
 	}
 	words := strings.FieldsFunc(spaced.String(), func(c rune) bool { return !unicode.IsLetter(c) && !unicode.IsDigit(c) })
-	return slices.ContainsFunc(words, func(word string) bool { return strings.Contains(" "+sensitiveWords+" ", " "+word+" ") })
+	for sensitive := range strings.FieldsSeq(sensitiveWords) {
+		if slices.Contains(words, sensitive) {
+			return true
+		}
+	}
+	return false
 }
 
 // scriptsOf returns patterns for the project's files that say what a check does.

@@ -72,7 +72,7 @@ func inScope(part journal.WorkPart) func(*change.Change) bool {
 func (d drive) partBox(part journal.WorkPart) *box.Box {
 	p := *d.box.Policy
 	p.Box, p.Published = policy.BoxName("work-"+d.ID+"-"+part.Name), nil
-	b := d.box.Project.Box(&p, d.box.Notify)
+	b := d.box.Box(&p, d.box.Notify)
 	b.OwnVolumes = true
 	return b
 }
