@@ -58,6 +58,67 @@ func TestSessionIsANormalLiveBox(t *testing.T) {
 	})
 }
 
+func TestSessionTakesOverOnlyAnIdleWarmBox(t *testing.T) {
+	t.Parallel()
+	asUser(t).sessionApart(func(t *testing.T, w *world) {
+		defer w.cordon("down")
+		mark := w.path("mark")
+		w.write(mark, "")
+		w.cordon("up").ok()
+		b := w.sessionBox(policy.Layer{})
+		run := w.command("cordon", "run", "--", "sh", "-c", "echo work > f; "+detach(mark)+"cat")
+		stdin, err := run.StdinPipe()
+		must(t, errors.Join(err, run.Start()))
+		defer stdin.Close()
+		w.awaitMarked(mark, true)
+		if _, err := b.Open(t.Context(), box.Terms{}); !errors.Is(err, box.ErrBusy) || !strings.Contains(err.Error(), "it is running sh -c") {
+			t.Errorf("with a run in it: %v", err)
+		}
+		if err := b.Adopt(w.sessionSnapshot(b)); !errors.Is(err, box.ErrBusy) {
+			t.Errorf("adopting with a run in it: %v", err)
+		}
+		must(t, errors.Join(stdin.Close(), run.Wait()))
+
+		var missing policy.Binding
+		must(t, missing.UnmarshalText([]byte("MISSING@example.test")))
+		doomed := w.sessionBox(policy.Layer{Secrets: policy.SecretKeys{Bind: []policy.Binding{missing}}})
+		if _, err := doomed.Open(t.Context(), box.Terms{}); err == nil || marked(mark) == 0 {
+			t.Errorf("a session that cannot start has ended the box: %v", err)
+		}
+
+		s := w.sessionOpen(b, box.Terms{})
+		w.sessionSh(s, "cat f").ok().prints("work\n")
+		if _, err := s.Close(); err != nil || marked(mark) > 0 {
+			t.Errorf("%d processes are left: %v", marked(mark), err)
+		}
+		defer w.cordon("down", "-b", "other")
+		w.cordon("up", "-b", "other").ok()
+		must(t, w.sessionBox(policy.Layer{Run: policy.RunKeys{Box: "other"}}).Adopt(w.sessionSnapshot(b)))
+		w.cordon("diff", "-b", "other").ok().shows("+work")
+		w.cordon("log").ok().shows("another command needed the box")
+		w.cordon("verify").ok()
+	})
+}
+
+func TestSessionStopsWhilePrepRuns(t *testing.T) {
+	t.Parallel()
+	asUser(t).sessionApart(func(t *testing.T, w *world) {
+		b := w.sessionBox(policy.Layer{Prep: []policy.Prep{{Run: []string{"sh", "-c", "echo; exec sleep 1000"}}}})
+		ctx, cancel := context.WithCancel(t.Context())
+		defer cancel()
+		if _, err := b.Open(ctx, box.Terms{Setup: sessionOnWrite(cancel)}); !errors.Is(err, context.Canceled) {
+			t.Error(err)
+		}
+	})
+}
+
+type sessionOnWrite func()
+
+func (f sessionOnWrite) Write(p []byte) (int, error) {
+	f()
+	return len(p), nil
+}
+
 func TestSessionJobsEndWithAllTheyStarted(t *testing.T) {
 	sessionUsers(t, func(t *testing.T, w *world) {
 		s := w.sessionOpen(w.sessionBox(policy.Layer{}), box.Terms{})

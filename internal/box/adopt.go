@@ -10,8 +10,8 @@ import (
 )
 
 // Adopt makes a snapshot's changes pending in this box too, with their bases, and
-// logs that. Commits do not come along. It makes the box if need be, and refuses
-// one that is live, with ErrBusy. If a path is changed here in another way it does
+// logs that. Commits do not come along. It makes the box if need be, and treats
+// one that is live as Open does. If a path is changed here in another way it does
 // nothing, and fails with change.ErrClash. After a kill it can be done again.
 func (b *Box) Adopt(s *Snapshot) error {
 	return b.takeIn(s, func(store *change.Store) ([]*change.Change, error) { return store.Adopt(s.Set) })
@@ -55,13 +55,13 @@ func (b *Box) takeIn(s *Snapshot, take func(*change.Store) ([]*change.Change, er
 	return log.Append("", e)
 }
 
-// lockIdle waits for a command that has the box, but not for a keeper.
+// lockIdle waits for a command that has the box, but not for a keeper that has work.
 func (b *Box) lockIdle() (unlock func(), err error) {
 	for began := time.Now(); ; time.Sleep(10 * time.Millisecond) {
 		if unlock, err = b.lock(editing); !errors.Is(err, ErrBusy) || time.Since(began) > patience {
 			return unlock, err
 		}
-		if purpose, held := b.holder(); held && purpose == running {
+		if purpose, held := b.holder(); held && purpose == running && !b.endIdleKeeper() {
 			return nil, err
 		}
 	}

@@ -52,6 +52,8 @@ type command struct {
 	alone func() bool
 	// ended is called when the command has ended.
 	ended func()
+	// untrustedShell, if set, says whether a dev shell might have a missing program.
+	untrustedShell func() bool
 
 	program     wire.Program
 	approved    bool // by a person
@@ -179,6 +181,8 @@ func (c *command) cannotStart(cause error, wasFound bool) (Ending, error) {
 		}
 	} else if strings.ContainsAny(name, " \t|;&") {
 		err = err.Hint("to run a line of shell: cordon run -- sh -c %s", text.Shell(name))
+	} else if c.untrustedShell != nil && c.untrustedShell() {
+		err = err.Hint("if it is in the dev shell of the project's flake, let boxes use that: cordon trust --nix")
 	}
 	return Ending{Code: StatusNotFound, Reason: "not found"}, err
 }

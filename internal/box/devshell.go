@@ -2,7 +2,9 @@ package box
 
 import (
 	"bytes"
+	"context"
 	"io"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -10,6 +12,7 @@ import (
 	"cordon/internal/devshell"
 	"cordon/internal/fault"
 	"cordon/internal/prep"
+	"cordon/internal/text"
 	"cordon/internal/view"
 )
 
@@ -32,6 +35,18 @@ func (b *Box) trustedShell() (*devshell.Trust, error) {
 	return trusted, trusted.Check(b.Root)
 }
 
+// untrustedShell reports whether the project has a flake that its boxes could use, and do not.
+func (b *Box) untrustedShell() bool {
+	trusted, err := b.DevShell().Trusted()
+	return trusted == nil && err == nil && !b.Uncontained() && b.HasFlake()
+}
+
+// HasFlake reports whether the project may have a dev shell.
+func (p *Project) HasFlake() bool {
+	_, err := os.Lstat(filepath.Join(p.Root, devshell.Flake))
+	return err == nil
+}
+
 func (a *access) useShell(shell *devshell.Shell) {
 	a.extra.DevShell = &view.DevShell{Store: devshell.StoreDir(a.Host.Getenv), Path: shell.Path, Env: shell.Env}
 }
@@ -52,15 +67,13 @@ func (a *access) planShell() (build []string, err error) {
 }
 
 // enterShell makes a trusted dev shell the box's toolchain.
-func (l *liveBox) enterShell(out io.Writer) error {
+func (l *liveBox) enterShell(ctx context.Context, out io.Writer) error {
 	trusted, err := l.trustedShell()
 	if trusted == nil || err != nil {
 		return err
 	}
-	store := l.DevShell()
-	shell, err := store.Build(trusted, l.Root, devshell.StoreDir(l.Host.Getenv), func(dir string) ([]byte, error) {
-		l.Notify("building the Nix dev shell " + trusted.Name + ", on the host")
-		return l.runNix(store.Argv(trusted), dir, out)
+	shell, err := l.DevShell().Build(ctx, trusted, l.Root, devshell.StoreDir(l.Host.Getenv), func(dir string) ([]byte, error) {
+		return l.runNix(ctx, trusted, dir, out)
 	})
 	if err == nil {
 		l.access.useShell(shell)
@@ -68,24 +81,42 @@ func (l *liveBox) enterShell(out io.Writer) error {
 	return err
 }
 
-func (l *liveBox) runNix(argv []string, dir string, out io.Writer) ([]byte, error) {
+func (l *liveBox) runNix(ctx context.Context, t *devshell.Trust, dir string, out io.Writer) ([]byte, error) {
+	argv := l.DevShell().Argv(t)
 	host := prep.Host{Root: l.Root, Write: l.Policy.Write, Dir: dir}
 	path := host.Path(l.Host.Getenv("PATH"))
 	program, err := host.Program(argv[0], path, nil)
 	if err != nil {
 		return nil, fault.New("the project's Nix dev shell cannot be built: %w", err).Hint("put nix on PATH, or do without the shell: cordon trust --nix --revoke")
 	}
+	if err := l.checkNixFiles(); err != nil {
+		return nil, err
+	}
+	l.Notify("building the Nix dev shell " + t.Name + ", on the host")
 	env := slices.DeleteFunc(slices.Clone(l.Host.Environ), func(entry string) bool {
 		name, _, _ := strings.Cut(entry, "=")
 		return !devshell.Passes(name)
 	})
 	printed := &upTo{most: devshell.MaxOutput}
 	c := hostCommand{name: "nix", program: program, argv: argv, dir: dir, env: append(env, "PATH="+path), result: printed}
-	if err = l.runOnHost(c, out); err != nil {
+	if err = l.runOnHost(ctx, c, out); err != nil {
 		return nil, fault.New("the project's Nix dev shell cannot be built: nix: %w", err).
-			Hint("nix sees only the trusted files; add any other that the flake reads with `cordon trust --nix --input PATTERN`")
+			Hint("nix sees only the trusted files: add any other that the flake reads with `cordon trust --nix --input PATTERN`\n" +
+				"to do without the shell: cordon trust --nix --revoke")
 	}
 	return printed.kept.Bytes(), nil
+}
+
+// checkNixFiles refuses a Nix that would obey what a repository or a box can
+// write. Its settings can name a program to run, and it believes its caches.
+func (l *liveBox) checkNixFiles() error {
+	for _, path := range devshell.Obeyed(l.Host.Getenv) {
+		if place := view.ExposedOnceMade(path, l.Root, l.Policy.Write); place != "" {
+			return fault.New("the project's Nix dev shell cannot be built: nix relies on %s, and a box can write in %s", text.Shell(path), text.Shell(place)).
+				Hint("move it out of there, or do without the shell: cordon trust --nix --revoke")
+		}
+	}
+	return nil
 }
 
 // upTo keeps what is written to it until that is more than so many bytes.

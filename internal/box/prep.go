@@ -41,13 +41,13 @@ func (b *Box) lockProject(how int) (*os.File, error) {
 }
 
 // prepareHost does what has to be done on the host before the box opens.
-func (l *liveBox) prepareHost(out io.Writer) error {
+func (l *liveBox) prepareHost(ctx context.Context, out io.Writer) error {
 	if len(l.Policy.Config.Prep) > 0 && !l.onlyJudges() {
-		if err := l.runPreps(out); err != nil {
+		if err := l.runPreps(ctx, out); err != nil {
 			return err
 		}
 	}
-	if err := l.enterShell(out); err != nil {
+	if err := l.enterShell(ctx, out); err != nil {
 		return err
 	}
 	if l.Policy.Workspace != policy.Direct {
@@ -60,7 +60,7 @@ func (l *liveBox) prepareHost(out io.Writer) error {
 	return err
 }
 
-func (l *liveBox) runPreps(out io.Writer) error {
+func (l *liveBox) runPreps(ctx context.Context, out io.Writer) error {
 	preps := l.Policy.Preps()
 	var bound prep.Files
 	if slices.ContainsFunc(preps, func(p policy.SourcedPrep) bool { return p.OfProject }) {
@@ -95,14 +95,14 @@ func (l *liveBox) runPreps(out io.Writer) error {
 		}
 		line := text.Shell(l.access.redacted(p.Run)...)
 		l.Notify("prep, on the host: " + line)
-		if err := l.runPrep(p, bound, out); err != nil {
+		if err := l.runPrep(ctx, p, bound, out); err != nil {
 			return fmt.Errorf("prep %s: %w", line, err)
 		}
 	}
 	return nil
 }
 
-func (l *liveBox) runPrep(p policy.SourcedPrep, bound prep.Files, out io.Writer) error {
+func (l *liveBox) runPrep(ctx context.Context, p policy.SourcedPrep, bound prep.Files, out io.Writer) error {
 	host := prep.Host{Root: l.Root, Write: l.Policy.Write, Dir: l.Root}
 	// The operator's is meant for every project, so none may choose what it obeys.
 	if !p.OfProject {
@@ -118,7 +118,7 @@ func (l *liveBox) runPrep(p policy.SourcedPrep, bound prep.Files, out io.Writer)
 		return err
 	}
 	env := slices.Concat(l.Host.Environ, policy.Spell(p.Env), []string{"PATH=" + path, "PWD=" + host.Dir, "CORDON_PROJECT=" + l.Root})
-	return l.runOnHost(hostCommand{program: program, argv: p.Run, dir: host.Dir, env: env, timeout: p.Timeout}, out)
+	return l.runOnHost(ctx, hostCommand{program: program, argv: p.Run, dir: host.Dir, env: env, timeout: p.Timeout}, out)
 }
 
 // hostCommand is one that runs on the host, uncontained.
@@ -130,7 +130,7 @@ type hostCommand struct {
 }
 
 // runOnHost logs a command as a run, and fails unless it succeeds.
-func (l *liveBox) runOnHost(c hostCommand, out io.Writer) error {
+func (l *liveBox) runOnHost(ctx context.Context, c hostCommand, out io.Writer) error {
 	if v := l.Policy.DecideExec(c.argv); v.Decision != policy.Allow {
 		return fault.New("refused by policy: the exec rule %q (%s) does not allow it", v.Match, v.Source)
 	}
@@ -148,7 +148,7 @@ func (l *liveBox) runOnHost(c hostCommand, out io.Writer) error {
 		return err
 	}
 
-	ctx, limit := context.Background(), time.Duration(policy.Shortest(c.timeout, l.Policy.Limits.Timeout))
+	limit := time.Duration(policy.Shortest(c.timeout, l.Policy.Limits.Timeout))
 	if limit != 0 {
 		var cancel func()
 		ctx, cancel = context.WithTimeout(ctx, limit)
@@ -161,7 +161,7 @@ func (l *liveBox) runOnHost(c hostCommand, out io.Writer) error {
 	cmd.Cancel, cmd.WaitDelay = func() error { return cmd.Process.Signal(unix.SIGTERM) }, grace
 	err := cmd.Run()
 	r.result.Ending, r.output = prepEnding(cmd.ProcessState, err), capture.Raw()
-	if ctx.Err() != nil && !errors.Is(err, exec.ErrWaitDelay) && err != nil {
+	if errors.Is(ctx.Err(), context.DeadlineExceeded) && !errors.Is(err, exec.ErrWaitDelay) && err != nil {
 		r.result.Ending = Ending{Code: StatusTimeout, Reason: fmt.Sprint("timed out after ", limit)}
 	}
 	err = l.recordFor(r.id, journal.Uncontained{Event: journal.Exit{

@@ -104,7 +104,7 @@ func (r *run) first(streams console.Streams, signals *signals) (unfinished []*os
 	// Until the view is worked out, Ctrl-C simply ends cordon. What takes a
 	// while and needs no box overlaps the set-up.
 	record := sync.OnceValue(r.startRecord)
-	if err := r.prepareHost(streams.Err); err != nil {
+	if err := r.prepareHost(context.Background(), streams.Err); err != nil {
 		return nil, err
 	}
 	if err := r.open(func() { go func() { signals.catch(); record() }() }); err != nil {
@@ -139,6 +139,7 @@ func (r *run) begin(argv, env []string, dir string, timeout policy.Duration, onT
 	limits := r.Policy.Limits
 	limits.Timeout = timeout
 	c := r.sandbox.command(argv, env, dir, limits)
+	c.untrustedShell = r.untrustedShell
 	c.cause, c.alone, c.ended = r.cause, r.closeIfAlone, sync.OnceFunc(r.commandEnded)
 	r.command = c
 	if err := r.enter(r); err != nil {

@@ -1,6 +1,7 @@
 package box
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -11,7 +12,6 @@ import (
 	"cordon/internal/fault"
 	"cordon/internal/inside"
 	"cordon/internal/journal"
-	"cordon/internal/keeper"
 	"cordon/internal/policy"
 )
 
@@ -48,10 +48,10 @@ type Session struct {
 // Open brings the box up and does its setup steps; ctx bounds only that. Unless
 // it fails, the session is to be closed. A step that fails gives ErrSetup.
 //
-// A named box that is live already is refused, with ErrBusy in the chain, since
-// its keeper has the secrets and the gateway. A throwaway box goes beside it. One
-// with OwnVolumes or with Over is there to judge the project as it is, so no prep
-// runs on the host for it.
+// A named box that is warm and idle is taken down first. Any other that is live is
+// refused, with ErrBusy in the chain, since its keeper has the secrets and the
+// gateway. A throwaway box goes beside it. One with OwnVolumes or with Over is
+// there to judge the project as it is, so no prep runs on the host for it.
 func (b *Box) Open(ctx context.Context, terms Terms) (*Session, error) {
 	if b.Uncontained() {
 		return nil, fault.New("this command needs a box with walls, and the host backend has none").Hint("use --backend native")
@@ -60,7 +60,7 @@ func (b *Box) Open(ctx context.Context, terms Terms) (*Session, error) {
 		return nil, errors.New("only a throwaway box with a review or read-only workspace can be laid over changes")
 	}
 	own := *b // a harness adds to the policy of this one
-	l, err := own.joinOrKeep(newID(), terms.Argv, func(asked *Box) error { return asked.refuseLive(ctx) })
+	l, err := own.joinOrKeep(newID(), terms.Argv, displacing(ctx))
 	if l == nil {
 		return nil, err
 	}
@@ -79,19 +79,6 @@ func (b *Box) Open(ctx context.Context, terms Terms) (*Session, error) {
 	return s, nil
 }
 
-// refuseLive fails with keeper.ErrAbsent if the box is free to be kept.
-func (b *Box) refuseLive(ctx context.Context) error {
-	if err := context.Cause(ctx); err != nil {
-		return err
-	}
-	state, err := b.askState(keeper.Message{Describe: &struct{}{}})
-	if err != nil {
-		return err
-	}
-	return fault.New("box %s %w: it is live, and process %d keeps it", b.Name, ErrBusy, state.PID).
-		Hint("end it with `cordon down%s`, which keeps its changes, or use another box with --box NAME", b.flag())
-}
-
 func (l *liveBox) errHosted() error {
 	return fault.New("box %s is kept by a cordon command for its own work (process %d)", l.Name, os.Getpid()).
 		Hint("wait for that, end it with `cordon down%s`, or use another box with --box NAME", l.flag())
@@ -104,8 +91,8 @@ func (l *liveBox) onlyJudges() bool {
 
 func (s *Session) open(ctx context.Context) error {
 	l, terms := s.live, s.live.hosted
-	if err := l.prepareHost(terms.Setup); err != nil {
-		return err
+	if err := l.prepareHost(ctx, terms.Setup); err != nil {
+		return cmp.Or(context.Cause(ctx), err)
 	}
 	if err := l.layOver(terms.Over); err != nil {
 		return err

@@ -61,7 +61,7 @@ func (b *Box) Keep(ready func() error) error {
 		return err
 	}
 	l.warm, l.idle, l.notes = true, b.Policy.Config.Warm.Idle, heard
-	if err = l.prepareHost(b.stderr); err == nil {
+	if err = l.prepareHost(context.Background(), b.stderr); err == nil {
 		err = l.open(nil)
 	}
 	if err != nil {

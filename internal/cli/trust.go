@@ -75,7 +75,7 @@ func (a *app) trust(yes bool) error {
 	if err != nil {
 		return err
 	}
-	if digest == "" && hasFlake(project) {
+	if digest == "" && project.HasFlake() {
 		return a.trustNix(nixFlags{}, yes)
 	}
 	if digest == "" {
@@ -112,7 +112,7 @@ func (a *app) trust(yes bool) error {
 			return err
 		}
 	}
-	if shell, _ := project.DevShell().Trusted(); shell == nil && hasFlake(project) {
+	if shell, _ := project.DevShell().Trusted(); shell == nil && project.HasFlake() {
 		a.note("the project has a flake, which this does not cover; to use its dev shell in boxes: cordon trust --nix")
 	}
 	return a.settleTrust(policy.ProjectFile, "", yes, &j.Trusted, &j, func() error { return store.GrantWith(digest, bound, time.Now()) })

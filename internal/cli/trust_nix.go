@@ -4,11 +4,9 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
-	"os"
-	"path/filepath"
+	"os/exec"
 	"slices"
 
-	"cordon/internal/box"
 	"cordon/internal/devshell"
 	"cordon/internal/prep"
 	"cordon/internal/text"
@@ -27,11 +25,6 @@ type trustNixJSON struct {
 	Inputs  []string `json:"inputs"`
 	Files   []string `json:"files"`
 	Changed []string `json:"changed"`
-}
-
-func hasFlake(project *box.Project) bool {
-	_, err := os.Lstat(filepath.Join(project.Root, devshell.Flake))
-	return err == nil
 }
 
 func (a *app) trustNix(f nixFlags, yes bool) error {
@@ -59,6 +52,9 @@ func (a *app) trustNix(f nixFlags, yes bool) error {
 	}
 	if !a.json {
 		a.showNix(j)
+	}
+	if _, err := exec.LookPath("nix"); err != nil {
+		a.note("warning: nix is not on PATH, and once the shell is trusted no box of this project comes up until nix has built it")
 	}
 	flags := []string{"--nix"}
 	if now.Name != "default" {

@@ -76,7 +76,7 @@ func TestAnEditAfterTheCheckNeverReachesNix(t *testing.T) {
 		if err := os.WriteFile(flake, []byte(content), 0o600); err != nil {
 			t.Fatal(err)
 		}
-		_, err := store.Build(trusted, project, "/nix/store", func(string) ([]byte, error) { return nil, ran })
+		_, err := store.Build(t.Context(), trusted, project, "/nix/store", func(string) ([]byte, error) { return nil, ran })
 		if err == nil || errors.Is(err, ran) != (content == "trusted") {
 			t.Errorf("%s: %v", content, err)
 		}

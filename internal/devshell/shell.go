@@ -2,6 +2,7 @@ package devshell
 
 import (
 	"cmp"
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -10,6 +11,7 @@ import (
 	"slices"
 	"strings"
 	"syscall"
+	"time"
 
 	"cordon/internal/fault"
 	"cordon/internal/fsx"
@@ -42,6 +44,25 @@ func Passes(name string) bool {
 	return strings.HasPrefix(name, "NIX_") || strings.HasPrefix(name, "XDG_")
 }
 
+// Obeyed lists where Nix takes settings, cached sources and build files from. A
+// relative path is left out, since it would lie in the trusted copy.
+func Obeyed(getenv func(string) string) []string {
+	home := getenv("HOME")
+	own := func(kind, usual string) string {
+		return cmp.Or(getenv("NIX_"+kind+"_HOME"), cmp.Or(getenv("XDG_"+kind+"_HOME"), home+usual)+"/nix")
+	}
+	paths := append(filepath.SplitList(getenv("NIX_USER_CONF_FILES")),
+		own("CACHE", "/.cache"), own("DATA", "/.local/share"), StoreDir(getenv), getenv("NIX_STATE_DIR"), getenv("TMPDIR"))
+	configs := []string{cmp.Or(getenv("NIX_CONF_DIR"), "/etc/nix"), own("CONFIG", "/.config")}
+	for _, dir := range filepath.SplitList(getenv("XDG_CONFIG_DIRS")) {
+		configs = append(configs, dir+"/nix")
+	}
+	for _, dir := range configs {
+		paths = append(paths, dir+"/nix.conf", dir+"/registry.json")
+	}
+	return slices.DeleteFunc(paths, func(path string) bool { return !filepath.IsAbs(path) })
+}
+
 // Argv is the command that builds the shell, in the directory of its copy. The
 // flake can neither change Nix's settings nor choose inputs that its lock lacks.
 func (s Store) Argv(t *Trust) []string {
@@ -68,13 +89,13 @@ func (s Store) Cached(t *Trust, storeDir string) *Shell {
 
 // Build returns the shell, and has nix run in a directory unless it is cached.
 // Those who build at once take turns.
-func (s Store) Build(t *Trust, project, storeDir string, nix func(dir string) (stdout []byte, err error)) (*Shell, error) {
+func (s Store) Build(ctx context.Context, t *Trust, project, storeDir string, nix func(dir string) (stdout []byte, err error)) (*Shell, error) {
 	folder, err := os.Open(string(s))
 	if err != nil {
 		return nil, err
 	}
 	defer folder.Close()
-	if err := syscall.Flock(int(folder.Fd()), syscall.LOCK_EX); err != nil {
+	if err := awaitTurn(ctx, folder); err != nil {
 		return nil, err
 	}
 	if shell := s.Cached(t, storeDir); shell != nil {
@@ -101,6 +122,19 @@ func (s Store) Build(t *Trust, project, storeDir string, nix func(dir string) (s
 	shell.Key = t.key(storeDir)
 	s.dropGenerations()
 	return shell, s.write("shell.json", shell)
+}
+
+func awaitTurn(ctx context.Context, folder *os.File) error {
+	for {
+		if err := syscall.Flock(int(folder.Fd()), syscall.LOCK_EX|syscall.LOCK_NB); !errors.Is(err, syscall.EWOULDBLOCK) {
+			return err
+		}
+		select {
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		case <-time.After(10 * time.Millisecond):
+		}
+	}
 }
 
 func (t *Trust) copy(project, to string) error {

@@ -87,6 +87,19 @@ func (c *Client) welcome() (version byte, err error) {
 	return version, nil
 }
 
+// Yield ends the box if it is warm and idle, and reports whether it has. A keeper
+// that does not know the request hangs up, which reads as no.
+func (c *Client) Yield() bool {
+	if c.Suspended() || c.greet(opYield) != nil {
+		return false
+	}
+	if _, err := c.welcome(); err != nil {
+		return false
+	}
+	ended, _ := io.Copy(io.Discard, c.UnixConn)
+	return ended > 0
+}
+
 // Down ends the box, and returns when its keeper has gone, or gone on to other work.
 func (c *Client) Down() error {
 	process, pidErr := unix.PidfdOpen(c.PID, 0)

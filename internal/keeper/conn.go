@@ -17,7 +17,7 @@ const (
 	socketName = "keeper.sock"
 	magic      = "cordon"
 
-	opTalk, opDown, opRefused = 't', 'd', 'x'
+	opTalk, opDown, opYield, opRefused = 't', 'd', 'y', 'x'
 
 	maxFiles = 8
 )

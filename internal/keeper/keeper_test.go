@@ -24,6 +24,8 @@ func (e echo) Down() bool {
 	return false
 }
 
+func (echo) Yield(func()) {}
+
 func (e echo) Talk(c *Conn) {
 	for m, files, err := c.Receive(); err == nil; m, files, err = c.Receive() {
 		_ = c.Send(m, files...)

@@ -6,6 +6,7 @@
 //
 //	t   talk: messages follow, in the frames of package wire
 //	d   end the box; the keeper closes the connection when it has
+//	y   the same if the box is warm and idle, which one more byte says
 //	x   the keeper's refusal of a peer
 //
 // A run goes as follows. Failed may answer any request, and Note and Output come at any time.

@@ -51,6 +51,9 @@ type Handler interface {
 	Talk(*Conn)
 	// Down returns when the box has ended, and says if its process has other work.
 	Down() (stays bool)
+	// Yield is Down for a box that is warm and idle, and leaves any other as it is.
+	// It calls agreed first, since the process may not outlast the box.
+	Yield(agreed func())
 }
 
 // Serve returns when the listener is closed.
@@ -81,6 +84,8 @@ func serve(c *Conn, h Handler) {
 		if h.Down() {
 			_, _ = c.Write([]byte{opDown}) // any byte says so
 		}
+	case op == opYield:
+		h.Yield(func() { _, _ = c.Write([]byte{opYield}) })
 	case op == opTalk && version == Version:
 		h.Talk(c)
 	}
