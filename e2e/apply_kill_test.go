@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"os"
+	"os/exec"
 	"runtime"
 	"slices"
 	"strings"
@@ -40,9 +41,13 @@ func changesDisk(tid int) bool {
 // call that can change a file. It reports whether cordon got that far.
 func (w *world) killAt(step int, args ...string) (killed bool) {
 	w.t.Helper()
+	return w.killCommandAt(step, w.command("cordon", args...))
+}
+
+func (w *world) killCommandAt(step int, cmd *exec.Cmd) (killed bool) {
+	w.t.Helper()
 	runtime.LockOSThread() // the tracer is a thread
 	defer runtime.UnlockOSThread()
-	cmd := w.command("cordon", args...)
 	cmd.SysProcAttr.Ptrace = true
 	if err := cmd.Start(); err != nil {
 		testenv.Missing(w.t, "ptrace: "+err.Error())
@@ -57,7 +62,7 @@ func (w *world) killAt(step int, args ...string) (killed bool) {
 		switch {
 		case !status.Stopped() && tid == pid:
 			if !killed && status.ExitStatus() != 0 {
-				w.t.Fatalf("cordon %s ended with status %#x", args, status)
+				w.t.Fatalf("%s ended with status %#x", cmd.Args, status)
 			}
 			return killed
 		case !status.Stopped():

@@ -270,7 +270,7 @@ func TestSessionGivesAHarnessItsProfile(t *testing.T) {
 func TestSessionDiesWithItsSupervisor(t *testing.T) {
 	const variable = "CORDON_TEST_SESSION_HOME"
 	if home := os.Getenv(variable); home != "" {
-		w := &world{t: t, uid: os.Geteuid(), gid: os.Getegid(), home: home, state: home + "/.local/state/cordon", project: home + "/src/project", env: os.Environ()}
+		w := sessionInherited(t, home)
 		w.sessionSh(w.sessionOpen(w.sessionBox(policy.Layer{}), box.Terms{}), "echo work > f; "+detach(w.project+"/mark")+"sleep 1000")
 		return
 	}

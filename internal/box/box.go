@@ -15,6 +15,7 @@
 //	    lock                 one byte; see lock.go
 //	    keeper.sock          package keeper
 //	    loan                 locked by whoever edits a live box; see lend.go
+//	    adopting             the name of a box; see adopt.go
 //	    log.jsonl, seal      package journal
 //	    checked              package check
 //	    output/              package output

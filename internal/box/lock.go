@@ -144,5 +144,8 @@ func (b *Box) lock(purpose byte) (unlock func(), err error) {
 		unlock()
 		return nil, err
 	}
+	if purpose == editing {
+		b.warnOfHalfAdopted()
+	}
 	return unlock, nil
 }
