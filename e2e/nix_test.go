@@ -38,6 +38,7 @@ func TestNixDevShellIsTheToolchainOnceTrusted(t *testing.T) {
 		w.write(".env", "not-for-the-store")
 		w.nixProject(`FROM_SHELL = "yes"; HTTPS_PROXY = "elsewhere"; SEEN = toString (builtins.attrNames (builtins.readDir ./.));
 			shellHook = "touch ` + w.root + `/hooked";`)
+		w.write(w.home+"/.config/cordon/config.toml", "[[setup]]\nrun = ['sh', '-c', 'uname >> ~/built-by']\n")
 		w.box("uname").ok().prints("Linux\n")
 		w.cordon("trust").exits(3).shows("flake.nix", "nix/word", "ON THE HOST").omits(".env")
 		w.box("uname").ok().prints("Linux\n")
@@ -64,7 +65,7 @@ func TestNixDevShellIsTheToolchainOnceTrusted(t *testing.T) {
 		w.box("uname").exits(125).says("changed since it was trusted: nix/word", "cordon trust --nix")
 		w.cordon("trust", "--yes").ok().shows("Changed since you last trusted it: nix/word")
 		w.cordon("up").ok().says("building")
-		w.box("uname").ok().prints("changed\n")
+		w.box("uname; cat ~/built-by").ok().prints("changed\nLinux\nhello\nchanged\n")
 		w.cordon("down").ok()
 
 		w.cordon("trust", "--nix", "--shell", "other", "--yes").ok()

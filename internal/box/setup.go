@@ -98,7 +98,7 @@ func (r *run) refusals(before []egress.Refusal) string {
 }
 
 // stateFor identifies all but a step's definition on which its result depends:
-// its inputs, and the places in which it may have left that result.
+// its inputs, a dev shell's tools, and the places in which it may have left that result.
 func (l *liveBox) stateFor(step policy.Step) (string, error) {
 	var files []inputs.File
 	if len(step.Inputs) > 0 {
@@ -111,7 +111,11 @@ func (l *liveBox) stateFor(step policy.Step) (string, error) {
 			return "", err
 		}
 	}
-	return fsx.Sum(fmt.Appendf(nil, "%s %t %q", inputs.Digest(files), l.work.mode == policy.Direct, l.volumeIDs)), nil
+	state := fmt.Appendf(nil, "%s %t %q", inputs.Digest(files), l.work.mode == policy.Direct, l.volumeIDs)
+	if shell := l.access.extra.DevShell; shell != nil {
+		state = fmt.Appendf(state, " %q", shell.Path) // a store path changes with its package
+	}
+	return fsx.Sum(state), nil
 }
 
 // projectAsSeen opens the project with the box's changes in it.
