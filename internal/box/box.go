@@ -9,6 +9,8 @@
 //	warm/                    a sign for each warm box; see package clone
 //	volumes/PROJECT/         package volume
 //	nix/PROJECT/             package devshell
+//	audits/PROJECT/          package ledger
+//	notes/PROJECT/           the agent's knowledgebase
 //	removed/                 the logs of removed boxes
 //	boxes/PROJECT/NAME/
 //	    box.json             {"version": 1, "project": PATH}

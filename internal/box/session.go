@@ -6,9 +6,9 @@ import (
 	"errors"
 	"io"
 	"os"
+	"path/filepath"
 	"sync"
 
-	"cordon/internal/approve"
 	"cordon/internal/fault"
 	"cordon/internal/inside"
 	"cordon/internal/journal"
@@ -187,29 +187,14 @@ func (b *Box) Record(run string, events ...journal.Event) error {
 	return log.Close()
 }
 
-// Redact takes the box's secrets and their placeholders out of a text.
-func (s *Session) Redact(text string) string { return s.live.access.vault.Redact(text) }
-
-// Redacting is Redact for a stream. Closing it writes what it has held back.
-func (s *Session) Redacting(w io.Writer) io.WriteCloser { return s.live.access.vault.Redacting(w) }
-
-// Know adds to Terms.Known.
-func (s *Session) Know(value string) { s.live.access.vault.Know(value) }
-
-// Placeholder returns what stands in the box for a secret that the policy binds to a host.
-func (s *Session) Placeholder(name string) (placeholder string, bound bool) {
-	for _, b := range s.live.Policy.Secrets {
-		if b.Name == name {
-			return s.live.access.extra.Env[name], true
-		}
-	}
-	return "", false
-}
-
-// Desk is where the box's questions wait, and `cordon approve` finds them.
-func (s *Session) Desk() *approve.Desk { return s.live.gateway.desk }
-
-// Drop gives up a permission for the rest of the session, as `cordon drop` does.
-func (s *Session) Drop(action policy.Action, match string) error {
-	return s.live.gateway.drop([]string{string(action), match})
+// Preside logs the start of a run that has no process in the box: a loop in the
+// supervisor, which acts through the session's jobs. Of job it uses Argv, Dir,
+// Purpose and Name. The caller records the exit.
+func (s *Session) Preside(job Job) (Launch, error) {
+	r := &run{liveBox: s.live}
+	start := r.startRecord()
+	start.Argv, start.Dir = r.access.redacted(job.Argv), filepath.Join(r.Root, string(job.Dir))
+	start.Purpose, start.Name, start.Layers = job.Purpose, job.Name, r.sandbox.Layers
+	launch := Launch{newID(), start}
+	return launch, s.Record(launch.Run, start)
 }

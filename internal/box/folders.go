@@ -6,3 +6,8 @@ import "path/filepath"
 func (p *Project) AuditDir() string {
 	return filepath.Join(p.Host.State, "audits", filepath.Base(p.boxesDir()))
 }
+
+// NotesDir holds the agent's knowledgebase, for every box of the project.
+func (p *Project) NotesDir() string {
+	return filepath.Join(p.Host.State, "notes", filepath.Base(p.boxesDir()))
+}
