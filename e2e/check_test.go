@@ -282,8 +282,11 @@ func TestCheckComparesWithTheBase(t *testing.T) {
 	w := inWorld(t)
 	w.write("a_test.go", "package a\n\nfunc TestA(t *testing.T) { t.Log() }\n\nfunc TestB(t *testing.T) { t.Log() }\n")
 	w.checkProject("")
-	w.box(checkFix + "; rm tests/there.sh; sed -i /TestB/d a_test.go").ok()
+	w.box(checkFix + "; rm tests/there.sh; sed /TestB/d a_test.go > b_test.go; rm a_test.go").ok()
 	r := w.checkGives("pass")
+	if len(r.Warnings) != 2 {
+		t.Fatalf("want none for the test that has moved: %q", r.Warnings)
+	}
 	r.says(t, "1, down from 2")
 	r.says(t, "deleted the test TestB in a_test.go")
 	w.cordon("status").ok().shows("warning   fewer tests")

@@ -16,12 +16,8 @@ import (
 	"cordon/internal/text"
 )
 
-const (
-	// maxTestFile is the size of the largest file that is searched for tests.
-	maxTestFile = 4 << 20
-	// maxNamed is how many weakened tests a result names.
-	maxNamed = 10
-)
+// maxNamed is how many weakened tests a result names.
+const maxNamed = 10
 
 // survey is what a change set does to the project's tests.
 type survey struct {
@@ -31,6 +27,8 @@ type survey struct {
 	warnings     []string
 	weakened     int
 	emptied      int
+	comparison   testcount.Comparison
+	deleted      []testcount.Weakening // or moved, which only the last file can tell
 	// unignored is a path that is a change only because the box edited a .gitignore.
 	unignored string
 }
@@ -66,6 +64,11 @@ func surveyOf(over []*box.Snapshot) (s survey, err error) {
 			}
 		}
 	}
+	for _, w := range s.deleted {
+		if !s.comparison.Moved(w) {
+			s.weaken(w)
+		}
+	}
 	if more := s.weakened - maxNamed; more > 0 {
 		s.warnings = append(s.warnings, "the change weakens "+text.Count(more, "more test"))
 	}
@@ -73,18 +76,13 @@ func surveyOf(over []*box.Snapshot) (s survey, err error) {
 }
 
 func (s *survey) read(set *change.Set, c *change.Change) error {
-	add := func(format string, args ...any) {
-		if s.weakened++; s.weakened <= maxNamed {
-			s.warnings = append(s.warnings, fmt.Sprintf(format, args...))
-		}
-	}
-	if max(c.Old.Size, c.New.Size) > maxTestFile {
-		add("%s is too large to search for deleted or skipped tests", c.Path)
+	if max(c.Old.Size, c.New.Size) > testcount.MaxSource {
+		s.warn("%s is too large to search for deleted or skipped tests", c.Path)
 		return nil
 	}
 	before, err := textOf(set.OpenOld, c, c.Old)
 	if errors.Is(err, change.ErrNoBase) {
-		add("what %s held before is not known, so the change may delete tests", c.Path)
+		s.warn("what %s held before is not known, so the change may delete tests", c.Path)
 		return nil
 	} else if err != nil {
 		return err
@@ -93,16 +91,28 @@ func (s *survey) read(set *change.Set, c *change.Change) error {
 	if err != nil {
 		return err
 	}
-	for _, w := range testcount.Weakened(c.Path, before, after) {
-		if w.Test == "" {
-			add("the change has %s the tests in %s", w.Kind, w.Path)
-			continue
-		}
-		if add("the change has %s the test %.100s in %s", w.Kind, w.Test, w.Path); w.Kind == testcount.Emptied {
-			s.emptied++
+	for _, w := range s.comparison.Weakened(c.Path, before, after) {
+		if w.Kind == testcount.Deleted {
+			s.deleted = append(s.deleted, w)
+		} else {
+			s.weaken(w)
 		}
 	}
 	return nil
+}
+
+func (s *survey) weaken(w testcount.Weakening) {
+	if w.Test == "" {
+		s.warn("the change has %s the tests in %s", w.Kind, w.Path)
+	} else if s.warn("the change has %s the test %.100s in %s", w.Kind, w.Test, w.Path); w.Kind == testcount.Emptied {
+		s.emptied++
+	}
+}
+
+func (s *survey) warn(format string, args ...any) {
+	if s.weakened++; s.weakened <= maxNamed {
+		s.warnings = append(s.warnings, fmt.Sprintf(format, args...))
+	}
 }
 
 // textOf returns one side of a change, or nil if that is no file.

@@ -75,11 +75,11 @@ func TestWeakened(t *testing.T) {
 			t.Fatalf("%q changes nothing", c)
 		}
 		for _, saved := range []string{now, "\ufeff" + strings.ReplaceAll(now, "\n", "\r\n")} {
-			if got := describe(Weakened(c[0], []byte(old), []byte(saved))); got != c[3] {
+			if got := describe(new(Comparison).Weakened(c[0], []byte(old), []byte(saved))); got != c[3] {
 				t.Errorf("%q: got %q", c, got)
 			}
 		}
-		if got := Weakened(c[0], []byte(now), []byte(now+"\n")); got != nil {
+		if got := new(Comparison).Weakened(c[0], []byte(now), []byte(now+"\n")); got != nil {
 			t.Errorf("%q is reported again: %v", c, got)
 		}
 	}
@@ -87,10 +87,10 @@ func TestWeakened(t *testing.T) {
 
 func TestWholeFiles(t *testing.T) {
 	for name, src := range sources {
-		if got := Weakened(name, nil, []byte(src)); got != nil {
+		if got := new(Comparison).Weakened(name, nil, []byte(src)); got != nil {
 			t.Errorf("adding %s: %v", name, got)
 		}
-		if got := describe(Weakened(name, []byte(src), nil)); !strings.HasPrefix(got, Deleted) {
+		if got := describe(new(Comparison).Weakened(name, []byte(src), nil)); !strings.HasPrefix(got, Deleted) {
 			t.Errorf("deleting %s: %q", name, got)
 		}
 	}
@@ -99,7 +99,7 @@ func TestWholeFiles(t *testing.T) {
 		{"main_test.go", "func TestMain(m *testing.M) { os.Exit(0) }", Skipped},
 		{"a_test.go", strings.Repeat(" ", MaxSource+1), Unread},
 	} {
-		if got := describe(Weakened(c[0], nil, []byte(c[1]))); got != c[2] {
+		if got := describe(new(Comparison).Weakened(c[0], nil, []byte(c[1]))); got != c[2] {
 			t.Errorf("adding %s: %q", c[0], got)
 		}
 	}
@@ -115,7 +115,7 @@ func FuzzWeakened(f *testing.F) {
 		f.Add(name, []byte(src))
 	}
 	f.Fuzz(func(t *testing.T, name string, src []byte) {
-		for _, w := range Weakened(name, src, nil) {
+		for _, w := range new(Comparison).Weakened(name, src, nil) {
 			if w.Kind != Deleted && w.Kind != Unread {
 				t.Fatalf("deleting a file: %+v", w)
 			}
@@ -133,8 +133,37 @@ func BenchmarkWeakened(b *testing.B) {
 			src := bytes.Repeat([]byte(c[2]), 1<<20/len(c[2]))
 			b.SetBytes(int64(len(src)))
 			for b.Loop() {
-				Weakened(c[1], src, nil)
+				new(Comparison).Weakened(c[1], src, nil)
 			}
 		})
+	}
+}
+
+func TestAMovedTestIsNotDeleted(t *testing.T) {
+	moved := func(name, arrives string) bool {
+		var c Comparison
+		deleted := c.Weakened(name, []byte(sources[name]), nil)
+		c.Weakened("new/"+name, nil, []byte(arrives))
+		all := len(deleted) > 0
+		for _, w := range deleted {
+			all = c.Moved(w) && all
+			if c.Moved(w) {
+				t.Errorf("%s: %s has moved twice", name, w.Test)
+			}
+		}
+		return all
+	}
+	for name, src := range sources {
+		if !moved(name, src) {
+			t.Errorf("%s: its tests are deleted", name)
+		}
+	}
+	for _, c := range [][3]string{
+		{"a_test.go", "package", "//go:build never\n\npackage"}, {"a_test.go", "\ta(", "\tt.Skip(); a("}, {"a_test.go", `a("}")`, ""},
+		{"a_test.go", "m.Run()", ""}, {"a.test.ts", "describe(", "describe.skip("}, {"test_a.py", "class", "@pytest.mark.skip\nclass"},
+	} {
+		if moved(c[0], strings.Replace(sources[c[0]], c[1], c[2], 1)) {
+			t.Errorf("%q is taken for a move", c)
+		}
 	}
 }
