@@ -74,7 +74,7 @@ func New(cfg Config) (*Client, error) {
 	if e.kind == OpenAI {
 		c.dialect = chat{}
 	}
-	c.learnt.quirks = quirks{official: e.official(), completionTokens: e.official()}
+	c.learnt.quirks = quirks{official: e.official(), completionTokens: e.official(), oldVersion: !e.official()}
 	if c.transport, err = e.newTransport(cfg); err != nil {
 		return nil, err
 	}
@@ -89,6 +89,9 @@ func (c *Client) Model() string { return c.model }
 
 // Host is the server's name, with the port if the base URL has one.
 func (c *Client) Host() string { return c.urls[0].Host }
+
+// Official reports whether the server is the provider's own.
+func (c *Client) Official() bool { return c.official() }
 
 // Key is the key in use, or "". It is for a redactor to know.
 func (c *Client) Key() string { return c.key }

@@ -225,16 +225,20 @@ func TestParametersThatAServerRefusesAreReplacedOnce(t *testing.T) {
 	equal(t, "a server that is never content", errors.Is(err, ErrRejected), true)
 }
 
-func TestAnOlderMessagesServer(t *testing.T) {
-	script := mockmodel.NewScript(step{Text: "ok"})
-	converse(t, dial(t, Anthropic, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if r.Header.Get("Anthropic-Version") != "2023-06-01" {
-			answering(400, `{"error":{"message":"anthropic-version: not a valid version"}}`)(w, r)
-			return
-		}
-		script.ServeHTTP(w, r)
-	})), new(hello()))
-	equal(t, "key", script.Asked()[0].Header.Get("X-Api-Key"), testKey)
+func TestMessagesServersOfEveryAge(t *testing.T) {
+	// An old server need not say what it dislikes, so it gets its version first.
+	for version, complaint := range map[string]string{"2023-06-01": "bad request", "2026-10-21": "anthropic-version: not a valid version"} {
+		script := mockmodel.NewScript(step{Text: "ok"})
+		converse(t, dial(t, Anthropic, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			if r.Header.Get("Anthropic-Version") != version {
+				answering(400, `{"error":{"message":"`+complaint+`"}}`)(w, r)
+				return
+			}
+			script.ServeHTTP(w, r)
+		})), new(hello()))
+		equal(t, "key", script.Asked()[0].Header.Get("X-Api-Key"), testKey)
+		equal(t, "token", script.Asked()[0].Header.Get("Authorization"), "Bearer "+testKey)
+	}
 }
 
 func TestPrices(t *testing.T) {

@@ -15,6 +15,7 @@ type quirks struct {
 	completionTokens bool // max_completion_tokens, and not max_tokens
 	swappedTokens    bool // and that was learnt from a refusal
 	oldVersion       bool // of the Messages API; requests are the same in both
+	swappedVersion   bool // and that was learnt from a refusal
 	noUsage          bool // no stream_options
 	noReasoning      bool // chat reasoning is not sent back
 	// stale holds the signed blocks that the server no longer takes. The map is
@@ -47,8 +48,8 @@ func (l *learnt) adapt(k Kind, used quirks, r Request, f *failure) bool {
 	q, words := &l.quirks, strings.ToLower(f.message)
 	unwanted := holds(words, "unsupported", "not supported", "unknown", "unrecognized", "not permitted", "not allowed", "unexpected")
 	switch {
-	case k == Anthropic && !used.oldVersion && holds(words, "anthropic-version", "anthropic_version"):
-		q.oldVersion = true
+	case k == Anthropic && !used.swappedVersion && holds(words, "anthropic-version", "anthropic_version"):
+		q.swappedVersion, q.oldVersion = true, !used.oldVersion
 	case k == Anthropic:
 		return holds(words, "thinking") && holds(words, "signature", "invalid `data`", "cannot be modified") && q.retire(r, used)
 	case !unwanted:
