@@ -5,6 +5,7 @@ import (
 	"errors"
 	"runtime/debug"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"cordon/internal/backend"
@@ -34,6 +35,8 @@ type company struct {
 	gate sync.RWMutex
 	// visits counts the joined runs that have not had their last word.
 	visits sync.WaitGroup
+	// lodged says that the box has its one Lodger.
+	lodged atomic.Bool
 	environment
 	notes *notes // nil unless the keeper is detached
 

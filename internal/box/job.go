@@ -107,7 +107,7 @@ func (r *run) takeOn(ctx context.Context, job Job) error {
 }
 
 func (r *run) argvOf(job Job) ([]string, error) {
-	switch terms := r.hosted.Argv; {
+	switch terms := r.termsArgv(); {
 	case len(job.Argv) == 0 && len(terms) == 0:
 		return nil, errors.New("the job has no command")
 	case len(job.Argv) == 0, slices.Equal(job.Argv, terms):
@@ -124,8 +124,16 @@ func (r *run) argvOf(job Job) ([]string, error) {
 	return a.argv, nil
 }
 
+// termsArgv is empty for the jobs of a Lodger.
+func (l *liveBox) termsArgv() []string {
+	if l.hosted == nil {
+		return nil
+	}
+	return l.hosted.Argv
+}
+
 func (r *run) ofHarness(job Job) bool {
-	terms := r.hosted.Argv
+	terms := r.termsArgv()
 	return r.access.harness != "" && len(terms) > 0 && (len(job.Argv) == 0 || job.Argv[0] == terms[0])
 }
 

@@ -60,6 +60,14 @@ func (l *liveBox) Talk(c *keeper.Conn) {
 		if err = l.lendRedactor(c, *m.Redact); err == nil {
 			return
 		}
+	case m.Lodge != nil:
+		if err = l.serveLodger(c, m.Lodge); err == nil {
+			return
+		}
+	case m.Job != nil:
+		if err = l.serveJob(c, m.Job); err == nil {
+			return
+		}
 	case m.Keep != nil:
 		if err = l.keepUp(m.Keep); err == nil && l.warm {
 			err = l.provideAgain(c, m.Keep.Asked)

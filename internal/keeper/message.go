@@ -30,7 +30,7 @@ import (
 )
 
 // Version changes whenever Message does, since fields are known by their order.
-const Version = 3
+const Version = 4
 
 // Message holds exactly one of its fields.
 type Message struct {
@@ -46,6 +46,9 @@ type Message struct {
 	// Redact is answered by State, with two pipes: what is written to the first
 	// comes out of the second, redacted.
 	Redact *Asked
+	Lodge  *Lodge
+	Query  *Query
+	Job    *Job
 
 	Joined   *Joined
 	Terminal *struct{}
@@ -58,6 +61,9 @@ type Message struct {
 	Failed   *Ending
 	Lent     *Lent
 	Output   *string // of a setup step, for the client's stderr
+	Lodged   *Lodged
+	Answer   *Answer
+	Launched *string // JSON for a job's start record
 }
 
 // Asked is the policy that a client's flags add up to.
