@@ -167,6 +167,7 @@ func TestOwnAgentIsReviewedAndStoppedFromOutside(t *testing.T) {
 	}
 	m.run("--continue").ok().prints("At last.\n").says("refused by policy: unlisted.example.test")
 	m.sawNo(m.last(), "me too", "cut short")
+	m.saw(m.last(), "The user applied 1 change")
 	w.host("cat made").ok().prints("draft\n")
 	w.cordon("verify").ok().omits("unattested")
 	w.cordon("status").ok().shows("cordon agent", "unlisted.example.test")

@@ -40,14 +40,19 @@ type Config struct {
 	Job box.Job
 	// Continue takes up the box's last conversation.
 	Continue bool
+	// Flags are the keys that flags have set. The policy has them too; with
+	// Continue, only they lead away from the conversation's server and model.
+	Flags policy.AgentKeys
+	// OnTerminal says that a person is there to be asked by a box that is joined.
+	OnTerminal bool
 	// Unattended is for a role in another command's work. The agent cannot ask a
 	// user, and Continue passes its conversation over. It has no notes, through
-	// which a builder could speak to its reviewer.
+	// which a builder could speak to its reviewer. It joins no live box.
 	Unattended bool
 	// Watch, if set, hears of all that happens, one event at a time.
 	Watch func(Event)
-	// Ended, if set, is called by Close once the agent's processes have ended,
-	// while the box is still up.
+	// Ended, if set, is called by an unattended agent's Close once its processes
+	// have ended, while the box is still up.
 	Ended func(*box.Session) error
 }
 
@@ -63,11 +68,13 @@ type Event struct {
 	Text, Reasoning string
 }
 
-// Agent is one conversation, and the box that it keeps until Close.
+// Agent is one conversation, and the box that it keeps or has joined until Close.
 type Agent struct {
 	config  Config
 	model   *model
-	session *box.Session
+	session box.Venue
+	kept    *box.Session // the same, unless another process keeps the box
+	review  review
 	launch  box.Launch
 	began   time.Time
 	tools   *tool.Set
@@ -84,7 +91,7 @@ type Agent struct {
 
 var errClosed = errors.New("the agent was stopped")
 
-// Start brings the box up, and makes no request to the model yet. ctx bounds only
+// Start brings the box up or joins it, and makes no request to the model yet. ctx bounds only
 // the start. Unless it fails, the agent is to be closed.
 func Start(ctx context.Context, c Config) (*Agent, error) {
 	keys := c.Box.Policy.Config.Agent
@@ -104,7 +111,7 @@ func (a *Agent) start(ctx context.Context) (err error) {
 	if err := c.check(); err != nil {
 		return err
 	}
-	if a.model, err = newModel(c.Box); err != nil {
+	if a.model, err = c.chooseModel(); err != nil {
 		return err
 	}
 	// A profile would give the box a way to a provider, and it needs none.
@@ -115,10 +122,11 @@ func (a *Agent) start(ctx context.Context) (err error) {
 		return err
 	}
 	c.Terms.Argv, c.Terms.Known = nil, append(slices.Clone(c.Terms.Known), a.model.Key())
-	if a.session, err = b.Open(ctx, c.Terms); err != nil {
+	if err := a.enter(ctx, &b, c.Terms); err != nil {
 		return err
 	}
-	// Only now is the box this process's, and its log checked against the seal.
+	a.review.log.Dir = b.Path
+	// Only now can no other agent add to the conversation.
 	a.main = &conversation{Agent: a, id: newID()}
 	if c.Continue {
 		if a.main.id, a.main.history, err = lastConversation(&b); err != nil {
@@ -130,6 +138,9 @@ func (a *Agent) start(ctx context.Context) (err error) {
 		return err
 	}
 	a.launch = launch
+	for _, key := range keysInReach(&b) {
+		a.session.Know(key)
+	}
 	a.tools, err = tool.Open(ctx, tool.Config{Box: &b, Session: a.session, Dir: c.Job.Dir, Run: a.launch.Run, Vet: a.model.refuseKeyIn})
 	if err != nil {
 		return err
@@ -142,6 +153,29 @@ func (a *Agent) start(ctx context.Context) (err error) {
 		}
 	}
 	return a.main.begin(journal.Agent{Continued: c.Continue, Once: c.Unattended || p.Throwaway})
+}
+
+// enter joins the box if that is live, and else brings it up.
+func (a *Agent) enter(ctx context.Context, b *box.Box, terms box.Terms) (err error) {
+	c := a.config
+	files := a.model.filesWithKey(b, c.Job.Dir)
+	if !c.Unattended && !b.Policy.Throwaway {
+		lodger, err := b.Lodge(ctx, box.Lodging{Argv: c.Job.Argv, Known: terms.Known, Hidden: files, Setup: terms.Setup, OnTerminal: c.OnTerminal})
+		if err == nil {
+			a.session = lodger
+		}
+		if !errors.Is(err, box.ErrNotLive) {
+			return err
+		}
+	}
+	for _, file := range files {
+		b.Notify(strings.TrimPrefix(file, b.Root+"/") + " holds the provider's key, so the box sees it as empty; move the key to `cordon secret set " + a.model.Kind().KeyName() + "`")
+	}
+	b.Policy.Hide = slices.Concat(b.Policy.Hide, files)
+	if a.kept, err = b.Open(ctx, terms); err == nil {
+		a.session = a.kept
+	}
+	return err
 }
 
 func (c Config) check() error {
@@ -198,7 +232,7 @@ func (a *Agent) Prompt(ctx context.Context, prompt string) (Outcome, error) {
 func (a *Agent) bounded(ctx context.Context) (_ context.Context, release func()) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	var late <-chan time.Time
-	limit := policy.Shortest(a.config.Job.Timeout, a.config.Box.Policy.Limits.Timeout)
+	limit := policy.Shortest(a.config.Job.Timeout, a.session.Policy().Limits.Timeout)
 	if limit > 0 {
 		late = time.After(time.Duration(limit))
 	}
@@ -248,8 +282,14 @@ func (a *Agent) Spent() journal.Usage {
 // Launch is the start record of the agent's run.
 func (a *Agent) Launch() box.Launch { return a.launch }
 
-// Session is the agent's box.
-func (a *Agent) Session() *box.Session { return a.session }
+// Session is the agent's box, or nil if it has joined one.
+func (a *Agent) Session() *box.Session { return a.kept }
+
+// Box names the agent's box.
+func (a *Agent) Box() policy.BoxName { return a.config.Box.Name }
+
+// Done is closed when the agent's box has ended.
+func (a *Agent) Done() <-chan struct{} { return a.session.Done() }
 
 // Desk is where the approvals that the policy asks for wait.
 func (a *Agent) Desk() *approve.Desk { return a.session.Desk() }
@@ -271,8 +311,8 @@ func (a *Agent) close() (result box.Result, err error) {
 	if a.tools != nil {
 		err = a.tools.Close()
 	}
-	if a.config.Ended != nil {
-		err = errors.Join(err, a.config.Ended(a.session))
+	if a.config.Ended != nil && a.kept != nil {
+		err = errors.Join(err, a.config.Ended(a.kept))
 	}
 	result, closeErr := a.session.Close()
 	if result.Ending = a.last.ending(); a.launch.Run != "" {

@@ -27,7 +27,7 @@ const maxGuide = 32 << 10
 func (c *conversation) system() string {
 	b := c.config.Box
 	writes := "Your changes to the project are held until the user has reviewed them."
-	switch b.Policy.Workspace {
+	switch c.session.Policy().Workspace {
 	case policy.Direct:
 		writes = "Your changes go straight to the user's project."
 	case policy.ReadOnly:

@@ -27,6 +27,8 @@ type history struct {
 	// asked is all that the user has said, and project the last word from the project.
 	asked   []string
 	project string
+	// server is the latest record to say which model the conversation is with.
+	server journal.Agent
 	// recap is what the model last said, or asked of the user.
 	recap string
 	// filled is about how many tokens the next request has, and replies how many
@@ -42,6 +44,8 @@ type call struct {
 
 func (h *history) apply(e journal.Event) {
 	switch e := e.(type) {
+	case journal.Agent:
+		h.server = e
 	case journal.Prompt:
 		switch e.From {
 		case journal.FromUser, journal.FromParent:

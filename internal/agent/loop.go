@@ -57,6 +57,7 @@ func (c *conversation) tell(from, text string) error {
 func (c *conversation) begin(e journal.Agent) error {
 	e.Conversation, e.Format, e.System = c.id, format, c.system()
 	e.Provider, e.Host, e.Model, e.Tools = string(c.model.Kind()), c.model.Host(), c.set.Redact(c.model.Model()), c.toolNames()
+	e.BaseURL = c.set.Redact(c.model.urlToKeep(c.config.Flags.BaseURL))
 	if err := c.record(e); err != nil {
 		return err
 	}
@@ -99,7 +100,7 @@ func (c *conversation) answer(ctx context.Context, prompt journal.Prompt, b *bud
 	c.budget, c.progress, c.said, c.question = b, progress{}, "", ""
 	err := c.settle("cordon could not write its log")
 	if err == nil { // the prompt is kept even if the introduction is interrupted
-		err = errors.Join(c.introduce(ctx), c.tell(prompt.From, prompt.Text))
+		err = errors.Join(c.introduce(ctx), c.reportReview(), c.tell(prompt.From, prompt.Text))
 	}
 	for err == nil {
 		err = c.turn(ctx)

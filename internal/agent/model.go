@@ -2,12 +2,12 @@ package agent
 
 import (
 	"cmp"
-	"encoding/json"
 	"strings"
 
 	"cordon/internal/box"
 	"cordon/internal/fault"
 	"cordon/internal/journal"
+	"cordon/internal/policy"
 	"cordon/internal/provider"
 	"cordon/internal/secret"
 )
@@ -16,20 +16,57 @@ import (
 // large, the server says so, and that too leads to compaction.
 const unknownContext = 128_000
 
-// shortestReal is the length below which a key is taken for the word that a local
-// server wants in its place, such as "ollama", which may be part of anything.
-const shortestReal = 12
-
 // model is a provider's client, and what the operator or cordon knows of its model.
 type model struct {
 	*provider.Client
 	info      provider.ModelInfo
 	priced    bool
 	maxOutput int
+	// flaggedURL is the --base-url of an earlier command, if that still holds.
+	flaggedURL string
 }
 
-func newModel(b *box.Box) (*model, error) {
-	p, keys := b.Policy, b.Policy.Config.Agent
+// urlToKeep is the base URL that --continue could find nowhere else. One with a
+// query is not kept, since that may hold a credential.
+func (m *model) urlToKeep(flag policy.BaseURL) string {
+	if strings.Contains(string(flag), "?") {
+		return ""
+	}
+	return cmp.Or(string(flag), m.flaggedURL)
+}
+
+// chooseModel keeps a conversation that goes on with its server and model, unless
+// flags name others: what was meant for a local server must not stray to a provider.
+func (c Config) chooseModel() (*model, error) {
+	keys := c.Box.Policy.Config.Agent
+	if !c.Continue || c.Flags.Provider != "" || c.Flags.BaseURL != "" {
+		return newModel(c.Box, keys)
+	}
+	_, h, err := lastConversation(c.Box)
+	if err != nil {
+		return nil, err
+	}
+	was := h.server
+	if keys.Provider != "" && string(keys.Provider) != was.Provider {
+		keys.BaseURL = "" // it is the other provider's
+	}
+	keys.Provider, keys.BaseURL = policy.ProviderName(was.Provider), cmp.Or(policy.BaseURL(was.BaseURL), keys.BaseURL)
+	keys.Model = cmp.Or(c.Flags.Model, was.Model)
+	m, err := newModel(c.Box, keys)
+	if err != nil {
+		return nil, err
+	}
+	if m.Official() && m.Host() != was.Host {
+		m.Close()
+		return nil, fault.Usage("the conversation was with %s, and would now go to %s", was.Host, m.Host()).
+			Hint("name the server with --base-url, or move there with --provider %s", was.Provider)
+	}
+	m.flaggedURL = was.BaseURL
+	return m, nil
+}
+
+func newModel(b *box.Box, keys policy.AgentKeys) (*model, error) {
+	p := b.Policy
 	config := provider.Config{
 		Kind: provider.Kind(keys.Provider), Model: keys.Model, BaseURL: string(keys.BaseURL),
 		Lookup: secret.NewStore(b.Host.Config).Lookup, Getenv: b.Host.Getenv, UpstreamCAs: p.UpstreamCAs,
@@ -57,45 +94,4 @@ func newModel(b *box.Box) (*model, error) {
 
 func (m *model) usage(u provider.Usage) journal.Usage {
 	return journal.Usage{Input: u.Input, Output: u.Output, CacheRead: u.CacheRead, CacheWrite: u.CacheWrite, Estimated: u.Estimated, USD: m.info.Cost(u)}
-}
-
-// isKey reports whether a value is the key, or holds it.
-func (m *model) isKey(value string) bool {
-	key := m.Key()
-	return key != "" && value == key || len(key) >= shortestReal && strings.Contains(value, key)
-}
-
-// keyIn reports whether any string of a call's arguments holds a real key.
-func (m *model) keyIn(arguments string) bool {
-	d := json.NewDecoder(strings.NewReader(arguments))
-	d.UseNumber() // so that only what no tool would take ends the search
-	for {
-		token, err := d.Token()
-		if err != nil {
-			return false
-		}
-		if s, ok := token.(string); ok && len(s) >= shortestReal && m.isKey(s) {
-			return true
-		}
-	}
-}
-
-// refuseKeyIn refuses a policy that would hand the box the provider's key.
-func (m *model) refuseKeyIn(b *box.Box) error {
-	refuse := func(how, name string) error {
-		return fault.Usage("%s %s would put the provider's key in the box", how, name).
-			Hint("leave it out: the agent uses the key from outside. For a program in the box, use --secret %s@HOST", name)
-	}
-	for _, v := range b.Policy.Env {
-		if value, _ := b.Policy.Passes(v.Name(), b.Host.Getenv); m.isKey(value) {
-			return refuse("--env", v.Name())
-		}
-	}
-	for _, e := range b.Policy.Exposed {
-		// The box reports a value that cannot be read.
-		if value, _ := secret.NewStore(b.Host.Config).Lookup(e.Name); m.isKey(value) {
-			return refuse("--expose", e.Name)
-		}
-	}
-	return nil
 }

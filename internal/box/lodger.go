@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"cordon/internal/approve"
+	"cordon/internal/fault"
 	"cordon/internal/journal"
 	"cordon/internal/keeper"
 	"cordon/internal/policy"
@@ -24,6 +25,7 @@ import (
 type Venue interface {
 	Preside(Job) (Launch, error)
 	Run(context.Context, Job) (Outcome, error)
+	Annex(context.Context, *Box) (*Session, error)
 	Record(run string, events ...journal.Event) error
 	Redact(text string) string
 	Redacting(io.Writer) io.WriteCloser
@@ -249,6 +251,12 @@ func pipesFor(job Job) (theirs []*os.File, drain func(context.Context), err erro
 			}
 		}
 	}, nil
+}
+
+// Annex refuses: a box that this process kept would miss the keeper's drops.
+func (l *Lodger) Annex(context.Context, *Box) (*Session, error) {
+	return nil, fault.New("it needs a box beside the agent's, and box %s is kept by another process", l.box.Name).
+		Hint("end that with `cordon down%s`, use another box with --box NAME, or give the server shared = true", l.box.flag())
 }
 
 // Record implements Venue.

@@ -28,10 +28,12 @@ type agentFlags struct {
 	prompt   string
 	headless bool
 	resume   bool
+	insists  bool
 }
 
 func (a *app) agentCommand() *cobra.Command {
 	var flags agentFlags
+	var own []string // the flags that say nothing of the box
 	cmd := &cobra.Command{
 		Use:   `agent [flags] ["PROMPT"]`,
 		Short: "Have cordon's own coding agent work in a box",
@@ -51,6 +53,7 @@ status is then 0 if the model is done, 1 if it was stopped, and 3 if it has a qu
 			if err := a.readAgentPrompt(&flags, args, cmd.Flags().Changed("prompt")); err != nil {
 				return err
 			}
+			flags.insists = insists(cmd, own...)
 			return a.agent(flags)
 		},
 	}
@@ -60,6 +63,7 @@ status is then 0 if the model is done, 1 if it was stopped, and 3 if it has a qu
 	f.BoolVarP(&flags.resume, "continue", "c", false, "take up the box's last conversation")
 	a.jsonFlag(cmd)
 	agent.BindFlags(f, &a.flags.Agent)
+	f.VisitAll(func(flag *pflag.Flag) { own = append(own, flag.Name) })
 	a.withRunFlags(new(cobra.Command)).Flags().VisitAll(func(flag *pflag.Flag) {
 		switch flag.Name {
 		case "yolo", "harness", "json":
@@ -115,6 +119,7 @@ func (a *app) agent(flags agentFlags) error {
 		return err
 	}
 	b := project.Box(p, a.note)
+	b.Insists = flags.insists
 	for _, line := range p.Notices() {
 		a.note(line)
 	}
@@ -128,7 +133,7 @@ func (a *app) agent(flags agentFlags) error {
 	}
 	printer := &screen.Printer{To: a.stderr, Live: !flags.headless, Styled: isTerminal(a.stderr) && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"}
 	config := agent.Config{
-		Box: b, Terms: box.Terms{Setup: a.stderr}, Continue: flags.resume,
+		Box: b, Terms: box.Terms{Setup: a.stderr}, Continue: flags.resume, Flags: a.flags.Agent, OnTerminal: a.canPrompt(),
 		Job: box.Job{Argv: []string{"cordon", "agent"}, Dir: policy.Subdir(dir)},
 	}
 	if !p.Quiet {

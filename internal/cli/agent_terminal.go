@@ -27,7 +27,7 @@ func (a *app) converse(ctx context.Context, ag *agent.Agent, printer *screen.Pri
 	defer cancel()
 	go func() {
 		select {
-		case <-ag.Session().Done():
+		case <-ag.Done():
 			cancel()
 		case <-ctx.Done():
 		}
@@ -85,7 +85,7 @@ func (a *app) promptAgent(ctx context.Context, ag *agent.Agent, prompt string) (
 }
 
 func (a *app) attendAgent(ctx context.Context, ag *agent.Agent) {
-	desk, p := ag.Desk(), ag.Session().Policy()
+	desk := ag.Desk()
 	shown := map[string]bool{}
 	isNew := func(q approve.Pending) bool { return !shown[q.Digest] }
 	for glance(ctx) {
@@ -103,7 +103,7 @@ func (a *app) attendAgent(ctx context.Context, ag *agent.Agent) {
 			}
 			settled()
 		}()
-		answer, err := a.prompt(open, approve.Notice{Pending: q, Box: string(p.Box)})
+		answer, err := a.prompt(open, approve.Notice{Pending: q, Box: string(ag.Box())})
 		settled()
 		if errors.Is(err, errSkipped) {
 			a.note("it still waits; answer with `cordon approve`, or press Ctrl-C")

@@ -153,7 +153,7 @@ func (p *logPrinter) print(r journal.Record) {
 		fmt.Fprintf(p.out, "%s\n", journal.AppendInert(nil, r.Line))
 		return
 	}
-	if start, ok := r.Event.(journal.Start); ok && p.headings {
+	if start, ok := r.Event.(journal.Start); ok && p.headings && !start.OfAgent() {
 		if p.printed {
 			fmt.Fprintln(p.out)
 		}

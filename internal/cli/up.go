@@ -42,10 +42,10 @@ policy of every run that joins.`,
 
 // insists reports whether any flag asks for a policy, as opposed to something
 // that each run in a box may have its own way.
-func insists(cmd *cobra.Command) (insists bool) {
+func insists(cmd *cobra.Command, except ...string) (insists bool) {
 	cmd.Flags().Visit(func(f *pflag.Flag) {
 		own := []string{"box", "timeout", "quiet", "env", "harness", "yolo", "rm", "plan", "json", "idle", box.KeeperFlag, box.GuardedFlag}
-		insists = insists || !slices.Contains(own, f.Name)
+		insists = insists || !slices.Contains(own, f.Name) && !slices.Contains(except, f.Name)
 	})
 	return insists
 }

@@ -3,9 +3,9 @@ package journal
 // These are the records of cordon's own agent. Each names its conversation,
 // which outlasts a run, and the conversation is rebuilt from them alone.
 
-// ofAgent reports whether a run is a tool call or a plugin of an agent, and so a
+// OfAgent reports whether a run is a tool call or a plugin of an agent, and so a
 // part of the agent's own run.
-func (s Start) ofAgent() bool { return s.Purpose == "tool" || s.Purpose == "mcp" }
+func (s Start) OfAgent() bool { return s.Purpose == "tool" || s.Purpose == "mcp" }
 
 // Agent says that an agent has begun a conversation, or taken one up again.
 type Agent struct {
@@ -16,12 +16,14 @@ type Agent struct {
 	// Parent is the conversation that started this one.
 	Parent string `json:"parent,omitempty"`
 	// Once says that the conversation is not one to take up again.
-	Once     bool     `json:"once,omitempty"`
-	Provider string   `json:"provider"`
-	Host     string   `json:"host"`
-	Model    string   `json:"model"`
-	System   string   `json:"system"`
-	Tools    []string `json:"tools"`
+	Once     bool   `json:"once,omitempty"`
+	Provider string `json:"provider"`
+	Host     string `json:"host"`
+	// BaseURL is there if a flag gave it.
+	BaseURL string   `json:"base_url,omitempty"`
+	Model   string   `json:"model"`
+	System  string   `json:"system"`
+	Tools   []string `json:"tools"`
 }
 
 // The senders of a Prompt.
@@ -29,6 +31,7 @@ const (
 	FromUser    = "user"
 	FromParent  = "parent"
 	FromProject = "project" // AGENTS.md and the notes
+	FromReview  = "review"  // what became of the box's changes
 	FromCordon  = "cordon"
 )
 

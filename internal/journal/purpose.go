@@ -12,7 +12,7 @@ const (
 
 // inBackground reports whether a run goes on beside those that a person waits for.
 func (s Start) inBackground() bool {
-	return s.Purpose == ForService || s.Purpose == ForCheck || s.Purpose == ForProof || s.ofAgent()
+	return s.Purpose == ForService || s.Purpose == ForCheck || s.Purpose == ForProof || s.OfAgent()
 }
 
 // startsInBackground is inBackground for the line of a start record.

@@ -113,7 +113,7 @@ func (run *Run) add(r Record, denied map[string]int) bool {
 	case Start:
 		if !e.inBackground() {
 			run.ID, run.Time, run.Start = r.Run, r.Time, e
-		} else if e.ofAgent() && run.parts != nil {
+		} else if e.OfAgent() && run.parts != nil {
 			run.parts[r.Run] = true
 		}
 	case Agent:

@@ -74,6 +74,12 @@ type Overview struct {
 	MorePolicies bool
 
 	entries [weights][]Entry
+	calls   []string // the runs of an agent's tools that have not ended
+}
+
+func (o *Overview) noteCall(run string) {
+	const most = 100
+	o.calls = append(o.calls[max(0, len(o.calls)-most):], clip(run))
 }
 
 // Add takes in the next record.
@@ -91,6 +97,11 @@ func (o *Overview) Add(r journal.Record) {
 	}
 	switch e := r.Event.(type) {
 	case journal.Start:
+		if e.OfAgent() { // its setting is that of the agent's own run
+			entry.Weight = Routine
+			o.noteCall(r.Run)
+			break
+		}
 		o.Runs++
 		lines := Setting(e)
 		for _, line := range lines[:min(len(lines), 10)] {
@@ -102,6 +113,9 @@ func (o *Overview) Add(r journal.Record) {
 		}
 	case journal.Exit:
 		entry.Bad = e.Code != 0
+		if i := slices.Index(o.calls, entry.Run); i >= 0 { // the result says how it went
+			entry.Weight, entry.Bad, o.calls = Routine, false, slices.Delete(o.calls, i, i+1)
+		}
 	case journal.Check:
 		entry.Weight, entry.Bad = Decision, e.OfChange() && e.Verdict != journal.Pass
 	case journal.Recover:
@@ -115,7 +129,7 @@ func (o *Overview) Add(r journal.Record) {
 		}
 	case journal.Secret, journal.Signature, journal.Unknown:
 		entry.Weight = Routine
-	case journal.Reply, journal.Retry, journal.Call, journal.Result, journal.Plan:
+	case journal.Reply, journal.Retry, journal.Call, journal.Tool, journal.Result, journal.Plan:
 		entry.Weight = Routine
 	case journal.Question:
 		o.Questions++

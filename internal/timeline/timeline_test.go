@@ -70,3 +70,19 @@ func FuzzSummary(f *testing.F) {
 		}
 	})
 }
+
+func TestToolCallsDoNotCrowdOutThePrompt(t *testing.T) {
+	var o Overview
+	add := func(run string, e journal.Event) { o.Add(journal.Record{Seq: o.Records + 1, Run: run, Event: e}) }
+	add("agent", journal.Start{Argv: []string{"cordon", "agent"}})
+	add("agent", journal.Prompt{From: journal.FromUser, Text: "the task"})
+	add("agent", journal.Tool{Name: "fetch", Refused: "it is denied"})
+	for range 2 * maxEntries {
+		add("agent", journal.Tool{Name: "bash"})
+		add("call", journal.Start{Purpose: "tool"})
+		add("call", journal.Exit{Code: 1})
+	}
+	if e := o.Entries(); o.Runs != 1 || e[1].Summary != "from the user: the task" || e[2].Weight != Refusal {
+		t.Fatalf("%d runs; %+v", o.Runs, e[:3])
+	}
+}

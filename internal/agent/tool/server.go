@@ -30,7 +30,7 @@ var errSilent = errors.New("there was no answer")
 type server struct {
 	*policy.Plugin
 	name    string
-	session *box.Session // the agent's, unless annexed
+	session box.Venue // the agent's, unless annexed
 	annexed bool
 	tasks   *tasks
 

@@ -20,7 +20,7 @@ import (
 // Config is what a Set works on.
 type Config struct {
 	Box     *box.Box
-	Session *box.Session
+	Session box.Venue
 	// Dir is where commands and relative paths start.
 	Dir policy.Subdir
 	// Run is the run that the decisions and questions are logged under.

@@ -30,7 +30,7 @@ type task struct {
 }
 
 // finish runs the job to its end. redactor is what writes to t.output.
-func (t *task) finish(ctx context.Context, session *box.Session, redactor io.Closer, job box.Job) {
+func (t *task) finish(ctx context.Context, session box.Venue, redactor io.Closer, job box.Job) {
 	defer close(t.ended)
 	t.outcome, t.err = session.Run(ctx, job)
 	_ = redactor.Close() // a transcript takes everything
@@ -121,7 +121,7 @@ func (ts *tasks) close() {
 }
 
 // start runs a job, and keeps its redacted output.
-func (ts *tasks) start(session *box.Session, job box.Job) (_ *task, err error) {
+func (ts *tasks) start(session box.Venue, job box.Job) (_ *task, err error) {
 	ts.mu.Lock()
 	defer ts.mu.Unlock()
 	ended := slices.DeleteFunc(slices.Clone(ts.all), (*task).running)
