@@ -84,7 +84,7 @@ func TestOwnAgentHidesADotenvFileWithTheKey(t *testing.T) {
 	w.cordon("up").ok()
 	m.run("look").exits(2).says("has the provider's key in", ".env")
 	w.cordon("down").ok()
-	w.cordon("up", "--hide", ".env", "--hide", "app", "--env", "OPENAI_API_KEY").ok()
+	w.cordon("up", "--hide", ".env", "--hide", "app/*/*.env", "--env", "OPENAI_API_KEY").ok()
 	m.run("look").exits(2).says("has the provider's key in OPENAI_API_KEY")
 }
 

@@ -168,6 +168,7 @@ func (a *Agent) enter(ctx context.Context, b *box.Box, terms box.Terms) (err err
 			return err
 		}
 	}
+	files = b.Unhidden(files)
 	for _, file := range files {
 		b.Notify(strings.TrimPrefix(file, b.Root+"/") + " holds the provider's key, so the box sees it as empty; move the key to `cordon secret set " + a.model.Kind().KeyName() + "`")
 	}

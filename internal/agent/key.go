@@ -17,7 +17,6 @@ import (
 	"cordon/internal/policy"
 	"cordon/internal/provider"
 	"cordon/internal/secret"
-	"cordon/internal/view"
 )
 
 // shortestReal is the length below which a key is taken for the word that a local
@@ -76,8 +75,8 @@ func keysInReach(b *box.Box) (keys []string) {
 	return keys
 }
 
-// filesWithKey returns the project's dotenv files that hold the key and are not
-// hidden: those within two directories of its top, and in the working directory.
+// filesWithKey returns the project's dotenv files that hold the key:
+// those within two directories of its top, and in the working directory.
 func (m *model) filesWithKey(b *box.Box, dir policy.Subdir) (found []string) {
 	if len(m.Key()) < shortestReal {
 		return nil
@@ -92,13 +91,11 @@ func (m *model) filesWithKey(b *box.Box, dir policy.Subdir) (found []string) {
 		entries, _ := fs.ReadDir(root.FS(), dir) // what this cannot read, nor can the box
 		for _, e := range entries {
 			name := path.Join(dir, e.Name())
-			file := filepath.Join(b.Root, name)
 			switch {
-			case slices.ContainsFunc(b.Policy.Hide, func(hidden string) bool { return view.Within(file, hidden) }):
 			case e.IsDir() && depth > 0 && e.Name() != ".git" && e.Name() != "node_modules":
 				search(name, depth-1)
 			case e.Type().IsRegular() && (strings.HasPrefix(e.Name(), ".env") || path.Ext(name) == ".env") && m.isKey(head(root, name)):
-				found = append(found, file)
+				found = append(found, filepath.Join(b.Root, name))
 			}
 		}
 	}

@@ -70,10 +70,8 @@ func (l *liveBox) refuseHolding(lodge *keeper.Lodge, env []string) error {
 		return fault.Usage("box %s is live, and has the provider's key in %s", l.Name, where).
 			Hint("end it with `cordon down%s`, or use another box with --box NAME", l.flag())
 	}
-	for _, file := range lodge.Hidden {
-		if !slices.ContainsFunc(l.Policy.Hide, func(hidden string) bool { return view.Within(file, hidden) }) {
-			return refuse(file)
-		}
+	if shown := l.Unhidden(lodge.Hidden); len(shown) > 0 {
+		return refuse(shown[0])
 	}
 	const shortest = 12 // a shorter one may be part of anything
 	given := slices.Concat(env, l.sandbox.view.Env)
@@ -88,6 +86,14 @@ func (l *liveBox) refuseHolding(lodge *keeper.Lodge, env []string) error {
 		}
 	}
 	return nil
+}
+
+// Unhidden returns those of the project's files that the policy does not hide.
+func (b *Box) Unhidden(files []string) []string {
+	hidden, _, _ := view.Hidden(b.Policy.Hide, b.Root) // a bad pattern hides nothing
+	return slices.DeleteFunc(slices.Clone(files), func(file string) bool {
+		return slices.ContainsFunc(hidden, func(path string) bool { return view.Within(file, path) })
+	})
 }
 
 // answerQueries returns when the client has finished or gone.
