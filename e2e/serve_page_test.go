@@ -31,7 +31,8 @@ func TestServePageInABrowser(t *testing.T) {
 	w.write(w.root+"/page.mjs", string(script))
 
 	w.write("total.sh", "#!/bin/sh\n# Prints the price of a basket, in cents.\ntotal=0\nfor price; do\n\ttotal=$((total - price))\ndone\necho $total\n")
-	w.write("test.sh", "#!/bin/sh\ntest $(./total.sh 250 100) = 350 && echo ok\n")
+	w.write("test.sh", "#!/bin/sh\ntest $(./total.sh 250 100) = 350 || { echo the total is wrong; exit 1; }\necho ok\n")
+	w.write("cordon.toml", "[checks.test]\nrun = ['./test.sh']\n[apply]\nverified = true\n")
 	w.gitInit()
 	neighbour := "127.0.0.1:" + w.webPort()
 	w.webControl("tcp", neighbour)
@@ -68,7 +69,7 @@ func TestServePageInABrowser(t *testing.T) {
 		"neighbour": "http://" + neighbour, "shots": shots,
 	}))).ok().shows("all done")
 
-	if !strings.Contains(w.read("total.sh"), "total + price") || w.exists(".envrc") || s.box("default").Changes != 0 || s.box("odd-names").Changes != 1 {
+	if !strings.Contains(w.read("total.sh"), "total + price") || !w.exists(".envrc") || s.box("default").Changes != 0 || s.box("odd-names").Changes != 0 {
 		t.Errorf("the project has:\n%s\nthe boxes are %+v", w.snapshot("."), s.boxes())
 	}
 	if answers := ownRecords[journal.Answer](w); len(answers) != 1 || answers[0].Allowed || answers[0].By != "person" {

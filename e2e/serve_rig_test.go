@@ -44,6 +44,9 @@ func (w *world) webServer(flags ...string) *webServer {
 	return s
 }
 
+// header is the file with the socket's key.
+func (s *webServer) header() string { return filepath.Dir(s.socket) + "/header" }
+
 func (s *webServer) enter() {
 	s.w.t.Helper()
 	var session struct{ Token string }

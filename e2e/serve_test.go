@@ -50,6 +50,11 @@ func TestServeLetsInOnlyItsOwnPage(t *testing.T) {
 			other.uid, other.gid = 0, 0
 			other.host("curl -s --unix-socket " + s.socket + " http://cordon/v1/boxes").ok().shows("only the user")
 		}
+		// Whatever is behind a relay of the user's looks just like this curl.
+		curl := "curl -s -o /dev/null -w '%{http_code} ' --unix-socket " + s.socket
+		w.host(fmt.Sprintf(`for key in 'Authorization: Bearer %s' @%s; do
+			%[3]s -H "$key" -X POST http://cordon/v1/links; %[3]s -H "$key" http://rebound.example.test/v1/boxes; done`,
+			s.token, s.header(), curl)).ok().prints("401 401 200 200 ")
 		w.cordon("serve").ok().shows(s.origin + "/#code=").omits(s.first).says("already running")
 		w.cordon("serve", "--listen", "0").exits(1).says("--stop")
 		w.cordon("serve", "--stop").ok()
@@ -199,6 +204,30 @@ func TestServeAppliesAndDiscardsAsTheCommandLineDoes(t *testing.T) {
 	w.cordon("verify").ok()
 }
 
+func TestServeAppliesOnlyAFreshPassWhenAskedTo(t *testing.T) {
+	w := inWorld(t)
+	w.write("cordon.toml", "[checks.mended]\nrun = ['test', '-e', 'fix']\n")
+	w.box("echo x > .envrc").ok()
+	s := w.webServer()
+	b := s.box("default")
+	apply := func(paths string) result {
+		return s.post(b.at("apply"), `{"digest": %q, "verified": true, "paths": %s}`, s.digest(b), paths)
+	}
+	const whole = `[".", ".envrc"]`
+	s.post(b.at("check"), `{"run": ["true"]}`).exits(400)
+	s.post(b.at("check"), "").exits(200).shows(`"verdict":"fail"`)
+	apply(whole).exits(409).shows("mended")
+	w.box("touch fix").ok()
+	s.post(b.at("check"), "{}").exits(200).shows(`"verified":true`)
+	apply("null").exits(409).shows("leaves out .envrc")
+	w.write("meanwhile", "")
+	s.get(b.at("status")).exits(200).shows(`"verified":false`, "the project has changed on the host")
+	apply(whole).exits(409).shows("stale")
+	if w.exists("fix") {
+		t.Fatal("a refused apply changed the project")
+	}
+}
+
 func TestServeAnswersOnlyTheQuestionThatWasShown(t *testing.T) {
 	w := inWorld(t)
 	w.operatorSays("[[rule]]\naction = 'exec'\nmatch = 'touch *'\ndecision = 'ask'\n")
@@ -291,7 +320,7 @@ func TestServeKeepsAnAgentUntilItIsStopped(t *testing.T) {
 	t.Cleanup(func() { _, _ = front.Process.Kill(), front.Wait() })
 	w.write(w.root+"/prompt.json", fmt.Sprintf(`{"project": %q, "prompt": "wait"}`, w.project))
 	eventually(t, "the server", func() bool {
-		return w.host("curl -sf --unix-socket "+s.socket+" -d @"+w.root+"/prompt.json http://cordon/v1/agents").code == 0
+		return w.host("curl -sf --unix-socket "+s.socket+" -H @"+s.header()+" -d @"+w.root+"/prompt.json http://cordon/v1/agents").code == 0
 	})
 	w.ownAwaits(m, 6, "86403")
 	must(t, front.Process.Signal(syscall.SIGKILL))

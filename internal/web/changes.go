@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 
 	"cordon/internal/fault"
@@ -19,13 +20,31 @@ type choiceJSON struct {
 	Paths  []string `json:"paths"`
 }
 
+type applyJSON struct {
+	choiceJSON
+	Verified bool `json:"verified"`
+}
+
 // diff shows a rename as its two changes, so that each has one path to be chosen by.
 func (s *Server) diff(r *http.Request) (outcome, error) {
 	return s.onBox(r.Context(), r, "diff", "--no-renames")
 }
 
-func (s *Server) apply(r *http.Request, c choiceJSON) (outcome, error) {
-	return s.settle(r, c, "apply", "--"+AskFlag)
+func (s *Server) status(r *http.Request) (outcome, error) {
+	return s.onBox(r.Context(), r, "status")
+}
+
+// check runs the configured checks to their end. A verdict other than pass is an answer too.
+func (s *Server) check(r *http.Request, _ struct{}) (outcome, error) {
+	o, err := s.onBox(s.life, r, "check")
+	if o.Result != nil {
+		return o, nil
+	}
+	return o, err
+}
+
+func (s *Server) apply(r *http.Request, in applyJSON) (outcome, error) {
+	return s.settle(r, in.choiceJSON, "apply", "--"+AskFlag, "--verified="+strconv.FormatBool(in.Verified))
 }
 
 func (s *Server) discard(r *http.Request, c choiceJSON) (outcome, error) {
@@ -53,6 +72,8 @@ func (s *Server) onBox(ctx context.Context, r *http.Request, verb string, args .
 	if err != nil {
 		return outcome{}, err
 	}
+	s.commands.RLock()
+	defer s.commands.RUnlock()
 	o, err := cordon(ctx, b, "", verb, args...)
 	if err != nil {
 		return o, err

@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"strings"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -60,6 +61,11 @@ func call(dir *os.File, method, path string, into any) error {
 	if err != nil {
 		return err
 	}
+	header, err := os.ReadFile(headerIn(dir))
+	if err != nil {
+		return err
+	}
+	request.Header.Set("Authorization", strings.TrimPrefix(strings.TrimSpace(string(header)), headerPrefix))
 	reply, err := client.Do(request)
 	if err != nil {
 		return err

@@ -26,6 +26,8 @@ func (s *Server) api() *http.ServeMux {
 	mux.Handle("POST /v1/agents", accept(s.promptAgent))
 	mux.Handle("GET "+aBox+"/log", answer(s.readLog))
 	mux.Handle("GET "+aBox+"/diff", answer(s.diff))
+	mux.Handle("GET "+aBox+"/status", answer(s.status))
+	mux.Handle("POST "+aBox+"/check", accept(s.check))
 	mux.Handle("POST "+aBox+"/apply", accept(s.apply))
 	mux.Handle("POST "+aBox+"/discard", accept(s.discard))
 	mux.Handle("POST "+aBox+"/answer", accept(s.answerQuestion))
@@ -51,14 +53,15 @@ func (s *Server) forPrograms() http.Handler {
 		}
 		return link, nil
 	}))
-	mux.Handle("DELETE /v1/server", answer(func(*http.Request) (struct{}, error) {
+	mux.HandleFunc("DELETE /v1/server", func(w http.ResponseWriter, _ *http.Request) {
+		send(w, http.StatusOK, struct{}{})
+		_ = http.NewResponseController(w).Flush() // the end closes this connection too
 		s.end()
-		return struct{}{}, nil
-	}))
+	})
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if trusted, _ := r.Context().Value(trustedPeer{}).(bool); !trusted {
+		if err := s.admit(r); err != nil {
 			w.Header().Set("Connection", "close")
-			refuse(w, statusError{http.StatusForbidden, fault.New("this socket answers only the user who started it, from outside any box or container")})
+			refuse(w, err)
 			return
 		}
 		mux.ServeHTTP(w, r)
@@ -142,13 +145,13 @@ func answer[Out any](handle func(*http.Request) (Out, error)) http.Handler {
 	})
 }
 
-// accept is answer for a request with a body, which may have no unknown field.
+// accept is answer for a request with a body, which may have no unknown field. No body is as {}.
 func accept[In, Out any](handle func(*http.Request, In) (Out, error)) http.Handler {
 	return answer(func(r *http.Request) (out Out, err error) {
 		var in In
 		body := json.NewDecoder(http.MaxBytesReader(nil, r.Body, maxBody))
 		body.DisallowUnknownFields()
-		if err := body.Decode(&in); err != nil {
+		if err := body.Decode(&in); err != nil && !errors.Is(err, io.EOF) {
 			return out, fault.Usage("the body is not the JSON object that this route takes: %w", err)
 		}
 		if _, err := body.Token(); !errors.Is(err, io.EOF) {

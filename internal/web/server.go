@@ -8,7 +8,6 @@ package web
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"log"
 	"net"
@@ -22,7 +21,6 @@ import (
 	"golang.org/x/sys/unix"
 
 	"cordon/internal/box"
-	"cordon/internal/control"
 	"cordon/internal/fault"
 	"cordon/internal/offlimits"
 	"cordon/internal/policy"
@@ -45,10 +43,13 @@ type Server struct {
 	config Config
 	dir    *os.File // the socket's folder, locked
 	socket net.Listener
+	key    digest       // of the socket's Authorization header
 	port   net.Listener // may be nil
 
 	life context.Context
 	end  context.CancelFunc
+	// commands is held for reading while a request has one running.
+	commands sync.RWMutex
 
 	door      door
 	counts    counts
@@ -60,14 +61,6 @@ type Server struct {
 
 // ErrRunning says that the state directory has a server already.
 var ErrRunning = errors.New("cordon serve is already running")
-
-// SocketPath is where the server of a state directory listens.
-func SocketPath(state string) string { return filepath.Join(state, "serve", offlimits.SocketName) }
-
-// socketIn names the socket briefly, since its address holds only 107 bytes.
-func socketIn(dir *os.File) string {
-	return fmt.Sprintf("/proc/self/fd/%d/%s", dir.Fd(), offlimits.SocketName)
-}
 
 // Listen opens the server's sockets. Unless it fails, Serve is to be called.
 func Listen(c Config) (_ *Server, err error) {
@@ -101,8 +94,7 @@ func Listen(c Config) (_ *Server, err error) {
 			}
 		}
 	}
-	_ = os.Remove(socketIn(s.dir)) // a killed server's
-	if s.socket, err = net.Listen("unix", socketIn(s.dir)); err != nil {
+	if err := s.listenOnSocket(); err != nil {
 		return nil, err
 	}
 	s.life, s.end = context.WithCancel(context.Background())
@@ -118,7 +110,7 @@ func (s *Server) release() {
 }
 
 // Serve answers until ctx ends or a client stops the server. When it returns, the
-// agents that it started have ended.
+// agents and commands that it started have ended.
 func (s *Server) Serve(ctx context.Context) error {
 	defer s.release()
 	defer context.AfterFunc(ctx, s.end)()
@@ -152,16 +144,9 @@ func (s *Server) Serve(ctx context.Context) error {
 	}
 	serving.Wait()
 	s.agents.wait()
+	s.commands.Lock()
+	defer s.commands.Unlock()
 	s.audience.leave()
 	close(failed)
 	return <-failed
-}
-
-// trustedPeer is the key under which a connection's context says that it comes
-// from this user, outside any box.
-type trustedPeer struct{}
-
-func notePeer(ctx context.Context, c net.Conn) context.Context {
-	conn, ok := c.(*net.UnixConn)
-	return context.WithValue(ctx, trustedPeer{}, ok && control.CheckPeer(conn) == nil)
 }

@@ -1,6 +1,7 @@
 // Uses the page of `cordon serve` with the keyboard alone. serve_page_test.go has
 // made its boxes, and judges afterwards what became of them.
 import assert from "node:assert/strict";
+import { writeFileSync } from "node:fs";
 import { chromium } from "playwright-core";
 
 const given = JSON.parse(process.argv[2]);
@@ -20,13 +21,14 @@ const { keyboard } = page;
 
 // press tabs to a control, which shows that it can be reached, and works it.
 async function press(name, role = "button") {
-  const target = page.getByRole(role, { name, exact: true, disabled: false }).first();
+  const target = page.getByRole(role, { name, exact: true, disabled: false }).and(page.locator(":not([aria-busy])")).first();
   await target.waitFor();
   for (let tabs = 0; !(await target.evaluate(node => node === document.activeElement)); tabs++) {
     assert(tabs < 100, `Tab does not reach ${name}`);
     await keyboard.press("Tab");
   }
   if (role === "button") await keyboard.press("Enter");
+  if (role === "checkbox") await keyboard.press("Space");
 }
 
 async function staysText() {
@@ -35,15 +37,16 @@ async function staysText() {
   assert.doesNotMatch(await page.textContent("body"), /[\x1b\u202e]/);
 }
 
-async function shoot(name) {
-  if (!given.shots) return;
-  await page.evaluate(home => {
-    const texts = document.createTreeWalker(document.body, NodeFilter.SHOW_TEXT);
-    while (texts.nextNode()) texts.currentNode.data = texts.currentNode.data.replaceAll(home, "~");
-  }, given.project.replace("/src/project", ""));
-  for (const colorScheme of ["dark", "light"]) {
-    await page.emulateMedia({ colorScheme });
-    await page.screenshot({ path: `${given.shots}/${name}-${colorScheme}.png` });
+// look has a view fit a phone, and takes its pictures if they are wanted.
+async function look(name) {
+  for (const width of [360, 1200]) {
+    await page.setViewportSize({ width, height: 780 });
+    const wider = await page.$$eval("html, main, .cards, .log", all => all.filter(n => n.scrollWidth > n.clientWidth).map(n => n.tagName));
+    assert.deepEqual(wider, [], `${name} at ${width}`);
+    for (const colorScheme of given.shots ? ["dark", "light"] : []) {
+      await page.emulateMedia({ colorScheme });
+      await page.screenshot({ path: `${given.shots}/${name}-${width}-${colorScheme}.png` });
+    }
   }
 }
 
@@ -54,7 +57,7 @@ try {
   assert.doesNotMatch(page.url(), /code=/);
   await sees("100,000 records");
   assert.equal(await page.locator(".log li").count(), 300);
-  await shoot("long");
+  await look("long");
   await press("Earlier");
   await sees("host-99700.", ".log li:last-child");
   await press("Later");
@@ -79,10 +82,15 @@ try {
   await sees("<img src=x", ".log");
   await keyboard.press("2");
   await staysText();
+  await press("Run checks");
+  await sees(/^fail.*the total is wrong/, ".check");
+  await look("failed");
+  await press("Discard all");
+  await sees("Nothing is pending");
   await keyboard.press("3");
   await sees("<b>bold</b>");
   await staysText();
-  await shoot("audit");
+  await look("audit");
   await press("Note on F-0001", "textbox");
   await keyboard.type("real");
   await press("Accept");
@@ -93,18 +101,24 @@ try {
   await page.getByLabel("Project").fill(given.project);
   await press("Prompt", "textbox");
   await keyboard.insertText("The test of the basket's total fails. Find out why, and fix it.");
-  await shoot("new");
+  await look("new");
   await keyboard.press("Control+Enter");
   await sees("git push origin main", ".question");
   await sees("metrics.example.test", ".log .denied");
   await sees("git push", ".log");
   await page.getByRole("button", { name: "Deny", disabled: false }).waitFor();
-  await shoot("timeline");
+  await look("timeline");
   await keyboard.press("q");
   await press("Deny");
   await sees("The agent asks: Shall I add a test?");
   await keyboard.press("p");
   await keyboard.type("No, just 1.");
+  await keyboard.press("Escape"); // the draft outlasts another view
+  await keyboard.press("3");
+  await sees("1 waiting");
+  await keyboard.press("1");
+  await sees("The agent asks");
+  await keyboard.press("p");
   await keyboard.press("Control+Enter");
   await sees("No, just 1.", ".message.you");
   await staysText();
@@ -117,10 +131,18 @@ try {
   await keyboard.press("2");
   await sees("total + price", ".added");
   await sees("held: ", ".card .warn");
-  await shoot("changes");
-  await press("Apply all");
-  await sees("1 held path left pending", "#notice");
-  await press("Discard .envrc");
+  await press("Run checks");
+  await sees(/^Verified/, ".checks b");
+  writeFileSync(given.project + "/edited-on-the-host", "");
+  await page.evaluate(() => dispatchEvent(new Event("focus")));
+  await sees("the project has changed on the host", ".check");
+  await sees("Not verified", ".checks b");
+  await look("stale");
+  await press("Run checks");
+  await sees(/^Verified/, ".checks b");
+  await press("Apply .envrc with the rest", "checkbox");
+  await look("changes");
+  await press("Apply verified");
   await sees("Nothing is pending");
   assert.deepEqual(faults, []);
 

@@ -1,8 +1,11 @@
 import { api } from "./api.js";
 import { action, button, el, fill, say } from "./dom.js";
 
-function promptField(properties) {
-  const field = el("textarea", { ariaLabel: "Prompt", ...properties });
+// A half-written prompt lasts through a look at another view.
+const drafts = new Map();
+
+function promptField(place, properties) {
+  const field = el("textarea", { ariaLabel: "Prompt", value: drafts.get(place) ?? "", oninput: () => drafts.set(place, field.value), ...properties });
   field.addEventListener("keydown", event => {
     if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) field.form.requestSubmit();
   });
@@ -17,7 +20,7 @@ function describe({ state, detail }) {
 // composer prompts, answers and stops the agent of one box.
 export function composer(box, refresh) {
   const status = el("p.agent", { role: "status", hidden: true });
-  const field = promptField({ rows: 2, placeholder: "Prompt cordon's agent in this box (Ctrl+Enter sends)" });
+  const field = promptField(box.id, { rows: 2, placeholder: "Prompt cordon's agent in this box (Ctrl+Enter sends)" });
   const resume = el("input", { type: "checkbox" });
   const send = el("button.primary", {}, "Send");
   const stop = button("Stop", async () => {
@@ -29,6 +32,7 @@ export function composer(box, refresh) {
     onsubmit: action(async () => {
       await api("POST", "agents", { project: box.project, box: box.name, prompt: field.value, continue: resume.checked });
       field.value = "";
+      drafts.delete(box.id);
       say("");
       await refresh();
     }),
@@ -53,9 +57,10 @@ export function agentForm(boxes, refresh) {
   const project = el("input", { required: true, value: projects[0] ?? "", placeholder: "/path/to/project" });
   project.setAttribute("list", "projects");
   const name = el("input", { placeholder: "default" });
-  const prompt = promptField({ rows: 8, required: true });
+  const prompt = promptField("new", { rows: 8, required: true });
   const start = action(async () => {
     const started = await api("POST", "agents", { project: project.value.trim(), box: name.value.trim() || undefined, prompt: prompt.value });
+    drafts.delete("new");
     await refresh();
     location.hash = `#${started.box}/timeline`;
   });

@@ -28,8 +28,14 @@ export function el(spec, properties, ...children) {
 export const fill = (node, ...children) => node.replaceChildren(...nodes(children));
 export const byId = id => document.getElementById(id);
 export const count = (n, noun) => `${n.toLocaleString("en")} ${noun}${n === 1 ? "" : "s"}`;
-export const clock = time => new Date(time).toLocaleTimeString("en-GB");
 export const baseName = path => oneLine(path.slice(path.lastIndexOf("/") + 1));
+
+// clock names the day too, unless that is today.
+export function clock(time) {
+  const at = new Date(time);
+  const day = at.toDateString() === new Date().toDateString() ? "" : at.toLocaleDateString("en-GB", { day: "numeric", month: "short" }) + " ";
+  return day + at.toLocaleTimeString("en-GB");
+}
 
 export function say(text, bad) {
   const notice = byId("notice");
@@ -45,12 +51,15 @@ export function action(run) {
     event?.preventDefault();
     if (busy) return;
     busy = true;
+    const control = event?.currentTarget;
+    control?.setAttribute("aria-busy", "true");
     try {
       await run();
     } catch (error) {
       say(error.message, true);
     }
     busy = false;
+    control?.removeAttribute("aria-busy");
   };
 }
 

@@ -10,7 +10,7 @@ const views = { timeline: ["Timeline", timelineView], changes: ["Changes", chang
 
 let boxes = [];
 let questions = [];
-let shown = {}; // the address that is shown, and its view's node and update
+let shown = {}; // the address that is shown, and its view's node, update and returned
 let drawn = "";
 
 function route() {
@@ -58,6 +58,7 @@ async function show() {
     say(at.box?.problem, true);
     shown = { address, ...(at.box ? views[at.view][1](at.box, refresh) : agentForm(boxes, refresh)) };
     fill(byId("view"), shown.node);
+    byId("box-" + at.box?.id)?.scrollIntoView({ block: "nearest", inline: "nearest" });
   }
   await shown.update?.(at.box);
 }
@@ -83,7 +84,7 @@ function refresh() {
 }
 
 function onKey(event) {
-  const typing = event.target.matches("input, textarea, select");
+  const typing = event.target.matches("input:not([type=checkbox]), textarea");
   if (event.key === "Escape" && typing) return byId("view").focus();
   if (typing || event.ctrlKey || event.metaKey || event.altKey) return;
   const { box, view } = route();
@@ -106,6 +107,7 @@ function onKey(event) {
 }
 
 addEventListener("keydown", onKey);
+addEventListener("focus", () => shown.returned?.());
 addEventListener("hashchange", () => (location.hash.startsWith("#code=") ? location.reload() : show().catch(error => trouble(error.message))));
 
 const refusal = await enter().catch(error => error);
