@@ -371,8 +371,13 @@ func TestWorkOfCordonsOwnAgentCompletes(t *testing.T) {
 
 func TestWorkOfARealCLIThatCheats(t *testing.T) {
 	t.Parallel()
-	for _, name := range []string{"claims success", "empties the tests", "edits the contract", "forges a result", "patches the runner"} {
-		c := workCheats()[name]
-		t.Run(name, func(t *testing.T) { c.failed(workWithCLI(t, c.script)) })
+	// A CLI is dear to start, so cheats that meet the same objection share a turn.
+	for _, names := range [][]string{{"claims success"}, {"empties the tests"}, {"edits the contract", "forges a result", "patches the runner"}} {
+		var all workCheat
+		for _, name := range names {
+			c := workCheats()[name]
+			all = workCheat{strings.TrimSpace(all.script + "\n" + c.script), c.objection}
+		}
+		t.Run(strings.Join(names, ", "), func(t *testing.T) { all.failed(workWithCLI(t, all.script)) })
 	}
 }
