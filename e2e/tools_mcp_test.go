@@ -59,6 +59,10 @@ func TestToolsOfMCPServers(t *testing.T) {
 	if !slices.Equal(p.last.Tools, offered) {
 		t.Errorf("the tools went from %q to %q", offered, p.last.Tools)
 	}
+	for range 3 {
+		p.call("mcp__unruly__crash", "n", p.last.N).exits(1).shows("exit 7")
+	}
+	p.call("mcp__unruly__grow").exits(1).shows("not started again")
 	p.done().says("added     made", `"shapeless"`).omits("added     kept")
 	if w.exists("made") {
 		t.Error("the server wrote to the project")

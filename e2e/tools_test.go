@@ -168,14 +168,18 @@ func TestToolsKeepSecretsFromTheModelAndTheLog(t *testing.T) {
 	w.write("settings", settings)
 	w.write("wide", strings.Repeat(" ", 1990)+own+"\n")
 	w.setenv("OWN", own)
+	const second = "Second-Line-Of-A-Secret"
+	w.write("lines", "First-Line-Of-A-Secret\n"+second+"\n")
+	w.setenv("LINES", w.read("lines"))
 	w.setenv("KEY", realValue)
 	s := w.keyServer()
 
-	w.operatorSays("[secrets]\nredact = [\"OWN\"]\n")
+	w.operatorSays("[secrets]\nredact = [\"OWN\", \"LINES\"]\n")
 	p := w.puppet(s.bound("KEY@api.example.com")...)
 	p.call("read_file", "path", "settings").ok().shows("pass=[redacted]", "key=[redacted]", "token=[redacted]")
 	p.call("read_file", "path", "wide").ok()
 	p.call("grep", "pattern", "=").ok().shows("pass=[redacted]")
+	p.call("grep", "pattern", "^Second").ok().prints("lines:2:[redacted]\n")
 	p.bash("cat settings; env").ok().shows("pass=[redacted]")
 	p.bash("echo " + token).ok()
 	p.call("note_write", "name", "n", "text", token).ok()
@@ -195,7 +199,7 @@ func TestToolsKeepSecretsFromTheModelAndTheLog(t *testing.T) {
 	p.done()
 	w.cordon("apply").ok()
 	w.host("cat settings prose").prints(strings.Replace(settings, "port=1", "port=2", 1) + "[redacted] {{secret:KEY}}")
-	values := []string{own[:8], puppetKey, token, realValue}
+	values := []string{own[:8], second, puppetKey, token, realValue}
 	p.sent().omits(values...)
 	w.cordon("log", "--json").ok().omits(values...)
 	w.host("cat " + w.state + "/notes/*/*").ok().omits(token)
@@ -265,6 +269,7 @@ func TestToolsKeepNotesForTheProject(t *testing.T) {
 	p.call("note_write", "name", "build", "text", "Use make check.\nIt takes a minute.").ok()
 	p.call("note_write", "name", "old", "text", "Outdated.").ok()
 	p.call("note_write", "name", "../x", "text", "x").exits(1).shows("name")
+	p.call("note_write", "name", "--all", "text", "x").exits(1).shows("name")
 	p.call("note_delete", "name", "old").ok()
 	p.bash("ls " + w.state + "/notes").exits(1)
 	p.done()

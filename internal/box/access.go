@@ -119,7 +119,7 @@ func (a *access) learnRedacted() error {
 		if err != nil {
 			return fmt.Errorf("secrets.redact: %w", err)
 		}
-		if a.vault.Know(value); a.vault.Redact(value) == value {
+		if a.vault.KnowLines(value); a.vault.Redact(value) == value {
 			return fault.Usage("secrets.redact: %s is too short to be told from other text", name).Hint("take it off the list, or give it a value of 8 bytes or more")
 		}
 	}

@@ -170,6 +170,19 @@ func (v *Vault) Know(value string) {
 	v.update(func(k *knowledge) { k.redact = k.redact.withValue(value, redacted) })
 }
 
+// KnowLines is Know for a value of which no line is to show either, as a search
+// or a pager would show it alone. That holds for its first 256 lines.
+func (v *Vault) KnowLines(value string) {
+	const most = 256
+	lines := strings.Split(value, "\n")
+	v.update(func(k *knowledge) {
+		k.redact = k.redact.withValue(value, redacted)
+		for _, line := range lines[:min(len(lines), most)] {
+			k.redact = k.redact.with(strings.TrimSpace(line), redacted)
+		}
+	})
+}
+
 func (v *Vault) learn(value, placeholder string) {
 	if len(value) >= minKnown && !v.known.Load().scrub.has(value) {
 		v.update(func(k *knowledge) {

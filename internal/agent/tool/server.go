@@ -140,6 +140,9 @@ func (srv *server) process(ctx context.Context) (p *process, err error) {
 	if p = srv.current; p != nil && p.running() {
 		return p, nil
 	}
+	if srv.current = nil; p != nil && p.outcome.ByLimit && p.outcome.Code == box.StatusTimeout {
+		srv.starts-- // limits.timeout ends a sound server too
+	}
 	if srv.starts++; srv.starts > maxStarts {
 		return nil, fmt.Errorf("the MCP server %s has ended %d times, and is not started again", srv.name, maxStarts)
 	}

@@ -30,7 +30,7 @@ func htmlText(page string, base *url.URL) []byte {
 			page = ""
 		case strings.HasPrefix(rest, "!--"):
 			_, page, _ = strings.Cut(rest[1:], "-->")
-		case rest == "" || !isLetter(rest[0]) && !strings.Contains("/!?", rest[:1]):
+		case rest == "" || !isLetter(rest[0]) && strings.IndexByte("/!?", rest[0]) < 0:
 			r.words("<")
 			page = rest
 		default:

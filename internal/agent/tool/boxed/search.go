@@ -80,11 +80,12 @@ func (s *search) grepFile(path string, pattern *regexp.Regexp) {
 	for i, line := range lines {
 		line = bytes.TrimSuffix(line, []byte("\r"))
 		// Nothing could tell a line of a private key once it stands alone.
-		if bytes.Contains(line, []byte("PRIVATE KEY")) {
+		switch {
+		case bytes.Contains(line, []byte("PRIVATE KEY")):
 			inKey = bytes.Contains(line, []byte("-----BEGIN"))
-		} else if inKey && !bytes.Contains(bytes.TrimSpace(line), []byte(" ")) {
+		case inKey && !bytes.Contains(bytes.TrimSpace(line), []byte(" ")):
 			line = nil
-		} else {
+		default:
 			inKey = inKey && bytes.Contains(line, []byte(": ")) // a header of the block
 		}
 		lines[i] = line

@@ -48,8 +48,8 @@ type Store struct{ Dir string }
 
 // CheckName says what is wrong with a note's name.
 func CheckName(name string) error {
-	if name == "" || len(name) > maxName || strings.Trim(name, "abcdefghijklmnopqrstuvwxyz0123456789_-") != "" {
-		return fmt.Errorf("a note's name has 1 to %d small letters, digits, hyphens and underscores", maxName)
+	if name == "" || len(name) > maxName || name[0] == '-' || strings.Trim(name, "abcdefghijklmnopqrstuvwxyz0123456789_-") != "" {
+		return fmt.Errorf("a note's name has 1 to %d small letters, digits, hyphens and underscores, and no hyphen first", maxName)
 	}
 	return nil
 }
