@@ -25,8 +25,8 @@ const (
 )
 
 // background starts a loop, and returns a function that waits for it.
-func (a *auditWorld) background(args ...string) (process *os.Process, wait func() result) {
-	cmd := a.command("cordon", append([]string{"audit", "loop"}, args...)...)
+func (a *auditWorld) background() (process *os.Process, wait func() result) {
+	cmd := a.command("cordon", "audit", "loop")
 	var stdout, stderr bytes.Buffer
 	cmd.Stdout, cmd.Stderr = &stdout, &stderr
 	must(a.t, cmd.Start())

@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"fmt"
 	"os"
 	"strings"
 	"testing"
@@ -229,25 +230,28 @@ func (a *auditWorld) secondFixMade() {
 	a.has("closed", "fixed")
 }
 
-func TestAuditDoesNotBringBackADiscardedFix(t *testing.T) {
-	a := newAudit(t)
-	a.secondFixMade()
-	a.cordon("rm", "--force", "default").ok()
-	a.audit("loop").ok().says("F-0002 is reopened", "discarded")
-	a.cordon("diff").ok().shows("+\techo $(($1 / 2))").omits("$1 + $2")
-}
-
-func TestAuditFixWaitsForALiveBoxAndOutlastsGC(t *testing.T) {
-	a := newAudit(t)
-	a.secondFixMade()
-	a.warm()
-	a.audit("loop").exits(1).says("F-0002 is verified", "cordon down")
-	a.audit("status").ok().shows("not yet pending: cordon diff -b audit1-d0005")
-	a.cordon("down").ok()
-	a.cordon("gc", "--keep", "1ms").ok()
-	a.audit("loop").ok()
-	auditEqual(t, "the order", a.has("closed", "closed").rolesRun(), "parvrv")
-	a.cordon("diff").ok().shows("$1 + $2", "$1 / 2")
+func TestAuditFixWaitsForABoxInUse(t *testing.T) {
+	for _, discard := range []bool{false, true} {
+		t.Run(fmt.Sprint("discard=", discard), func(t *testing.T) {
+			a := newAudit(t)
+			a.secondFixMade()
+			run := a.start("echo ready; read x")
+			a.audit("loop").exits(1).says("F-0002 is verified", "cordon down")
+			a.audit("status").ok().shows("not yet pending: cordon diff -b audit1-d0005")
+			run.finish().ok()
+			if discard {
+				a.cordon("rm", "--force", "default").ok()
+				a.audit("loop").ok().says("F-0002 is reopened", "discarded")
+				a.cordon("diff").ok().shows("$1 / 2").omits("$1 + $2")
+				return
+			}
+			a.cordon("gc", "--keep", "1ms").ok()
+			a.warm()
+			a.audit("loop").ok()
+			auditEqual(t, "the order", a.has("closed", "closed").rolesRun(), "parvrv")
+			a.cordon("diff").ok().shows("$1 + $2", "$1 / 2")
+		})
+	}
 }
 
 func TestAuditLeavesOnlyWorkBehindAndTakesOverNoBox(t *testing.T) {

@@ -64,7 +64,7 @@ func sweepAfter(old *ledger.Audit, home *box.Box) {
 	for _, dispatch := range old.Dispatches {
 		p := *home.Policy
 		p.Box = policy.BoxName(boxName(old.Number, dispatch.ID) + baseSuffix)
-		b := home.Project.Box(&p, func(string) {})
+		b := home.Box(&p, func(string) {})
 		if exists, _ := b.Exists(); exists && b.Name != home.Name {
 			_, _ = b.Remove(true) // one that stays does no harm
 		}

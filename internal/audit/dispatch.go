@@ -24,11 +24,11 @@ import (
 // task is one dispatch, from its envelope to its receipt.
 type task struct {
 	*driver
-	ledger.Envelope
-	id      string
-	argv    []string
-	brief   string
-	finding ledger.Finding // as it was at the start, for a remediator or a verifier
+	ledger.Envelope // its Box is the role's, and hides the driver's
+	id              string
+	argv            []string
+	brief           string
+	finding         ledger.Finding // as it was at the start, for a remediator or a verifier
 
 	session atomic.Pointer[box.Session] // set once the role has started
 	watch   watch
@@ -69,7 +69,7 @@ func (d *driver) prepare(s step) (func(context.Context) error, error) {
 	t.BriefSHA256, t.Agent = ledger.SHA256([]byte(t.brief)), agentOf(t.argv, d.home.Policy.Config.Agent)
 	switch s.role {
 	case ledger.Remediator:
-		if t.Envelope.Box = d.boxName(t.id); d.home.Policy.Workspace == policy.ReadOnly {
+		if t.Box = d.boxName(t.id); d.home.Policy.Workspace == policy.ReadOnly {
 			return nil, fault.Usage("nothing can be fixed, since policy makes the workspace read-only").Hint("`cordon policy explain` shows where run.workspace is set")
 		}
 	case ledger.Verifier:
@@ -92,7 +92,7 @@ func (d *driver) box(name string, workspace policy.Workspace, throwaway bool) *b
 	if workspace == policy.ReadOnly {
 		p.Config.Setup = nil // its steps write to the project
 	}
-	b := d.home.Project.Box(&p, func(line string) {
+	b := d.home.Box(&p, func(line string) {
 		if _, said := d.notices.LoadOrStore(line, nil); !said {
 			d.notify(line)
 		}

@@ -33,14 +33,14 @@ func unlessOvertaken(err error) error {
 
 // remediate returns the fix, if the run has ended well and has reported one.
 func (t *task) remediate(ctx context.Context) (*ledger.Fix, error) {
-	work := t.named(t.Envelope.Box)
+	work := t.named(t.Box)
 	before, err := t.home.Snapshot()
 	if err != nil {
 		return nil, err
 	}
 	defer before.Close()
 	if len(before.Set.Changes) > 0 {
-		if err := errors.Join(t.named(t.Envelope.Box+baseSuffix).Adopt(before), work.Adopt(before)); err != nil {
+		if err := errors.Join(t.named(t.Box+baseSuffix).Adopt(before), work.Adopt(before)); err != nil {
 			return nil, err
 		}
 	}
@@ -50,7 +50,7 @@ func (t *task) remediate(ctx context.Context) (*ledger.Fix, error) {
 		return nil, errors.Join(failure, err)
 	}
 	defer after.Close()
-	fix := &ledger.Fix{Dispatch: t.id, Box: t.Envelope.Box}
+	fix := &ledger.Fix{Dispatch: t.id, Box: t.Box}
 	claimed := false
 	err = errors.Join(describe(fix, before.Set, after.Set), t.store.View(func(a *ledger.Audit) { claimed = a.Dispatch(t.id).Concluded == ledger.VerbFix }))
 	if err != nil {
@@ -148,9 +148,6 @@ var errDiscarded = errors.New("its fix builds on a change that has been discarde
 // advance moves a fix to the audit's box.
 func (d *driver) advance(id string, fix *ledger.Fix, before, after *box.Snapshot) error {
 	home := d.named(d.Box)
-	if live, _ := home.Live(); live != nil { // Advance would meet the same error
-		return d.busy(id, fix)
-	}
 	// A move that was cut short may itself have taken the earlier change away.
 	if !fix.Landing {
 		now, err := home.Snapshot()
@@ -168,15 +165,16 @@ func (d *driver) advance(id string, fix *ledger.Fix, before, after *box.Snapshot
 		}
 	}
 	err := home.Advance(before, after)
-	if errors.Is(err, box.ErrBusy) {
-		return d.busy(id, fix)
+	if !errors.Is(err, box.ErrBusy) {
+		return err
 	}
-	return err
-}
-
-func (d *driver) busy(id string, fix *ledger.Fix) error {
-	return fault.New("the fix of %s is verified, but cannot become pending while box %s is live; it is kept in box %s", id, d.Box, fix.Box).
-		Hint("when that box has ended (`cordon down -b %s` ends it), run `cordon audit loop` again", d.Box)
+	if !fix.Landing {
+		if _, err := d.store.Write(ledger.Entry{Landing: id, Retract: true}); err != nil {
+			return err
+		}
+	}
+	return fault.New("the fix of %s is verified, but cannot become pending while box %s is in use; it is kept in box %s", id, d.Box, fix.Box).
+		Hint("when its runs have ended (`cordon down -b %s` ends them), run `cordon audit loop` again", d.Box)
 }
 
 // discarded returns a path that a fix has changed on top of an earlier change,

@@ -66,7 +66,7 @@ func (t *task) inspect(ctx context.Context, fix *box.Snapshot) error {
 		defer staged.Close()
 		over = append(over, staged)
 	}
-	return t.play(ctx, t.box(t.Envelope.Box, policy.ReadOnly, true), over)
+	return t.play(ctx, t.box(t.Box, policy.ReadOnly, true), over)
 }
 
 // steeringPaths lists those of the commit and of the work tree. Ignored files are

@@ -22,7 +22,7 @@ func (t *task) prove(ctx context.Context, work *box.Box, fix *box.Snapshot) (*le
 	proof := new(ledger.Proof)
 	if err := check.Validate(contracts); err != nil {
 		proof.Detail = err.Error()
-		return proof, nil
+		return proof, nil //nolint:nilerr // a check that cannot run has not passed, which the proof says
 	}
 	passes := func(redFirst bool) (bool, error) {
 		const tries = 3

@@ -18,8 +18,8 @@ func (t *task) logEnvelope(l box.Launch) error {
 	if err != nil {
 		return err
 	}
-	return t.home.Record(t.runHere(t.Envelope.Box, l.Run), journal.Envelope{
-		Audit: t.Number, Dispatch: t.id, Role: string(t.Role), Target: t.Target, Box: t.Envelope.Box,
+	return t.home.Record(t.runHere(t.Box, l.Run), journal.Envelope{
+		Audit: t.Number, Dispatch: t.id, Role: string(t.Role), Target: t.Target, Box: t.Box,
 		ExecutableSHA256: l.ExecutableSHA256, PolicyDigest: l.PolicyDigest, BriefSHA256: t.BriefSHA256,
 		Commit: t.Commit, Layers: l.Layers, Independence: string(t.Independence),
 	})

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"strings"
+	"syscall"
 	"testing"
 
 	"cordon/internal/audit/ledger"
@@ -50,11 +51,18 @@ func BenchmarkAuditStatus(b *testing.B) {
 	null, err := os.OpenFile(os.DevNull, os.O_WRONLY, 0)
 	check(err)
 	defer null.Close()
+	cpu := func() int64 {
+		var used syscall.Rusage
+		check(syscall.Getrusage(syscall.RUSAGE_SELF, &used))
+		return used.Utime.Nano() + used.Stime.Nano()
+	}
 	for _, asJSON := range []bool{false, true} {
 		b.Run(fmt.Sprint("json=", asJSON), func(b *testing.B) {
+			began := cpu()
 			for b.Loop() {
 				check((&app{stdout: null, stderr: null, json: asJSON}).auditStatus(false))
 			}
+			b.ReportMetric(float64(cpu()-began)/1e6/float64(b.N), "cpu-ms/op")
 		})
 	}
 }

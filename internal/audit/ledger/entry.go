@@ -24,6 +24,8 @@ type Entry struct {
 	// that can no longer be verified or land.
 	Obsolete, Landing, Landed, Unfit string
 	Why                              string // with Unfit
+	// Retract, with Landing, says that the move could not begin after all.
+	Retract bool
 	// Logged says that the box's log has the receipt of Dispatch.
 	Logged bool
 	// Whole ends the planning without a planner: if there is no pass, all is one.
@@ -85,7 +87,7 @@ func (a *Audit) apply(e Entry) (Result, error) {
 		step.Note = "the quoted text is no longer in the file"
 		f.move(Obsolete, step)
 	case f != nil && e.Landing != "" && f.Status == Closed:
-		f.Fix.Landing = true
+		f.Fix.Landing = !e.Retract
 	case f != nil && e.Landed != "" && f.Status == Closed:
 		f.Fix.Landed = true
 	case f != nil && e.Unfit != "" && (f.Status == Fixed || f.Status == Closed && !f.Fix.Landed):
