@@ -17,7 +17,7 @@ func (w *world) nixProject(extra string) {
 	for name, dir := range map[string]string{"STORE": "store", "STATE": "var", "LOG": "log", "CONF": "etc"} {
 		w.setenv("NIX_"+name+"_DIR", w.root+"/nix/"+dir)
 	}
-	w.write(w.root+"/nix/etc/nix.conf", "substituters =\nflake-registry = /dev/null\nbuild-users-group =\nsandbox = false\nsandbox-paths = /bin /lib /lib64? /usr\n")
+	w.write(w.root+"/nix/etc/nix.conf", "substituters =\nflake-registry = /dev/null\nbuild-users-group =\nsandbox = false\nsandbox-paths = /bin /lib /lib64? /usr\n") //nolint:misspell // Nix's word
 	system := map[string]string{"amd64": "x86_64", "arm64": "aarch64"}[runtime.GOARCH] + "-linux"
 	w.write("nix/word", "hello")
 	w.write("flake.nix", fmt.Sprintf(`{ nixConfig.sandbox = false; outputs = { self }: let

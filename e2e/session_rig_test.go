@@ -16,7 +16,7 @@ import (
 // itself again, to be that user and to have none of the caller's variables.
 func sessionUsers(t *testing.T, test func(t *testing.T, w *world)) {
 	t.Helper()
-	eachUser(t, func(t *testing.T, w *world) { w.sessionApart(test) })
+	eachUser(t, func(_ *testing.T, w *world) { w.sessionApart(test) })
 }
 
 // sessionIsApart names the variable that is set in the second process.
