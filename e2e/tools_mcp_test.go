@@ -221,3 +221,28 @@ func TestToolsEndWithAnInterrupt(t *testing.T) {
 	}
 	w.cordon("verify").ok()
 }
+
+func TestToolsGoOnAfterCtrlC(t *testing.T) {
+	t.Parallel()
+	w := asUser(t)
+	const interrupts = 4 // as many crashes would end the server for good
+	long := fmt.Sprintf("9002.%d", time.Now().UnixNano())
+	in := func(command string) ownStep { return ownCalls(ownCall("mcp__s__sh", `{"command":"`+command+`"}`)) }
+	m := w.ownModel("openai", append(slices.Repeat([]ownStep{in("sleep " + long)}, interrupts), in("echo still here"), ownStep{Text: "Finished."})...)
+	w.write("server.sh", shellServer)
+	w.operatorSays("[mcp.s]\nrun = [\"sh\", \"server.sh\"]\ntimeout = \"1h\"\n")
+	w.setenv("NO_COLOR", "1")
+	u := w.sitDown()
+	u.types("cordon "+strings.Join(m.args(), " ")+"\n").sees("Ctrl-C interrupts", "> ")
+	for range interrupts {
+		u.types("wait\r")
+		eventually(t, "the call", func() bool { return toolSleepers(long) > 0 })
+		if u.types("\x03").sees("it was interrupted", "> "); toolSleepers(long) != 0 {
+			t.Fatal("the server goes on with the call")
+		}
+	}
+	u.types("again\r").sees("Finished.", "> ").types("\x04").sees("host> ")
+	if results := m.last().Results; results[len(results)-1].Text != "still here " {
+		t.Errorf("the model was told %+v", results)
+	}
+}
