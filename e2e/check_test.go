@@ -237,7 +237,8 @@ func TestCheckBelievesOnlyTheSealedLog(t *testing.T) {
 	var link struct{ Seq int }
 	must(t, json.Unmarshal([]byte(last), &link))
 	sum := w.host("printf %s '" + last + "' | sha256sum").ok().stdout[:64]
-	forged := fmt.Sprintf(`{"seq":%d,"prev":"%s",%s`, link.Seq+1, sum, strings.Replace(last[strings.Index(last, `"type"`):], `"fail"`, `"pass"`, 1))
+	_, rest, _ := strings.Cut(last, `"type"`)
+	forged := fmt.Sprintf(`{"seq":%d,"prev":"%s","type"%s`, link.Seq+1, sum, strings.Replace(rest, `"fail"`, `"pass"`, 1))
 	w.write(file, honest+forged+"\n")
 	w.checkRefusesApply("has the verdict fail", "--verified")
 	w.cordon("verify").ok().shows("unattested: 1 record")

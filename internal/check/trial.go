@@ -31,7 +31,7 @@ type trial struct {
 // try runs a contract over some changes. It records no result.
 func (r *checking) try(ctx context.Context, c Contract, over []*box.Snapshot, watch io.Writer) (t trial, err error) {
 	t.Check = r.blank(c)
-	b := r.Box.Project.Box(r.Box.Policy.ForCheck(), r.Box.Notify)
+	b := r.Box.Box(r.Box.Policy.ForCheck(), r.Box.Notify)
 	b.OwnVolumes, b.Progress = true, r.Box.Progress
 	var setup tail
 	s, err := b.Open(ctx, box.Terms{Over: over, Sealed: true, Setup: &setup})

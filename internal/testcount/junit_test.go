@@ -107,7 +107,8 @@ func FuzzMarkup(f *testing.F) {
 				break
 			} else if err != nil {
 				t.Fatal(err)
-			} else if next.opens {
+			}
+			if next.opens {
 				got = append(got, next.element)
 			}
 		}

@@ -295,7 +295,9 @@ func appendPlain(dst, b []byte) []byte {
 		n := 0
 		switch {
 		case starts(b, "["):
-			for n = 1; n < len(b) && b[n] < '@'; n++ {
+			n = 1
+			for n < len(b) && b[n] < '@' {
+				n++
 			}
 		case starts(b, "]"):
 			for n < len(b) && b[n] != '\a' && b[n] != 0x1b {
