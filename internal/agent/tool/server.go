@@ -70,7 +70,7 @@ func (srv *server) annex(ctx context.Context, c Config) error {
 	if err != nil {
 		return err
 	}
-	b := c.Box.Project.Box(p, func(line string) { c.Box.Notify("MCP server " + srv.name + ": " + line) })
+	b := c.Box.Box(p, func(line string) { c.Box.Notify("MCP server " + srv.name + ": " + line) })
 	if c.Vet != nil {
 		if err := c.Vet(b); err != nil {
 			return err
