@@ -2,6 +2,7 @@ package agent
 
 import (
 	"cmp"
+	"fmt"
 	"strings"
 
 	"cordon/internal/box"
@@ -10,6 +11,7 @@ import (
 	"cordon/internal/policy"
 	"cordon/internal/provider"
 	"cordon/internal/secret"
+	"cordon/internal/text"
 )
 
 // unknownContext is taken for a model that cordon does not know. If it is too
@@ -54,11 +56,11 @@ func (c Config) chooseModel() (*model, error) {
 	keys.Model = cmp.Or(c.Flags.Model, was.Model)
 	m, err := newModel(c.Box, keys)
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("the conversation was with %s at %s: %w", text.Escape(was.Model), text.Escape(was.Host), err)
 	}
 	if m.Official() && m.Host() != was.Host {
 		m.Close()
-		return nil, fault.Usage("the conversation was with %s, and would now go to %s", was.Host, m.Host()).
+		return nil, fault.Usage("the conversation was with %s, and would now go to %s", text.Escape(was.Host), m.Host()).
 			Hint("name the server with --base-url, or move there with --provider %s", was.Provider)
 	}
 	m.flaggedURL = was.BaseURL
