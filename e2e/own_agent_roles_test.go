@@ -11,7 +11,7 @@ import (
 )
 
 func TestOwnAgentIsAHarnessForWork(t *testing.T) {
-	eachProtocol(t, func(t *testing.T, w *world, protocol string) {
+	eachProtocol(t, func(_ *testing.T, w *world, protocol string) {
 		workProject(w)
 		m := w.ownModel(protocol,
 			ownBash("echo 3 > sum"),

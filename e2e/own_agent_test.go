@@ -157,6 +157,7 @@ func TestOwnAgentIsReviewedAndStoppedFromOutside(t *testing.T) {
 		must(t, cmd.Start())
 		w.ownAwaits(m, i+1, strconv.Itoa(981+i))
 		w.cordon("diff").ok().shows("+draft")
+		w.cordon("status").ok().shows("cordon agent").omits("interrupted")
 		if w.box("cat made").ok().prints("draft\n"); i > 0 {
 			w.cordon("apply").ok()
 		}
@@ -174,7 +175,7 @@ func TestOwnAgentIsReviewedAndStoppedFromOutside(t *testing.T) {
 }
 
 func TestOwnAgentKeepsTheKeyOutOfEverything(t *testing.T) {
-	eachProtocol(t, func(t *testing.T, w *world, protocol string) {
+	eachProtocol(t, func(_ *testing.T, w *world, protocol string) {
 		name := strings.ToUpper(protocol) + "_API_KEY"
 		w.write("notes.txt", "before "+ownKey+" after\n")
 		w.write("AGENTS.md", "The key is "+ownKey+"\n")

@@ -46,6 +46,8 @@ type company struct {
 	closed   bool // it takes no more runs
 	wanted   bool // a run has joined it, or a second `up` has found it
 	cutShort bool // the guest was killed, and may have been in the middle of something
+	// presiding are the runs of Session.Preside, which last as long as the box.
+	presiding []keeper.Run
 	// idle is how long a warm box waits for its next run.
 	idle      policy.Duration
 	idleSince time.Time

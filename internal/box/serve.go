@@ -95,6 +95,7 @@ func (l *liveBox) state() *keeper.State {
 	for _, service := range l.services {
 		s.Services = append(s.Services, service.Service)
 	}
+	s.Runs = append(s.Runs, l.presiding...)
 	for _, r := range l.runs {
 		s.Runs = append(s.Runs, keeper.Run{ID: r.id, Argv: l.access.redacted(r.command.argv), Since: r.began.UnixMilli()})
 	}

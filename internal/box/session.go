@@ -8,10 +8,12 @@ import (
 	"os"
 	"path/filepath"
 	"sync"
+	"time"
 
 	"cordon/internal/fault"
 	"cordon/internal/inside"
 	"cordon/internal/journal"
+	"cordon/internal/keeper"
 	"cordon/internal/policy"
 )
 
@@ -196,5 +198,8 @@ func (s *Session) Preside(job Job) (Launch, error) {
 	start.Argv, start.Dir = r.access.redacted(job.Argv), filepath.Join(r.Root, string(job.Dir))
 	start.Purpose, start.Name, start.Layers = job.Purpose, job.Name, r.sandbox.Layers
 	launch := Launch{newID(), start}
+	r.mu.Lock()
+	r.presiding = append(r.presiding, keeper.Run{ID: launch.Run, Argv: start.Argv, Since: time.Now().UnixMilli()})
+	r.mu.Unlock()
 	return launch, s.Record(launch.Run, start)
 }

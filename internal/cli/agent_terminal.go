@@ -99,9 +99,12 @@ func (a *app) attendAgent(ctx context.Context, ag *agent.Agent) {
 		// It may be answered elsewhere, or time out.
 		open, settled := context.WithCancel(ctx)
 		go func() {
-			for glance(open) && slices.ContainsFunc(desk.Questions(), func(other approve.Pending) bool { return other.Digest == q.Digest }) {
+			defer settled()
+			for glance(open) {
+				if !slices.ContainsFunc(desk.Questions(), func(other approve.Pending) bool { return other.Digest == q.Digest }) {
+					return
+				}
 			}
-			settled()
 		}()
 		answer, err := a.prompt(open, approve.Notice{Pending: q, Box: string(ag.Box())})
 		settled()
