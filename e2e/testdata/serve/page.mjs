@@ -6,7 +6,7 @@ import { chromium } from "playwright-core";
 
 const given = JSON.parse(process.argv[2]);
 const origin = new URL(given.link).origin;
-const browser = await chromium.launch({ executablePath: given.chromium });
+const browser = await chromium.launch({ executablePath: given.chromium, args: ["--disable-gpu", "--disable-software-rasterizer", "--disable-smooth-scrolling"] });
 const context = await browser.newContext({ viewport: { width: 1200, height: 780 } });
 context.setDefaultTimeout(120_000);
 const page = await context.newPage();
@@ -22,8 +22,8 @@ const { keyboard } = page;
 // press tabs to a control, which shows that it can be reached, and works it.
 async function press(name, role = "button") {
   const target = page.getByRole(role, { name, exact: true, disabled: false }).and(page.locator(":not([aria-busy])")).first();
-  await target.waitFor();
-  for (let tabs = 0; !(await target.evaluate(node => node === document.activeElement)); tabs++) {
+  const control = await target.elementHandle(); // a search by role is costly
+  for (let tabs = 0; !(await control.evaluate(node => node === document.activeElement)); tabs++) {
     assert(tabs < 100, `Tab does not reach ${name}`);
     await keyboard.press("Tab");
   }
