@@ -98,7 +98,7 @@ func TestNixSeesOnlyWhatIsTrusted(t *testing.T) {
 	w.box("true").exits(125).says("nix relies on", "nix.conf").omits("building")
 	w.host("rm ~/.config/nix/nix.conf; NIX_USER_CONF_FILES=$PWD/later/nix.conf cordon run true").exits(125).says("later/nix.conf")
 	w.box("true", "--write", w.home+"/.cache").exits(125).says(".cache/nix")
-	w.host("PATH=" + binDir + " cordon run /bin/true").exits(125).says("nix: command not found", "--revoke")
+	w.host("PATH="+binDir+" cordon run /bin/true").exits(125).says("nix: command not found", "--revoke")
 	w.box("echo $VERSION").ok().prints("1.2\n")
 	w.cordon("run", "no-such-tool").exits(127).omits("--nix")
 

@@ -5,7 +5,7 @@
 //	seal_key, seal_key.pub   seals every log
 //	seal_key.d/              the public half of each other key that has sealed
 //	reserve                  disk space for when there is no other
-//	hashes/                  the SHA-256 of large executables
+//	hashes/                  the SHA-256 of large executables, and of checked projects' files
 //	warm/                    a sign for each warm box; see package clone
 //	volumes/PROJECT/         package volume
 //	nix/PROJECT/             package devshell

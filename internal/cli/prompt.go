@@ -41,9 +41,10 @@ func (a *app) prompt(ctx context.Context, n approve.Notice) (approve.Answer, err
 		"n": {Scope: approve.Once}, "no": {Scope: approve.Once},
 	}
 	offer := "[y]es once, for this [r]un, [a]lways, [n]o, Enter to skip"
-	if n.Action == "apply" {
+	switch n.Action {
+	case "apply":
 		offer = "[y]es, [a]lways for these paths, [N]o"
-	} else if n.Action == approve.Effect {
+	case approve.Effect:
 		offer = "[y]es once, [n]o, Enter to skip"
 		maps.DeleteFunc(choices, func(_ string, a approve.Answer) bool { return a.Scope != approve.Once })
 	}
