@@ -8,10 +8,9 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/aymanbagabas/go-udiff"
-
 	"cordon/internal/audit/ledger"
 	"cordon/internal/change"
+	"cordon/internal/change/patch"
 	"cordon/internal/fsx"
 )
 
@@ -95,7 +94,7 @@ func describe(fix *ledger.Fix, before, after *change.Set) error {
 		}
 		fmt.Fprintf(digest, "%q %d %o %s\n", path, now.Kind, now.Perm, now.sum)
 		if len(fix.Patch) < maxPatch {
-			fix.Patch += udiff.Unified("a/"+path, "b/"+path, old.text, now.text)
+			fix.Patch += patch.Unified(path, old.text, now.text)
 		}
 		if len(fix.Paths) < maxFixPaths {
 			fix.Paths = append(fix.Paths, path)

@@ -165,10 +165,14 @@ func (p *approver) show(w waitingJSON) error {
 	case p.interactive():
 		return p.goThrough(map[string]bool{})
 	default:
+		flags := "--deny" // an effect is allowed once or not at all
 		for _, q := range w.Questions {
 			printQuestion(p.stdout, q)
+			if q.Action != approve.Effect {
+				flags = "--run | --always | --deny"
+			}
 		}
-		p.note("to answer: cordon approve ID [--run | --always | --deny]")
+		p.note("to answer: cordon approve ID [" + flags + "]")
 	}
 	return nil
 }

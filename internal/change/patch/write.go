@@ -10,6 +10,8 @@ import (
 	"io"
 	"strconv"
 	"strings"
+
+	"cordon/internal/change/lines"
 )
 
 type writer struct {
@@ -124,6 +126,22 @@ func (w writer) index(old, now side, full bool) error {
 	}
 	w.header("index %s..%s", ids[0], ids[1])
 	return nil
+}
+
+// Unified returns the plain unified diff of two texts at a path, or "" if they
+// are the same.
+func Unified(path, old, now string) string {
+	if old == now {
+		return ""
+	}
+	var out strings.Builder
+	w := writer{emit: func(_ Kind, line string) { out.WriteString(line + "\n") }}
+	w.header("--- %s", Quote("a/"+path))
+	w.header("+++ %s", Quote("b/"+path))
+	for _, h := range hunks(lines.Split([]byte(old)), lines.Split([]byte(now))) {
+		w.hunk(h)
+	}
+	return out.String()
 }
 
 func (w writer) hunk(h Hunk) {
