@@ -251,5 +251,5 @@ func TestAgentFromConfiguration(t *testing.T) {
 	if got := a.model.Requests(); len(got) != 1 || got[0].Auth != agentKey {
 		t.Errorf("the provider saw %+v", got)
 	}
-	a.agent("--harness", "none", "--rm", "tool").omits("be brief", "200")
+	a.agent("--harness", "none", "--rm", "tool").omits("be brief").shows("000\n000\n")
 }
