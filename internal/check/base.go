@@ -22,8 +22,8 @@ const maxSummed = 64 << 20
 
 // base is the project as the host has it at one moment.
 type base struct {
-	// digest covers HEAD, and the name, kind, mode and content of all in the project but
-	// git's own directories, editors' scratch files and outputs.
+	// digest covers HEAD, the trusted dev shell, and the name, kind, mode and content of all
+	// in the project but git's own directories, editors' scratch files and outputs.
 	digest string
 	// stamp also changes with a write that leaves the content as it was, and with a file
 	// that has come and gone. It goes by change times, which no program can set back.
@@ -51,6 +51,12 @@ func readBase(p *box.Project, history []Logged) (b base, err error) {
 		fmt.Fprintln(digest, head.Commit)
 		index, _ = p.Repo.OpenIndex()
 		defer index.Close()
+	}
+	// Trust picks the toolchain, and can change while every file stays as it is.
+	if shell, err := p.DevShell().Trusted(); err != nil {
+		return b, err
+	} else if shell != nil {
+		fmt.Fprintf(digest, "shell %q %q\n", shell.Name, shell.Files) // fmt sorts a map
 	}
 	outputs := ownOutputs(p.Root)
 	for _, r := range history {

@@ -2,6 +2,7 @@ package check
 
 import (
 	"bytes"
+	"errors"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -9,6 +10,7 @@ import (
 	"testing"
 
 	"cordon/internal/box"
+	"cordon/internal/devshell"
 	"cordon/internal/journal"
 	"cordon/internal/view"
 )
@@ -79,6 +81,33 @@ func TestTheBaseDigestMeansContent(t *testing.T) {
 		if used := after(":").digest != was.digest; used != c.used {
 			t.Errorf("a memo of %d bytes, %.13q: used is %t", len(c.memo), c.memo, used)
 		}
+	}
+}
+
+func TestTheBaseDigestCoversTheTrustedDevShell(t *testing.T) {
+	p := scratchProject(t)
+	if err := os.WriteFile(filepath.Join(p.Root, devshell.Flake), []byte("{}"), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	under := func(shell string) string {
+		t.Helper()
+		_, err := p.DevShell().Revoke()
+		if shell != "" {
+			trust, describeErr := devshell.Describe(p.Root, shell, nil)
+			err = errors.Join(err, describeErr, p.DevShell().Grant(trust))
+		}
+		b, readErr := readBase(p, nil)
+		if err := errors.Join(err, readErr); err != nil {
+			t.Fatal(err)
+		}
+		return b.digest
+	}
+	none, usual, other := under(""), under("default"), under("other")
+	if none == usual || usual == other {
+		t.Error("another toolchain leaves the digest as it was")
+	}
+	if under("default") != usual || under("") != none {
+		t.Error("the same toolchain gives another digest")
 	}
 }
 
