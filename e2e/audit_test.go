@@ -230,6 +230,21 @@ func (a *auditWorld) secondFixMade() {
 	a.has("closed", "fixed")
 }
 
+func TestAuditTellsADiscardFromAnApplyAfterAnEdit(t *testing.T) {
+	for verb, sum := range map[string]string{"apply": "5", "discard": "-1"} {
+		t.Run(verb, func(t *testing.T) {
+			a := newAudit(t)
+			a.secondFixMade()
+			a.cordon(verb, ".").ok()
+			a.host("sed -i 's/the report/me/' calc.sh").ok()
+			said := a.audit("loop").ok().stderr
+			auditEqual(t, "reopened", strings.Contains(said, "F-0002 is reopened"), verb == "discard")
+			a.cordon("apply").ok()
+			a.host(". ./calc.sh; add 2 3; half 8; grep -c 'by me' calc.sh").ok().prints(sum + "\n4\n1\n")
+		})
+	}
+}
+
 func TestAuditFixWaitsForABoxInUse(t *testing.T) {
 	for _, discard := range []bool{false, true} {
 		t.Run(fmt.Sprint("discard=", discard), func(t *testing.T) {

@@ -178,12 +178,13 @@ func (d *driver) advance(id string, fix *ledger.Fix, before, after *box.Snapshot
 }
 
 // discarded returns a path that a fix has changed on top of an earlier change,
-// which is now neither pending nor in the project; or "".
+// which is now neither pending nor in the project; or "". A set does not list what
+// the project has already, and a conflict is shown to the user in any case.
 func discarded(before, after, now *change.Set) (string, error) {
 	pending := pair(now, after)
 	for _, was := range before.Changes {
 		is := pending[was.Path][1]
-		if pending[was.Path][0] != nil || is == nil || was.Merges || was.Conflict != "" {
+		if pending[was.Path][0] != nil || is == nil || was.Conflict != "" {
 			continue
 		}
 		if old, now, err := sides(before, after, was, is); err != nil || !old.equal(now) {
