@@ -6,39 +6,15 @@ import (
 	"encoding/json"
 	"errors"
 	"io"
-	"os"
 	"path/filepath"
-	"strings"
 	"sync"
-	"time"
 
 	"cordon/internal/approve"
 	"cordon/internal/fault"
 	"cordon/internal/journal"
 	"cordon/internal/keeper"
 	"cordon/internal/policy"
-	"cordon/internal/wire"
 )
-
-// Venue is a live box in which a loop of this process has jobs run: a Session,
-// or a Lodger. The methods are as a Session's.
-type Venue interface {
-	Preside(Job) (Launch, error)
-	Run(context.Context, Job) (Outcome, error)
-	Annex(context.Context, *Box) (*Session, error)
-	Record(run string, events ...journal.Event) error
-	Redact(text string) string
-	Redacting(io.Writer) io.WriteCloser
-	Know(value string)
-	Placeholder(name string) (placeholder string, bound bool)
-	DecideTool(name, subject string) policy.Verdict
-	Drop(action policy.Action, match string) error
-	Desk() *approve.Desk
-	Policy() *policy.Policy
-	Done() <-chan struct{}
-	Err() error
-	Close() (Result, error)
-}
 
 // Lodger is a Venue that another process keeps. It joins as a run does, and the
 // rules, drops and secrets are the keeper's. A box has one at most.
@@ -162,97 +138,6 @@ func (l *Lodger) Preside(job Job) (Launch, error) {
 	return launch, l.Record(launch.Run, launch.Start)
 }
 
-// Run implements Venue, save that the command does not wait for Started.
-func (l *Lodger) Run(ctx context.Context, job Job) (outcome Outcome, err error) {
-	outcome.Code = StatusRefused
-	if err := cmp.Or(context.Cause(ctx), l.Err()); err != nil {
-		return outcome, err
-	}
-	var env []policy.Assignment
-	for _, v := range l.box.Policy.Env {
-		if value, _ := l.box.Policy.Passes(v.Name(), l.box.Host.Getenv); value != "" || strings.Contains(string(v), "=") {
-			env = append(env, policy.Assignment(v.Name()+"="+value))
-		}
-	}
-	j, err := l.box.callKeeper(keeper.Message{Job: &keeper.Job{
-		Argv: job.Argv, Dir: job.Dir, Env: append(env, job.Env...), Purpose: job.Purpose, Name: job.Name,
-		Timeout: policy.Shortest(job.Timeout, l.box.Policy.Limits.Timeout),
-	}})
-	if err != nil {
-		return outcome, err
-	}
-	defer j.Close()
-	if _, _, err := j.expect(func(m keeper.Message) bool { return m.State != nil }); err != nil {
-		return outcome, err
-	}
-	theirs, drain, err := pipesFor(job)
-	if err != nil {
-		return outcome, err
-	}
-	defer drain(ctx)
-	err = j.Send(keeper.Message{Spawn: new(keeper.Spawn)}, theirs...)
-	if wire.CloseAll(theirs); err != nil {
-		return outcome, j.gone()
-	}
-	defer context.AfterFunc(ctx, j.stop)()
-	for {
-		m, _, err := j.expect(func(m keeper.Message) bool { return m.Launched != nil || m.Done != nil })
-		switch {
-		case err != nil:
-			return outcome, cmp.Or(context.Cause(ctx), err)
-		case m.Done != nil:
-			if err = json.Unmarshal([]byte(m.Done.Report), &outcome); m.Done.Error != nil {
-				err = cmp.Or(context.Cause(ctx), m.Done.Error.Unpack())
-			}
-			return outcome, err
-		case job.Started != nil && json.Unmarshal([]byte(*m.Launched), &outcome.Launch) == nil:
-			job.Started(outcome.Launch)
-		}
-	}
-}
-
-// pipesFor connects a job's streams to pipes, and returns their far ends. drain
-// waits for the output; once its context has ended, not for long.
-func pipesFor(job Job) (theirs []*os.File, drain func(context.Context), err error) {
-	var ours []*os.File
-	for i := range 3 {
-		near, far, err := os.Pipe()
-		if err != nil {
-			wire.CloseAll(append(ours, theirs...))
-			return nil, nil, err
-		}
-		if i == 0 {
-			near, far = far, near
-		}
-		ours, theirs = append(ours, near), append(theirs, far)
-	}
-	go func() {
-		if job.Stdin != nil {
-			_, _ = io.Copy(ours[0], job.Stdin) // a command need not read it all
-		}
-		_ = ours[0].Close()
-	}()
-	turns, copied := new(sync.Mutex), make(chan struct{}, 2)
-	for i, to := range []io.Writer{job.Stdout, job.Stderr} {
-		go func() {
-			_, _ = io.Copy(inTurn{turns, to}, ours[i+1]) // the command then finds its pipe closed
-			_ = ours[i+1].Close()
-			copied <- struct{}{}
-		}()
-	}
-	return theirs, func(ctx context.Context) {
-		defer wire.CloseAll(ours)
-		late := make(chan struct{})
-		defer context.AfterFunc(ctx, func() { time.AfterFunc(grace, func() { close(late) }) })()
-		for range 2 {
-			select {
-			case <-copied:
-			case <-late:
-			}
-		}
-	}, nil
-}
-
 // Annex refuses: a box that this process kept would miss the keeper's drops.
 func (l *Lodger) Annex(context.Context, *Box) (*Session, error) {
 	return nil, fault.New("it needs a box beside the agent's, and box %s is kept by another process", l.box.Name).
@@ -263,52 +148,6 @@ func (l *Lodger) Annex(context.Context, *Box) (*Session, error) {
 func (l *Lodger) Record(run string, events ...journal.Event) error {
 	return l.box.Record(run, events...)
 }
-
-// withheld stands for a text that no keeper was there to redact.
-const withheld = "[redacted]"
-
-// Redact implements Venue. Without its keeper it lets nothing through.
-func (l *Lodger) Redact(text string) string {
-	const mostInAMessage = 1 << 20
-	if len(text) > mostInAMessage {
-		var out strings.Builder
-		w := l.Redacting(&out)
-		if _, err := io.WriteString(w, text); errors.Join(err, w.Close()) != nil {
-			return withheld
-		}
-		return out.String()
-	}
-	if a := l.query(keeper.OpRedact, "", text); a.Error == nil || text == "" {
-		return a.Text
-	}
-	return withheld
-}
-
-// Redacting implements Venue.
-func (l *Lodger) Redacting(to io.Writer) io.WriteCloser {
-	from, w := io.Pipe()
-	done := make(chan error, 1)
-	go func() {
-		err := l.box.redacting(context.Background(), keeper.Asked{}, to, func(f *os.File) error {
-			_, err := io.Copy(f, from)
-			return err
-		})
-		_ = from.CloseWithError(err)
-		done <- err
-	}()
-	return awaited{w, sync.OnceValue(func() error { return <-done })}
-}
-
-// awaited is a pipe whose Close waits for its reader.
-type awaited struct {
-	*io.PipeWriter
-	wait func() error
-}
-
-func (a awaited) Close() error { return errors.Join(a.PipeWriter.Close(), a.wait()) }
-
-// Know implements Venue.
-func (l *Lodger) Know(value string) { l.query(keeper.OpKnow, "", value) }
 
 // Placeholder implements Venue.
 func (l *Lodger) Placeholder(name string) (string, bool) {
