@@ -171,6 +171,8 @@ func (s *Script) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	var err error
 	if a.Body, err = io.ReadAll(http.MaxBytesReader(w, r.Body, maxBody)); err == nil {
 		err = st.check(&a)
+	} else if _, tooLong := errors.AsType[*http.MaxBytesError](err); !tooLong {
+		panic(http.ErrAbortHandler) // its sender gave up half way, so nothing was asked
 	}
 	if err != nil {
 		a.Rejected = err.Error()

@@ -1,6 +1,8 @@
 package mockmodel
 
 import (
+	"io"
+	"net"
 	"net/http"
 	"net/http/httptest"
 	"strings"
@@ -48,5 +50,21 @@ func TestScriptRejectsWhatTheAPIsWould(t *testing.T) {
 		if n := len(tc.edits) + 2; !s.Await(n, done) || s.Await(n+1, done) {
 			t.Errorf("%s: Await miscounts %d requests", path, n)
 		}
+	}
+}
+
+func TestARequestThatBreaksOffIsNotCounted(t *testing.T) {
+	s := NewScript()
+	server := httptest.NewServer(s)
+	defer server.Close()
+	conn, err := net.DialTCP("tcp", nil, server.Listener.Addr().(*net.TCPAddr))
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer conn.Close()
+	_, _ = io.WriteString(conn, "POST /v1/messages HTTP/1.1\r\nHost: m\r\nContent-Length: 100\r\n\r\n{")
+	_ = conn.CloseWrite()
+	if answer, _ := io.ReadAll(conn); len(answer)+len(s.Asked()) > 0 {
+		t.Fatalf("it answered %q, and counts %+v", answer, s.Asked())
 	}
 }
