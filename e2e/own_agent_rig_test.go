@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"encoding/json"
+	"net/http"
 	"net/http/httptest"
 	"slices"
 	"strings"
@@ -30,12 +31,32 @@ func eachProtocol(t *testing.T, test func(t *testing.T, w *world, protocol strin
 	}
 }
 
+// fenceProviders keeps a cordon that has lost its base URL from the real providers:
+// a proxy refuses every name but those of the tests' own sites, and a provider's
+// fails the test.
+func (w *world) fenceProviders() {
+	if slices.ContainsFunc(w.env, func(v string) bool { return strings.HasPrefix(v, "HTTPS_PROXY=") }) {
+		return
+	}
+	proxy := httptest.NewServer(http.HandlerFunc(func(rw http.ResponseWriter, r *http.Request) {
+		// A browser that inherits the proxy asks for hosts of its own.
+		if strings.Contains(r.Host, "anthropic") || strings.Contains(r.Host, "openai") {
+			w.t.Errorf("cordon would have dialled %s", r.Host)
+		}
+		rw.WriteHeader(http.StatusForbidden)
+	}))
+	w.t.Cleanup(proxy.Close)
+	w.setenv("HTTPS_PROXY", proxy.URL)
+	w.setenv("NO_PROXY", ".test,.example.com")
+}
+
 func (w *world) ownModel(protocol string, steps ...ownStep) *ownModel {
 	return w.ownModelOf(protocol, mockmodel.NewScript(steps...))
 }
 
 // ownModelOf fails the test if the script gets a request that the real API would refuse.
 func (w *world) ownModelOf(protocol string, script *mockmodel.Script) *ownModel {
+	w.fenceProviders()
 	server := httptest.NewServer(script)
 	w.t.Cleanup(func() {
 		server.CloseClientConnections()

@@ -98,8 +98,9 @@ func TestOwnAgentCompactsAndDeletesNothing(t *testing.T) {
 			return step
 		}))
 		m.run("-p", "count for me").ok().prints("Counted.\n").says("compacted")
+		m.saw(m.Asked()[1], `\n100002\n`)
 		m.saw(m.last(), "I have counted a lot.", "count for me", "count high")
-		m.sawNo(m.last(), "100002")
+		m.sawNo(m.last(), `\n100002\n`)
 		if results := ownRecords[journal.Result](w); len(results) != 3 || !strings.Contains(results[1].Text, "100002") {
 			t.Fatalf("the log has lost a result: %d", len(results))
 		}
@@ -108,10 +109,10 @@ func TestOwnAgentCompactsAndDeletesNothing(t *testing.T) {
 		m = w.ownModel(protocol, ownStep{Calls: []mockmodel.Call{mockmodel.Bash("echo $((6*7))nd")}, Usage: mockmodel.Usage{Input: 9000}}, ownStep{Text: "Second summary."}, ownStep{Text: "Again."})
 		m.run("--continue", "--context", "10k", "-p", "once more").ok().prints("Again.\n")
 		m.saw(m.Asked()[0], "I have counted a lot.", "Counted.")
-		m.sawNo(m.Asked()[0], "100002")
-		m.told(m.Asked()[1], "42nd")
+		m.sawNo(m.Asked()[0], `\n100002\n`)
+		m.told(m.Asked()[1], "42nd\n")
 		m.saw(m.last(), "Second summary.", "count for me", "once more", "count high")
-		m.sawNo(m.last(), "42nd")
+		m.sawNo(m.last(), `42nd\n`)
 
 		m = w.ownModelOf(protocol, mockmodel.NewScriptFunc(func(mockmodel.Asked) ownStep { return ownStep{Fault: mockmodel.ContextFull} }))
 		m.run("--continue", "--json", "and again").exits(1).says("context is full").ownAnswer("context")
@@ -282,6 +283,7 @@ func TestOwnAgentsChildHasLess(t *testing.T) {
 func TestOwnAgentRefusesBadInput(t *testing.T) {
 	t.Parallel()
 	w := asUser(t)
+	w.fenceProviders()
 	w.cordon("agent", "-p", "hi").exits(2).says("no key for a model")
 	m := w.ownModel("openai")
 	m.run().exits(2).says("there is no prompt")
@@ -289,11 +291,11 @@ func TestOwnAgentRefusesBadInput(t *testing.T) {
 	m.run("--continue").exits(2).says("no conversation to continue")
 	m.run("--continue", "--rm").exits(2).says("leave one out")
 	m.run("--max-turns", "0", "hi").exits(2).says("whole number")
-	m.run("--base-url", "http://me:hunter2@localhost", "hi").exits(2).says("no user").omits("hunter2")
+	m.run("--base-url", strings.Replace(m.flags[len(m.flags)-1], "//", "//me:hunter2@", 1), "hi").exits(2).says("no user").omits("hunter2")
 	cmd := w.command("cordon", m.args()...)
 	cmd.Stdin = strings.NewReader(strings.Repeat("x", 1<<20+1))
 	w.run(cmd).exits(2).says("longer than 1M")
-	for _, key := range []string{"provider = 'openai'", "model = 'other'", "base_url = 'http://localhost'", "prices = '0,0'"} {
+	for _, key := range []string{"provider = 'openai'", "model = 'other'", "base_url = '" + m.flags[len(m.flags)-1] + "'", "prices = '0,0'"} {
 		w.write("cordon.toml", "[agent]\n"+key+"\n")
 		m.run("hi").exits(2).says("agent." + strings.Fields(key)[0])
 	}

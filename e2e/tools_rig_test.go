@@ -38,6 +38,7 @@ func (w *world) newPuppet(flags ...string) *puppet {
 		}
 		return step
 	})
+	w.fenceProviders()
 	server := httptest.NewServer(p.script)
 	p.cmd = w.command("cordon", append([]string{"agent", "-p", "work", "--provider", "anthropic", "--base-url", server.URL}, flags...)...)
 	p.cmd.Env = append([]string{"ANTHROPIC_API_KEY=" + puppetKey}, w.env...)

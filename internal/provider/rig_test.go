@@ -4,9 +4,11 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"net/http/httptest"
 	"reflect"
+	"strings"
 	"testing"
 	"time"
 
@@ -45,13 +47,21 @@ func serve(t *testing.T, h http.Handler) string {
 	return s.URL
 }
 
-// open returns a client that does not wait between attempts.
+// open returns a client that does not wait between attempts, and that dials
+// nothing but a loopback address, however wrong its endpoint is.
 func open(t *testing.T, cfg Config) *Client {
 	t.Helper()
 	c, err := New(cfg)
 	must(t, err)
 	t.Cleanup(c.Close)
 	c.sleep = func(context.Context, time.Duration) error { return nil }
+	connect := c.transport.DialContext
+	c.transport.DialContext = func(ctx context.Context, network, address string) (net.Conn, error) {
+		if !strings.HasPrefix(address, "127.0.0.1:") {
+			return nil, &failure{kind: ErrRejected, message: "a test would have dialled " + address}
+		}
+		return connect(ctx, network, address)
+	}
 	return c
 }
 
