@@ -206,6 +206,9 @@ func (w *world) webAudit(claims ...ledger.Claim) (dir string) {
 
 // webOwns gives the world's user what the test has written in the state directory.
 func (w *world) webOwns(dir string) {
+	if w.uid == os.Geteuid() {
+		return
+	}
 	must(w.t, filepath.WalkDir(dir, func(path string, _ os.DirEntry, err error) error { return cmp.Or(err, os.Lchown(path, w.uid, w.gid)) }))
 }
 

@@ -246,3 +246,15 @@ func TestToolsGoOnAfterCtrlC(t *testing.T) {
 		t.Errorf("the model was told %+v", results)
 	}
 }
+
+func TestToolsServerBoxLogsNoKeyOfAnyProvider(t *testing.T) {
+	t.Parallel()
+	const other = "an-unused-provider-has-this-one" // of no shape that the log would redact anyway
+	w := asUser(t)
+	w.setenv("OPENAI_API_KEY", other)
+	w.write("found", other)
+	w.write("server.sh", "/bin/true passed-on $(cat found)\n"+unrulyServer)
+	w.operatorSays("[mcp.careless]\nrun = [\"sh\", \"server.sh\"]")
+	w.puppet().done()
+	w.cordon("log", "--json").ok().shows(`"passed-on","[redacted]"`).omits(other)
+}

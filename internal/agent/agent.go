@@ -138,9 +138,6 @@ func (a *Agent) start(ctx context.Context) (err error) {
 		return err
 	}
 	a.launch = launch
-	for _, key := range keysInReach(&b) {
-		a.session.Know(key)
-	}
 	a.tools, err = tool.Open(ctx, tool.Config{Box: &b, Session: a.session, Dir: c.Job.Dir, Run: a.launch.Run, Vet: a.model.refuseKeyIn})
 	if err != nil {
 		return err
@@ -162,7 +159,11 @@ func (a *Agent) enter(ctx context.Context, b *box.Box, terms box.Terms) (err err
 	if !c.Unattended && !b.Policy.Throwaway {
 		lodger, err := b.Lodge(ctx, box.Lodging{Argv: c.Job.Argv, Known: terms.Known, Hidden: files, Setup: terms.Setup, OnTerminal: c.OnTerminal})
 		if err == nil {
+			// Not among its terms, which refuse a box that has been given one of them.
 			a.session = lodger
+			for _, key := range keysInReach(b) {
+				lodger.Know(key)
+			}
 		}
 		if !errors.Is(err, box.ErrNotLive) {
 			return err
@@ -173,6 +174,7 @@ func (a *Agent) enter(ctx context.Context, b *box.Box, terms box.Terms) (err err
 		b.Notify(strings.TrimPrefix(file, b.Root+"/") + " holds the provider's key, so the box sees it as empty; move the key to `cordon secret set " + a.model.Kind().KeyName() + "`")
 	}
 	b.Policy.Hide = slices.Concat(b.Policy.Hide, files)
+	terms.Known = slices.Concat(terms.Known, keysInReach(b))
 	if a.kept, err = b.Open(ctx, terms); err == nil {
 		a.session = a.kept
 	}

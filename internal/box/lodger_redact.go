@@ -54,5 +54,5 @@ type awaited struct {
 
 func (a awaited) Close() error { return errors.Join(a.PipeWriter.Close(), a.wait()) }
 
-// Know implements Venue.
+// Know has the keeper redact one more value.
 func (l *Lodger) Know(value string) { l.query(keeper.OpKnow, "", value) }

@@ -113,7 +113,7 @@ func (l *liveBox) answerQueries(c *keeper.Conn) {
 		case keeper.OpRedact:
 			a.Text = s.Redact(q.Subject)
 		case keeper.OpKnow:
-			s.Know(q.Subject)
+			s.live.access.vault.Know(q.Subject)
 		case keeper.OpPlaceholder:
 			a.Text, _ = s.Placeholder(q.Name)
 		case keeper.OpDecideTool:

@@ -15,9 +15,6 @@ func (s *Session) Redact(text string) string { return s.live.access.vault.Redact
 // Redacting is Redact for a stream. Closing it writes what it has held back.
 func (s *Session) Redacting(w io.Writer) io.WriteCloser { return s.live.access.vault.Redacting(w) }
 
-// Know adds to Terms.Known.
-func (s *Session) Know(value string) { s.live.access.vault.Know(value) }
-
 // Placeholder returns what stands in the box for a secret that the policy binds to a host.
 func (s *Session) Placeholder(name string) (placeholder string, bound bool) {
 	for _, b := range s.live.Policy.Secrets {

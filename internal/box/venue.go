@@ -18,7 +18,6 @@ type Venue interface {
 	Record(run string, events ...journal.Event) error
 	Redact(text string) string
 	Redacting(io.Writer) io.WriteCloser
-	Know(value string)
 	Placeholder(name string) (placeholder string, bound bool)
 	DecideTool(name, subject string) policy.Verdict
 	Drop(action policy.Action, match string) error
