@@ -34,6 +34,15 @@ type process struct {
 	reaped     bool
 }
 
+// dying is read-locked for each guest that Close has killed and not waited for.
+var dying sync.RWMutex
+
+// awaitDying returns when those guests have left cordon's cgroup.
+func awaitDying() {
+	dying.Lock()
+	defer dying.Unlock()
+}
+
 // Start implements backend.Backend.
 func (Backend) Start(p *policy.Policy) (backend.Guest, error) {
 	if abi := guest.LandlockABI(); abi < guest.MinLandlockABI && !p.WithoutLandlock {
@@ -41,7 +50,7 @@ func (Backend) Start(p *policy.Policy) (backend.Guest, error) {
 			Hint("use Linux 5.19 or later with landlock in its lsm= list, or give up that second wall with --without-landlock")
 	}
 	// A guest that has started can no longer be put in a version 2 cgroup, and
-	// would keep cordon's own from being delegated.
+	// would keep cordon's own from being delegated. So would one that is dying.
 	child := clone.Early()
 	dismiss := func() {
 		if child != nil {
@@ -53,6 +62,7 @@ func (Backend) Start(p *policy.Policy) (backend.Guest, error) {
 	}
 	if l := p.Limits; l.Memory != 0 || l.CPUs != 0 || l.Pids != 0 {
 		dismiss()
+		awaitDying()
 	}
 	limits, err := newLimits(p.Limits)
 	if err != nil {
@@ -116,7 +126,11 @@ func (g *process) Close() error {
 		g.awaitGoodbye()
 		if g.limits.release() == nil {
 			g.child.Kill()
-			go g.child.Reap()
+			dying.RLock()
+			go func() {
+				defer dying.RUnlock()
+				g.child.Reap()
+			}()
 			return nil
 		}
 		g.Kill()
