@@ -16,8 +16,20 @@ import (
 type Backend interface {
 	// Features is what it can do. A policy is checked against it before Start.
 	Features() Features
+	// Look says whether a guest could start under p, and starts none.
+	Look(p *policy.Policy) Standing
 	// Start refuses, by name, whatever in p this machine cannot enforce.
 	Start(p *policy.Policy) (Guest, error)
+}
+
+// Standing is how a backend stands on this machine.
+type Standing struct {
+	// Unavailable has the cause and the fix, or is nil.
+	Unavailable error
+	// Detail says what it would use, such as an engine and its version.
+	Detail string
+	// Lost lists what is weaker than under the native backend.
+	Lost []string
 }
 
 // Guest is a started guest, seen from outside.

@@ -25,6 +25,13 @@ const (
 	ResourceLimits
 	Warmth
 	Environments
+	WriteThrough
+	// Overlays lay a box's changes over the project. Without them it is copied.
+	Overlays
+	// Mounts put things at their real paths. Without them the view is flat.
+	Mounts
+	// HostSystem says that a box runs the host's programs.
+	HostSystem
 
 	// Everything is all of the above.
 	Everything Features = 1<<iota - 1
@@ -55,6 +62,10 @@ func table() []feature {
 		{ResourceLimits, "limit memory, processors, processes or /tmp", "limits."},
 		{Warmth, "keep a box warm", ""},
 		{Environments, "provide setup, prep, services or volumes", "setup prep services volumes"},
+		{WriteThrough, "write through to the project", "run.workspace=direct"},
+		{Overlays, "lay changes over the project", ""},
+		{Mounts, "show files at their real paths", ""},
+		{HostSystem, "run the host's programs", ""},
 	}
 }
 

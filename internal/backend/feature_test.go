@@ -29,7 +29,7 @@ func TestEachKeyNeedsItsFeature(t *testing.T) {
 		"rule = [{action = 'network', match = 'a.test', decision = 'ask'}]": Allowlist,
 		"rule = [{action = 'exec', match = 'rm *', decision = 'deny'}]":     0,
 		"network.ssh_agent = false":                                         0,
-		"run.workspace = 'direct'":                                          0,
+		"run.workspace = 'direct'":                                          WriteThrough,
 		"limits.timeout = '1m'":                                             0,
 	} {
 		path := filepath.Join(t.TempDir(), "config.toml")

@@ -5,7 +5,7 @@ import (
 	"fmt"
 
 	"cordon/internal/backend"
-	"cordon/internal/backend/host"
+	"cordon/internal/backend/all"
 	"cordon/internal/backend/native"
 	"cordon/internal/fault"
 	"cordon/internal/harness"
@@ -16,12 +16,7 @@ import (
 )
 
 // walls returns the backend that the box's policy names.
-func (b *Box) walls() backend.Backend {
-	if b.Policy.Backend == policy.Host {
-		return host.Backend{}
-	}
-	return native.Backend{}
-}
+func (b *Box) walls() backend.Backend { return all.Named(b.Policy.Backend) }
 
 func (b *Box) features() backend.Features { return b.walls().Features() }
 
@@ -39,6 +34,9 @@ func (b *Box) need(feature backend.Features, what string) error {
 // checkBackend refuses a run of argv that asks for more than its backend can do.
 func (b *Box) checkBackend(argv []string) error {
 	p := b.Policy
+	if err := p.CheckRisk(); err != nil {
+		return err
+	}
 	if !b.Uncontained() {
 		return b.features().Check(p)
 	}

@@ -34,14 +34,6 @@ func (p *Policy) CheckHost() error {
 	return nil
 }
 
-// refuseHost keeps a project from taking the walls away.
-func refuseHost(e entry) error {
-	if name, _ := e.value.Interface().(BackendName); name == Host {
-		return fault.Usage("%s: a project cannot choose the host backend, trusted or not", e.source).Hint("take that out; to run with no walls, give --backend host yourself")
-	}
-	return nil
-}
-
 // Demand is something that a layer asks a backend to uphold.
 type Demand struct{ Key, Value, Source string }
 

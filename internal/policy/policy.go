@@ -98,6 +98,7 @@ func (p *Policy) gather() (err error) {
 	keys := Declared()
 	var project, machine []entry
 	p.entries = defaults(keys)
+	p.defaultBackend()
 	for i := range p.layers {
 		l := &p.layers[i]
 		switch entries := p.flatten(keys, l); l.Role {

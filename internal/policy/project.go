@@ -28,7 +28,7 @@ func (p *Policy) withProject(own, project []entry) ([]entry, error) {
 		if e.key.Class() == Operator {
 			return nil, fault.Usage("%s: %s cannot be set by a project, trusted or not", e.source, strings.TrimSuffix(e.key.Name+"."+e.name, ".")).Hint("move it to your own config.toml")
 		}
-		if err := refuseHost(e); err != nil {
+		if err := refuseWeaker(e, own, &now.settings.Run); err != nil {
 			return nil, err
 		}
 		if e.widens = !now.tightenedBy(e); !e.widens {

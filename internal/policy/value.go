@@ -174,21 +174,3 @@ func (n *BoxName) UnmarshalText(b []byte) error {
 	*n = BoxName(name)
 	return nil
 }
-
-// BackendName says what builds the walls.
-type BackendName string
-
-// The backends.
-const (
-	Native BackendName = "native" // namespaces, Landlock and seccomp
-	Host   BackendName = "host"   // no walls
-)
-
-// UnmarshalText implements encoding.TextUnmarshaler.
-func (n *BackendName) UnmarshalText(b []byte) error {
-	if name := BackendName(b); name != Native && name != Host {
-		return fmt.Errorf("%q is not a backend that this cordon has: use native or host", b)
-	}
-	*n = BackendName(b)
-	return nil
-}

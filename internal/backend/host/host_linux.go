@@ -26,7 +26,12 @@ import (
 type Backend struct{}
 
 // Features implements backend.Backend.
-func (Backend) Features() backend.Features { return 0 }
+func (Backend) Features() backend.Features { return backend.WriteThrough | backend.HostSystem }
+
+// Look implements backend.Backend.
+func (Backend) Look(p *policy.Policy) backend.Standing {
+	return backend.Standing{Unavailable: p.CheckHost(), Detail: "no walls", Lost: []string{"all containment: a run has your files, keys and network"}}
+}
 
 // process is a guest that is the supervisor's child.
 type process struct {

@@ -43,25 +43,25 @@ func awaitDying() {
 	defer dying.Unlock()
 }
 
+func checkLandlock(p *policy.Policy) error {
+	if abi := guest.LandlockABI(); abi < guest.MinLandlockABI && !p.WithoutLandlock {
+		return fault.New("this kernel offers Landlock ABI %d, and cordon needs %d or later", abi, guest.MinLandlockABI).
+			Hint("use Linux 5.19 or later with landlock in its lsm= list, or give up that second wall with --without-landlock")
+	}
+	return nil
+}
+
 // Start implements backend.Backend.
 func (Backend) Start(p *policy.Policy) (backend.Guest, error) {
-	if abi := guest.LandlockABI(); abi < guest.MinLandlockABI && !p.WithoutLandlock {
-		return nil, fault.New("this kernel offers Landlock ABI %d, and cordon needs %d or later", abi, guest.MinLandlockABI).
-			Hint("use Linux 5.19 or later with landlock in its lsm= list, or give up that second wall with --without-landlock")
+	if err := checkLandlock(p); err != nil {
+		return nil, err
 	}
 	// A guest that has started can no longer be put in a version 2 cgroup, and
 	// would keep cordon's own from being delegated. So would one that is dying.
 	child := clone.Early()
-	dismiss := func() {
-		if child != nil {
-			child.Kill()
-			child.Reap()
-			_ = unix.Close(child.Socket)
-			child = nil
-		}
-	}
 	if l := p.Limits; l.Memory != 0 || l.CPUs != 0 || l.Pids != 0 {
-		dismiss()
+		dismiss(child)
+		child = nil
 		awaitDying()
 	}
 	limits, err := newLimits(p.Limits)
@@ -69,7 +69,8 @@ func (Backend) Start(p *policy.Policy) (backend.Guest, error) {
 		return nil, err
 	}
 	if limits.unified != nil {
-		dismiss()
+		dismiss(child)
+		child = nil
 	}
 	if child == nil {
 		if child, err = clone.Start(limits.unified); err != nil {
@@ -86,13 +87,7 @@ func (Backend) Start(p *policy.Policy) (backend.Guest, error) {
 
 // Dismiss ends the guest that was started with this process, for a run that
 // needs none.
-func Dismiss() {
-	if child := clone.Early(); child != nil {
-		child.Kill()
-		child.Reap()
-		_ = unix.Close(child.Socket)
-	}
-}
+func Dismiss() { dismiss(clone.Early()) }
 
 func (g *process) Conn() *wire.Conn { return g.conn }
 

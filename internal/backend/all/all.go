@@ -1,0 +1,22 @@
+// Package all finds a backend by its name.
+package all
+
+import (
+	"cordon/internal/backend"
+	"cordon/internal/backend/host"
+	"cordon/internal/backend/native"
+	"cordon/internal/fault"
+	"cordon/internal/policy"
+)
+
+// Named returns the backend that a policy names.
+func Named(name policy.BackendName) backend.Backend {
+	switch name {
+	case policy.Native, "":
+		return native.Backend{}
+
+	case policy.Host:
+		return host.Backend{}
+	}
+	return backend.Absent{Why: fault.New("this cordon has no %s backend", name)}
+}
