@@ -80,7 +80,7 @@ func (b *Box) joinUntil(ctx context.Context, argv []string, streams console.Stre
 
 // asking is the policy that the flags add up to.
 func (b *Box) asking() keeper.Asked {
-	asked := keeper.Asked{Insists: b.Insists, Harness: b.Policy.Harness, Guarded: b.Guarded, Setup: b.Policy.Config.Setup}
+	asked := keeper.Asked{Insists: b.Insists, Harness: b.Policy.Harness, Guarded: b.Guarded, Setup: b.Policy.Config.Setup, Least: b.Policy.Least()}
 	if b.Insists {
 		asked.Settings = shared(b.Policy)
 	} else {

@@ -30,7 +30,7 @@ import (
 )
 
 // Version changes whenever Message does, since fields are known by their order.
-const Version = 4
+const Version = 5
 
 // Message holds exactly one of its fields.
 type Message struct {
@@ -78,6 +78,8 @@ type Asked struct {
 	Guarded bool
 	// Setup is as the client's configuration has it now. It runs under the box's policy.
 	Setup []policy.Step
+	// Least holds whether or not it insists.
+	Least policy.Strength
 }
 
 // Join begins a run.

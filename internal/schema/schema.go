@@ -109,7 +109,9 @@ func ofText(t reflect.Type) *Node {
 	case policy.Workspace:
 		return oneOf(policy.Review, policy.Direct, policy.ReadOnly)
 	case policy.BackendName:
-		return oneOf(policy.Native, policy.Host)
+		return oneOf(policy.Backends()...)
+	case policy.Risk:
+		return oneOf(policy.LowRisk, policy.MediumRisk, policy.HighRisk)
 	case policy.HookMode:
 		return oneOf(policy.HookRewrite, policy.HookTool, policy.HookAudit, policy.HookOff)
 	case policy.Action:
