@@ -1,5 +1,6 @@
 // Command probe makes one system call for the end-to-end tests, and prints "ok"
-// or the name of the errno. It acts only on itself and on what it is given.
+// or the name of the errno. `probe do STEP...` takes several steps instead. It acts
+// only on itself and on what it is given.
 package main
 
 import (
@@ -18,6 +19,10 @@ import (
 
 func main() {
 	runtime.LockOSThread()
+	if os.Args[1] == "do" {
+		steps(os.Args[2:])
+		return
+	}
 	err := probe(os.Args[1], os.Args[2:])
 	if errno, ok := errors.AsType[unix.Errno](err); ok {
 		fmt.Println(unix.ErrnoName(errno))

@@ -1,0 +1,21 @@
+package e2e
+
+// rig is how the conformance suite starts one backend.
+type rig struct {
+	name string // as --backend takes it
+	// dear says that a start costs seconds. The cases then share one warm box.
+	dear bool
+	// layers must be recorded as enforced.
+	layers []string
+	// prepare readies a new stage, whose flags hold --backend so far. It may add to
+	// s.flags and s.config, call s.setenv, and set s.probe, s.git and s.leftovers.
+	// Where the machine lacks something, it calls testenv.Missing.
+	prepare func(s *stage)
+}
+
+// rigs has one line for each backend that builds walls.
+func rigs() []rig {
+	return []rig{
+		{name: "native", layers: []string{"landlock", "seccomp"}},
+	}
+}
