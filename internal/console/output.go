@@ -1,3 +1,5 @@
+//go:build unix
+
 package console
 
 import (
@@ -56,7 +58,7 @@ func (o *output) relay() error {
 func (o *output) rest() func([]byte) (int, error) {
 	const inTerminal = 256 << 10 // more than its buffers hold
 	fd := fdOf(o.from)
-	left, err := unix.FcntlInt(uintptr(fd), unix.F_GETPIPE_SZ, 0)
+	left, err := capacity(fd)
 	if err != nil {
 		left = inTerminal
 	}

@@ -1,3 +1,5 @@
+//go:build unix
+
 package console
 
 import (
@@ -33,7 +35,7 @@ type terminal struct {
 func openTerminal(master *os.File, ttys [3]*os.File) (*terminal, error) {
 	t := &terminal{master: master, keyboard: cmp.Or(ttys[:]...), screen: cmp.Or(ttys[1], ttys[2], ttys[0])}
 	t.shared = ttys[0] == nil || ttys[1] == nil || !t.inForeground()
-	settings, err := unix.IoctlGetTermios(fdOf(t.keyboard), unix.TCGETS)
+	settings, err := unix.IoctlGetTermios(fdOf(t.keyboard), getSettings)
 	if err != nil {
 		return nil, err
 	}
@@ -46,14 +48,14 @@ func openTerminal(master *os.File, ttys [3]*os.File) (*terminal, error) {
 		settings.Oflag &^= unix.OPOST
 	}
 	t.resize()
-	return t, unix.IoctlSetTermios(fdOf(master), unix.TCSETS, settings)
+	return t, unix.IoctlSetTermios(fdOf(master), setSettings, settings)
 }
 
 // inForeground reports whether the supervisor may use the terminal. One that
 // is not its controlling terminal has no foreground to be in.
 func (t *terminal) inForeground() bool {
-	group, err := unix.IoctlGetUint32(fdOf(t.keyboard), unix.TIOCGPGRP)
-	return err != nil || int(group) == unix.Getpgrp()
+	group, err := unix.IoctlGetInt(fdOf(t.keyboard), unix.TIOCGPGRP)
+	return err != nil || group == unix.Getpgrp()
 }
 
 func (t *terminal) resize() {
@@ -67,7 +69,7 @@ func (t *terminal) take() bool {
 		return true
 	}
 	fd := fdOf(t.keyboard)
-	saved, err := unix.IoctlGetTermios(fd, unix.TCGETS)
+	saved, err := unix.IoctlGetTermios(fd, getSettings)
 	if err != nil || !t.inForeground() {
 		return false
 	}
@@ -82,7 +84,7 @@ func (t *terminal) take() bool {
 	if !t.shared {
 		raw.Oflag &^= unix.OPOST
 	}
-	_ = unix.IoctlSetTermios(fd, unix.TCSETS, &raw)
+	_ = unix.IoctlSetTermios(fd, setSettings, &raw)
 	t.saved, t.stopped = saved, make(chan struct{})
 	t.resize()
 	_ = t.master.SetWriteDeadline(time.Time{})
@@ -96,7 +98,7 @@ func typedAhead(fd int, settings *unix.Termios) (keys []byte) {
 	buf := make([]byte, 4096)
 	for range 4096 {
 		ready := []unix.PollFd{{Fd: int32(fd), Events: unix.POLLIN}}
-		if _, err := unix.Poll(ready, 0); err != nil || ready[0].Revents != unix.POLLIN || settings.Lflag&unix.ICANON == 0 {
+		if _, err := poll(ready, 0); err != nil || ready[0].Revents != unix.POLLIN || settings.Lflag&unix.ICANON == 0 {
 			break
 		}
 		n, err := unix.Read(fd, buf)
@@ -135,7 +137,7 @@ func (t *terminal) release() bool {
 	<-t.stopped
 	t.stop.close()
 	if t.inForeground() {
-		_ = unix.IoctlSetTermios(fdOf(t.keyboard), unix.TCSETS, t.saved)
+		_ = unix.IoctlSetTermios(fdOf(t.keyboard), setSettings, t.saved)
 	}
 	t.saved = nil
 	return true

@@ -1,3 +1,5 @@
+//go:build unix
+
 package console
 
 import (
@@ -10,20 +12,21 @@ import (
 // stopper breaks off a wait on a descriptor that has to stay in blocking mode
 // because other processes share it.
 type stopper struct {
-	event int
-	done  atomic.Bool
+	// event becomes readable once trigger is written to.
+	event, trigger int
+	done           atomic.Bool
 }
 
 func newStopper() (*stopper, error) {
-	event, err := unix.Eventfd(0, unix.EFD_CLOEXEC)
-	return &stopper{event: event}, err
+	event, trigger, err := newEvent()
+	return &stopper{event: event, trigger: trigger}, err
 }
 
 // await reports whether fd became ready before stop was called.
 func (s *stopper) await(fd int, events int16) bool {
 	fds := []unix.PollFd{{Fd: int32(s.event), Events: unix.POLLIN}, {Fd: int32(fd), Events: events}}
 	for {
-		if _, err := unix.Poll(fds, -1); !errors.Is(err, unix.EINTR) {
+		if _, err := poll(fds, -1); !errors.Is(err, unix.EINTR) {
 			return err == nil && fds[0].Revents == 0
 		}
 	}
@@ -31,10 +34,14 @@ func (s *stopper) await(fd int, events int16) bool {
 
 func (s *stopper) stop() {
 	s.done.Store(true)
-	_, _ = unix.Write(s.event, []byte{1, 0, 0, 0, 0, 0, 0, 1})
+	_, _ = unix.Write(s.trigger, []byte{1, 0, 0, 0, 0, 0, 0, 1})
 }
 
 func (s *stopper) stopped() bool { return s.done.Load() }
 
 // close frees the stopper, on which nobody may be waiting.
-func (s *stopper) close() { _ = unix.Close(s.event) }
+func (s *stopper) close() {
+	if _ = unix.Close(s.event); s.trigger != s.event {
+		_ = unix.Close(s.trigger)
+	}
+}

@@ -1,3 +1,5 @@
+//go:build unix
+
 package wire
 
 import (
@@ -34,7 +36,7 @@ func (u *Unix) Read(p []byte) (int, error) {
 	defer u.using.RUnlock()
 	control := make([]byte, unix.CmsgSpace(4*maxFiles))
 	for {
-		n, controlLen, _, _, err := unix.Recvmsg(u.fd, p, control, unix.MSG_CMSG_CLOEXEC)
+		n, controlLen, err := receive(u.fd, p, control)
 		switch {
 		case errors.Is(err, unix.EINTR):
 			continue
@@ -88,7 +90,7 @@ func (u *Unix) Send(b []byte, files []*os.File) error {
 		control = unix.UnixRights(fds...)
 	}
 	for len(b) > 0 {
-		n, err := unix.SendmsgN(u.fd, b, control, nil, unix.MSG_NOSIGNAL)
+		n, err := unix.SendmsgN(u.fd, b, control, nil, sendFlags)
 		if errors.Is(err, unix.EINTR) {
 			continue
 		}

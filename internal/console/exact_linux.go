@@ -4,46 +4,12 @@ import (
 	"errors"
 	"io"
 	"os"
-	"sync"
 
 	"golang.org/x/sys/unix"
 )
 
-// input relays a stdin that is not a terminal. From a file or a pipe it takes
-// only what the command has read, so that the rest is still there for the next
-// program, as in `while read f; do cordon run ...; done < list`.
-type input struct {
-	from   io.Reader
-	boxEnd *os.File
-	ours   *os.File
-	stop   *stopper
-
-	// peek offers the box the next bytes without taking them from the source,
-	// and take then takes n of them.
-	peek func() (int, error)
-	take func(n int)
-
-	offering sync.Mutex // held while bytes are offered and not yet taken
-}
-
 // onePage is a pipe's least capacity. Such a pipe is writable only when empty.
 const onePage = 4096
-
-func newInput(from io.Reader) (*input, error) {
-	boxEnd, ours, err := os.Pipe()
-	if err != nil {
-		return nil, err
-	}
-	stop, err := newStopper()
-	if err != nil {
-		return nil, err
-	}
-	in := &input{from: from, boxEnd: boxEnd, ours: ours, stop: stop}
-	if f, ok := from.(*os.File); ok {
-		in.chooseWay(f)
-	}
-	return in, nil
-}
 
 func (in *input) chooseWay(f *os.File) {
 	info, err := f.Stat()
@@ -72,17 +38,6 @@ func (in *input) chooseWay(f *os.File) {
 		}
 		in.take = func(n int) { _, _ = unix.Read(source, buf[:n]) }
 	}
-}
-
-func (in *input) relay() {
-	defer in.ours.Close()
-	if in.from == nil {
-		return
-	}
-	if in.peek != nil && !in.relayExactly() {
-		return
-	}
-	_, _ = io.Copy(in.ours, in.from)
 }
 
 // exactFor is how much is relayed a page at a time. A command that has read so
@@ -120,12 +75,4 @@ func (in *input) relayExactly() bool {
 	}
 	_, _ = unix.FcntlInt(uintptr(pipe), unix.F_SETPIPE_SZ, 16*onePage)
 	return true
-}
-
-func (in *input) close() {
-	in.stop.stop()
-	in.offering.Lock()
-	defer in.offering.Unlock()
-	_ = in.ours.Close()
-	in.stop.close()
 }

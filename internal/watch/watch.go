@@ -4,23 +4,17 @@
 // a walk in the background, which also finds, by their change times, the
 // entries that changed before their watch was there. The same walk makes up
 // for events that the kernel has dropped. Where there cannot be watches, for
-// want of quota or because other machines write to the file system, it is
-// repeated at intervals.
+// want of quota, because other machines write to the file system, or on a
+// system other than Linux, it is repeated at intervals.
 package watch
 
 import (
-	"bytes"
-	"encoding/binary"
-	"errors"
 	"maps"
 	"os"
 	"slices"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
-
-	"golang.org/x/sys/unix"
 )
 
 // Changes is what has happened since the last Drain.
@@ -71,15 +65,7 @@ func start(since int64, roots []string, limit int) *Watcher {
 		roots: roots, limit: limit, until: since, lost: true, dirs: map[int32]string{}, paths: map[string]bool{}, buf: make([]byte, 32<<10),
 		changed: make(chan struct{}, 1), work: make(chan struct{}, 1), stop: make(chan struct{}),
 	}
-	var err error
-	if i := slices.IndexFunc(roots, isShared); i >= 0 {
-		w.blind = "other machines can write to the file system of " + roots[i]
-	} else if w.fd, err = unix.InotifyInit1(unix.IN_CLOEXEC | unix.IN_NONBLOCK); err != nil {
-		w.blind = "the kernel grants no inotify instance (fs.inotify.max_user_instances)"
-	} else {
-		w.queue = os.NewFile(uintptr(w.fd), "inotify")
-		w.done.Go(w.listen)
-	}
+	w.subscribe()
 	w.done.Go(w.walkAsNeeded)
 	return w
 }
@@ -144,79 +130,5 @@ func signal(c chan struct{}) {
 	select {
 	case c <- struct{}{}:
 	default:
-	}
-}
-
-// listen keeps the kernel's queue from filling up.
-func (w *Watcher) listen() {
-	if raw, err := w.queue.SyscallConn(); err == nil {
-		_ = raw.Read(func(uintptr) bool {
-			w.mu.Lock()
-			defer w.mu.Unlock()
-			w.read()
-			return false
-		})
-	}
-}
-
-// read takes in all that is queued. The caller holds mu.
-func (w *Watcher) read() {
-	for w.queue != nil && !w.closed.Load() {
-		n, err := unix.Read(w.fd, w.buf)
-		if errors.Is(err, unix.EINTR) {
-			continue
-		} else if err != nil {
-			return
-		}
-		for rest := w.buf[:n]; len(rest) >= unix.SizeofInotifyEvent; {
-			size := unix.SizeofInotifyEvent + int(binary.NativeEndian.Uint32(rest[12:]))
-			name := bytes.TrimRight(rest[unix.SizeofInotifyEvent:size], "\x00")
-			w.handle(int32(binary.NativeEndian.Uint32(rest)), binary.NativeEndian.Uint32(rest[4:]), string(name))
-			rest = rest[size:]
-		}
-	}
-}
-
-func (w *Watcher) handle(watch int32, mask uint32, name string) {
-	dir, known := w.dirs[watch]
-	switch {
-	case mask&unix.IN_Q_OVERFLOW != 0:
-		w.lost = true
-		signal(w.work)
-		return
-	case mask&unix.IN_IGNORED != 0:
-		delete(w.dirs, watch)
-		return
-	case !known || name == "":
-		return // what happens to a directory itself, its parent hears too
-	}
-	path := dir + "/" + name
-	w.paths[path] = true
-	signal(w.changed)
-	switch {
-	case mask&unix.IN_ISDIR == 0:
-	case mask&unix.IN_MOVED_FROM != 0:
-		w.forget(path)
-	case mask&(unix.IN_CREATE|unix.IN_MOVED_TO|unix.IN_ATTRIB) != 0:
-		// A new mode may open up a directory that could not be watched.
-		if mask&unix.IN_ATTRIB == 0 || !w.watches(path) {
-			w.fresh = append(w.fresh, path)
-			signal(w.work)
-		}
-	}
-}
-
-func (w *Watcher) watches(dir string) bool {
-	watch, err := unix.InotifyAddWatch(w.fd, dir, events)
-	return err == nil && w.dirs[int32(watch)] == dir
-}
-
-// forget drops the watches at and below a directory that has moved.
-func (w *Watcher) forget(top string) {
-	for watch, dir := range w.dirs {
-		if rest, ok := strings.CutPrefix(dir, top); ok && (rest == "" || rest[0] == '/') {
-			_, _ = unix.InotifyRmWatch(w.fd, uint32(watch))
-			delete(w.dirs, watch)
-		}
 	}
 }

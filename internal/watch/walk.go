@@ -1,22 +1,13 @@
 package watch
 
 import (
-	"errors"
 	"maps"
-	"os"
-	"strconv"
-	"strings"
 	"time"
-
-	"golang.org/x/sys/unix"
 
 	"cordon/internal/fsx"
 )
 
 const (
-	events = unix.IN_CREATE | unix.IN_DELETE | unix.IN_MOVE | unix.IN_MODIFY | unix.IN_CLOSE_WRITE | unix.IN_ATTRIB |
-		unix.IN_ONLYDIR | unix.IN_DONT_FOLLOW | unix.IN_EXCL_UNLINK
-
 	// Without watches, walks are at least this far apart, and take at most
 	// one part in idleShare of the time.
 	walkInterval = time.Second
@@ -28,30 +19,6 @@ const (
 	// tick is how far a file's times may lag behind the clock.
 	tick = int64(10 * time.Millisecond)
 )
-
-// watchLimit leaves half of the user's watches to their editor and the like.
-func watchLimit() int {
-	data, _ := os.ReadFile("/proc/sys/fs/inotify/max_user_watches")
-	limit, err := strconv.Atoi(strings.TrimSpace(string(data)))
-	if err != nil {
-		limit = 8192 // the least that the kernel gives by default
-	}
-	return limit / 2
-}
-
-// isShared reports whether a file system can change without this kernel's knowledge.
-func isShared(dir string) bool {
-	var fs unix.Statfs_t
-	if unix.Statfs(dir, &fs) != nil {
-		return false
-	}
-	switch uint32(fs.Type) {
-	case unix.NFS_SUPER_MAGIC, unix.CIFS_SUPER_MAGIC, unix.SMB2_SUPER_MAGIC, unix.V9FS_MAGIC,
-		unix.FUSE_SUPER_MAGIC, unix.CEPH_SUPER_MAGIC, unix.AFS_FS_MAGIC, unix.OCFS2_SUPER_MAGIC:
-		return true
-	}
-	return false
-}
 
 func (w *Watcher) walkAsNeeded() {
 	for {
@@ -155,28 +122,4 @@ func (k *walker) isRecent(st fsx.Stat) bool {
 		return st.Ctime+2*int64(time.Second) > k.since
 	}
 	return st.Ctime >= k.since
-}
-
-func (w *Watcher) watch(dir string) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	if w.blind != "" {
-		return
-	}
-	watch, err := unix.InotifyAddWatch(w.fd, dir, events)
-	switch {
-	case err == nil:
-		if w.dirs[int32(watch)] = dir; len(w.dirs) <= w.limit {
-			return
-		}
-		w.blind = "it has more directories than half of fs.inotify.max_user_watches"
-	case errors.Is(err, unix.ENOENT), errors.Is(err, unix.ENOTDIR), errors.Is(err, unix.EACCES):
-		return
-	case errors.Is(err, unix.ENOSPC):
-		w.blind = "the user's inotify watches are used up (fs.inotify.max_user_watches)"
-	default:
-		w.blind = "a directory cannot be watched: " + err.Error()
-	}
-	w.forget("") // a part is of no use to us, and others may need them
-	signal(w.changed)
 }

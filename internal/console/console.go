@@ -1,3 +1,5 @@
+//go:build unix
+
 // Package console connects a command in a box to the supervisor's standard
 // streams.
 //
