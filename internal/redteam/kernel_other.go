@@ -1,0 +1,7 @@
+//go:build !unix
+
+package redteam
+
+import "runtime"
+
+func kernel() string { return runtime.GOOS }
