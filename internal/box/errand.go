@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"time"
 
+	"cordon/internal/backend"
 	"cordon/internal/change"
 	"cordon/internal/console"
 	"cordon/internal/fsx"
@@ -21,15 +22,15 @@ const errandTimeout = 10 * time.Minute
 // errand runs a command of cordon's own over the box's pending state: in a
 // sandbox, with the project read-only, no network and a home of its own.
 func (w *workspace) errand(argv []string, stdin io.Reader, stdout, stderr io.Writer) error {
+	b := *w.on(w.errandBackend())
 	p := &policy.Policy{
-		Box: w.Name, Workspace: policy.ReadOnly, Read: w.Policy.Read, WithoutLandlock: w.Policy.WithoutLandlock,
+		Backend: b.Policy.Backend, Box: w.Name, Workspace: policy.ReadOnly, Read: w.Policy.Read, WithoutLandlock: w.Policy.WithoutLandlock,
 		Limits: policy.Limits{Tmp: w.Policy.Limits.Tmp, Timeout: policy.Duration(errandTimeout)},
 	}
-	started := w.launch(p)
+	started := b.launch(p)
 	defer started.abandon()
 
 	// What the box left in its home must not configure the command.
-	b := *w.Box
 	b.data = filepath.Join(w.data, "errand")
 	defer fsx.RemoveAll(b.data) //nolint:errcheck // the next errand tries again
 	e := *w
@@ -51,6 +52,21 @@ func (w *workspace) errand(argv []string, stdin io.Reader, stdout, stderr io.Wri
 		err = fmt.Errorf("%s ended with status %d", argv[0], end.Code)
 	}
 	return err
+}
+
+// errandBackend is the box's own, unless that lacks walls or the host's git.
+func (b *Box) errandBackend() policy.BackendName {
+	if b.features().Has(backend.Walls | backend.HostSystem) {
+		return b.Policy.Backend
+	}
+	return policy.DefaultBackend()
+}
+
+// on returns the box as it would be with another backend.
+func (b *Box) on(name policy.BackendName) *Box {
+	other, p := *b, *b.Policy
+	other.Policy, p.Backend = &p, name
+	return &other
 }
 
 // collectCommits brings out what a run did with git. If that fails, the work

@@ -8,7 +8,6 @@ import (
 	"sync"
 
 	"cordon/internal/backend"
-	"cordon/internal/backend/native"
 	"cordon/internal/policy"
 	"cordon/internal/view"
 	"cordon/internal/wire"
@@ -28,7 +27,7 @@ type launch struct {
 	taken bool
 }
 
-func (b *Box) launch(p *policy.Policy) *launch { return launchIn(native.Backend{}, p) }
+func (b *Box) launch(p *policy.Policy) *launch { return launchIn(b.walls(), p) }
 
 func launchIn(walls backend.Backend, p *policy.Policy) *launch {
 	l := &launch{wait: sync.OnceValues(func() (backend.Guest, error) { return walls.Start(p) })}

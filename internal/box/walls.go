@@ -20,7 +20,7 @@ func (b *Box) walls() backend.Backend { return all.Named(b.Policy.Backend) }
 
 func (b *Box) features() backend.Features { return b.walls().Features() }
 
-// launchOwn is launch for the box's own runs. An errand always has native walls.
+// launchOwn is launch for the box's own runs.
 func (b *Box) launchOwn() *launch { return launchIn(b.walls(), b.Policy) }
 
 // Uncontained reports whether the box's policy gives a run no walls.

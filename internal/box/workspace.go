@@ -9,6 +9,7 @@ import (
 	"slices"
 	"time"
 
+	"cordon/internal/backend"
 	"cordon/internal/fsx"
 	"cordon/internal/mountinfo"
 	"cordon/internal/policy"
@@ -84,13 +85,16 @@ func (w *workspace) mounts() ([]wire.Mount, error) {
 			mounts = append(mounts, m)
 			continue
 		}
-		reason := w.whyCopy(l)
-		if reason == "" {
+		overlays, reason := w.features().Has(backend.Overlays), ""
+		if overlays {
+			reason = w.whyCopy(l)
+		}
+		if overlays && reason == "" {
 			m.Kind, m.Upper, m.Work = wire.Overlay, l.upper, filepath.Join(l.dir, "work")
 			mounts = append(mounts, m)
 			continue
 		}
-		if !l.copied && !w.silent {
+		if overlays && !l.copied && !w.silent {
 			w.Notify(fmt.Sprintf("using the copying workspace for %s: %s", l.lower, reason))
 		}
 		if err := w.copy(l, replace); err != nil {
@@ -234,6 +238,9 @@ func (l *layer) surveyFile() string { return filepath.Join(l.dir, "survey") }
 // could not change. A tree that is fit is looked through once per box. The
 // returned function stops the work.
 func (w *workspace) survey() (stop func()) {
+	if !w.features().Has(backend.Overlays) {
+		return func() {}
+	}
 	const headStart = 20 * time.Millisecond // a short command should have the machine
 	ctx, cancel := context.WithCancel(context.Background())
 	var news []string
