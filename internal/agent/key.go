@@ -10,13 +10,12 @@ import (
 	"slices"
 	"strings"
 
-	"golang.org/x/sys/unix"
-
 	"cordon/internal/box"
 	"cordon/internal/fault"
 	"cordon/internal/policy"
 	"cordon/internal/provider"
 	"cordon/internal/secret"
+	"cordon/internal/sys/unix"
 )
 
 // shortestReal is the length below which a key is taken for the word that a local

@@ -11,6 +11,9 @@ import (
 	"time"
 
 	"github.com/godbus/dbus/v5"
+
+	"cordon/internal/sys"
+	"cordon/internal/sys/unix"
 )
 
 const (
@@ -49,8 +52,8 @@ func RunCommand(ctx context.Context, argv, environ []string, n Notice) error {
 		"CORDON_QUESTION_PROJECT=" + n.Project, "CORDON_QUESTION_BOX=" + n.Box,
 	})
 	// A session of its own keeps it from the run's terminal.
-	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
-	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
+	cmd.SysProcAttr = sys.Session()
+	cmd.Cancel = func() error { return unix.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
 	if err := cmd.Run(); life.Err() == nil {
 		return err
 	}

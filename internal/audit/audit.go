@@ -12,11 +12,11 @@ import (
 	"path/filepath"
 	"time"
 
-	"golang.org/x/sys/unix"
-
 	"cordon/internal/audit/ledger"
 	"cordon/internal/box"
 	"cordon/internal/fault"
+	"cordon/internal/sys"
+	"cordon/internal/sys/unix"
 )
 
 // Start is what a new audit is to be.
@@ -97,7 +97,7 @@ func takeLock(dir string) (*os.File, error) {
 	}
 	// A child that a killed loop had just forked has the lock for a moment longer.
 	for deadline := time.Now().Add(2 * time.Second); ; time.Sleep(tick / 4) {
-		err := unix.FcntlFlock(f.Fd(), unix.F_OFD_SETLK, &unix.Flock_t{Type: unix.F_WRLCK})
+		err := unix.FcntlFlock(f.Fd(), sys.SetOpenLock, &unix.Flock_t{Type: unix.F_WRLCK})
 		if err == nil {
 			return f, nil
 		}
@@ -119,5 +119,5 @@ func Running(p *box.Project) bool {
 	}
 	defer f.Close()
 	probe := unix.Flock_t{Type: unix.F_RDLCK}
-	return unix.FcntlFlock(f.Fd(), unix.F_OFD_GETLK, &probe) == nil && probe.Type != unix.F_UNLCK
+	return unix.FcntlFlock(f.Fd(), sys.GetOpenLock, &probe) == nil && probe.Type != unix.F_UNLCK
 }

@@ -8,11 +8,10 @@ import (
 	"syscall"
 	"time"
 
-	"golang.org/x/sys/unix"
-
 	"cordon/internal/fault"
 	"cordon/internal/keeper"
 	"cordon/internal/policy"
+	"cordon/internal/sys/unix"
 	"cordon/internal/wire"
 )
 

@@ -13,12 +13,11 @@ import (
 	"syscall"
 	"time"
 
-	"golang.org/x/sys/unix"
-
 	"cordon/internal/console"
 	"cordon/internal/keeper"
 	"cordon/internal/output"
 	"cordon/internal/policy"
+	"cordon/internal/sys/unix"
 	"cordon/internal/wire"
 )
 

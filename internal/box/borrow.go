@@ -6,12 +6,11 @@ import (
 	"path/filepath"
 	"time"
 
-	"golang.org/x/sys/unix"
-
 	"cordon/internal/change"
 	"cordon/internal/fault"
 	"cordon/internal/fsx"
 	"cordon/internal/keeper"
+	"cordon/internal/sys/unix"
 	"cordon/internal/wire"
 )
 

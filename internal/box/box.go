@@ -40,7 +40,6 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
-	"syscall"
 
 	"cordon/internal/change"
 	"cordon/internal/commits"
@@ -48,6 +47,7 @@ import (
 	"cordon/internal/fsx"
 	"cordon/internal/journal"
 	"cordon/internal/policy"
+	"cordon/internal/sys"
 )
 
 const version = 1
@@ -165,7 +165,7 @@ func (b *Box) Commits(changes *change.Store) *commits.Store {
 }
 
 func ownerOf(info os.FileInfo) int {
-	if st, ok := info.Sys().(*syscall.Stat_t); ok {
+	if st, ok := info.Sys().(*sys.Stat); ok {
 		return int(st.Uid)
 	}
 	return -1

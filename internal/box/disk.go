@@ -5,10 +5,9 @@ import (
 	"path/filepath"
 	"time"
 
-	"golang.org/x/sys/unix"
-
 	"cordon/internal/fault"
 	"cordon/internal/policy"
+	"cordon/internal/sys"
 	"cordon/internal/text"
 )
 
@@ -35,21 +34,21 @@ func (d diskWatch) headroom() (int64, error) {
 	const fewInodes = 64
 	least := int64(1 << 62)
 	for _, path := range d.paths {
-		var fs unix.Statfs_t
-		if unix.Statfs(path, &fs) != nil || fs.Blocks == 0 {
+		fs, err := sys.SpaceAt(path)
+		if err != nil || fs.Bytes == 0 {
 			continue // it has gone, or does not count its blocks
 		}
-		free, floor := int64(fs.Bavail)*fs.Frsize, int64(d.floor)
+		free, floor := fs.FreeBytes, int64(d.floor)
 		if floor == 0 {
-			floor = min(defaultFloor, int64(fs.Blocks)*fs.Frsize/20)
+			floor = min(defaultFloor, fs.Bytes/20)
 		}
 		const hint = "if a box filled it: `cordon discard PATH` and `cordon gc --undo`, or `cordon run --min-free-disk 1 -- rm FILE`\n" +
 			"else free some space, or lower the floor with --min-free-disk"
 		if free < floor {
 			return 0, fault.New("the disk that holds %s is nearly full: %s free, and the floor is %s", path, text.Size(free), text.Size(floor)).Hint(hint)
 		}
-		if fs.Files > 0 && fs.Ffree < fewInodes {
-			return 0, fault.New("the disk that holds %s is nearly full: it has room for only %d more files", path, fs.Ffree).Hint(hint)
+		if fs.Files > 0 && fs.FreeFiles < fewInodes {
+			return 0, fault.New("the disk that holds %s is nearly full: it has room for only %d more files", path, fs.FreeFiles).Hint(hint)
 		}
 		least = min(least, free-floor)
 	}
@@ -79,16 +78,16 @@ func (d diskWatch) watch(done <-chan struct{}, fail func(error)) {
 func (b *Box) tendReserve() {
 	const size = 2 << 20
 	path := filepath.Join(b.Host.State, "reserve")
-	var fs unix.Statfs_t
-	if unix.Statfs(b.Host.State, &fs) != nil {
+	fs, err := sys.SpaceAt(b.Host.State)
+	if err != nil {
 		return
 	}
-	switch free := int64(fs.Bavail) * fs.Frsize; {
+	switch free := fs.FreeBytes; {
 	case free < size:
 		_ = os.Remove(path)
 	case free > 4*size:
 		if f, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600); err == nil {
-			_ = unix.Fallocate(int(f.Fd()), 0, 0, size)
+			_ = sys.Reserve(f, size)
 			_ = f.Close()
 		}
 	}

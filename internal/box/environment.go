@@ -11,11 +11,10 @@ import (
 	"syscall"
 	"time"
 
-	"golang.org/x/sys/unix"
-
 	"cordon/internal/fault"
 	"cordon/internal/keeper"
 	"cordon/internal/policy"
+	"cordon/internal/sys/unix"
 )
 
 // environment is what a live box runs of its own accord: setup steps, services

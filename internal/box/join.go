@@ -10,8 +10,6 @@ import (
 	"syscall"
 	"time"
 
-	"golang.org/x/sys/unix"
-
 	"cordon/internal/backend/native"
 	"cordon/internal/change"
 	"cordon/internal/console"
@@ -19,6 +17,7 @@ import (
 	"cordon/internal/keeper"
 	"cordon/internal/output"
 	"cordon/internal/policy"
+	"cordon/internal/sys/unix"
 	"cordon/internal/wire"
 )
 

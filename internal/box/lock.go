@@ -6,12 +6,11 @@ import (
 	"path/filepath"
 	"time"
 
-	"golang.org/x/sys/unix"
-
 	"cordon/internal/cgroup"
 	"cordon/internal/fault"
 	"cordon/internal/keeper"
 	"cordon/internal/mountinfo"
+	"cordon/internal/sys/unix"
 )
 
 // Whoever changes a box holds an exclusive flock on its lock file, whose first

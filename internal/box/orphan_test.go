@@ -5,6 +5,8 @@ import (
 	"os"
 	"os/exec"
 	"testing"
+
+	"cordon/internal/sys"
 )
 
 func TestRecoveryWaitsForTheGuestThatTheLockNames(t *testing.T) {
@@ -29,7 +31,7 @@ func TestRecoveryWaitsForTheGuestThatTheLockNames(t *testing.T) {
 		await(other)
 	}
 	_ = goOn.Close()
-	await(fmt.Sprintf("r%d %s\n99\n", pid, startOf(pid)))
+	await(fmt.Sprintf("r%d %s\n99\n", pid, sys.StartOf(pid)))
 	if _, err := os.Stat(b.data + "/last-write"); err != nil {
 		t.Error("it did not wait:", err)
 	}

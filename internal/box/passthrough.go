@@ -11,14 +11,13 @@ import (
 	"slices"
 	"strings"
 
-	"golang.org/x/sys/unix"
-
 	"cordon/internal/approve"
 	"cordon/internal/fault"
 	"cordon/internal/guard"
 	"cordon/internal/journal"
 	"cordon/internal/policy"
 	"cordon/internal/secret"
+	"cordon/internal/sys/unix"
 	"cordon/internal/text"
 	"cordon/internal/view"
 )

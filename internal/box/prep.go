@@ -12,13 +12,12 @@ import (
 	"syscall"
 	"time"
 
-	"golang.org/x/sys/unix"
-
 	"cordon/internal/fault"
 	"cordon/internal/journal"
 	"cordon/internal/output"
 	"cordon/internal/policy"
 	"cordon/internal/prep"
+	"cordon/internal/sys/unix"
 	"cordon/internal/text"
 	"cordon/internal/trust"
 	"cordon/internal/view"

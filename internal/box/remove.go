@@ -6,13 +6,12 @@ import (
 	"path/filepath"
 	"time"
 
-	"golang.org/x/sys/unix"
-
 	"cordon/internal/fault"
 	"cordon/internal/fsx"
 	"cordon/internal/journal"
 	"cordon/internal/output"
 	"cordon/internal/policy"
+	"cordon/internal/sys/unix"
 	"cordon/internal/view"
 )
 

@@ -10,11 +10,10 @@ import (
 	"slices"
 	"strings"
 
-	"golang.org/x/sys/unix"
-
 	"cordon/internal/fault"
 	"cordon/internal/policy"
 	"cordon/internal/router"
+	"cordon/internal/sys/unix"
 )
 
 // publishAll serves the box's ports on the host. Those of a warm box also get

@@ -6,7 +6,7 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"golang.org/x/sys/unix"
+	"cordon/internal/sys/unix"
 )
 
 // signals are those that a run has caught, if it has come to that.

@@ -5,11 +5,10 @@ import (
 	"syscall"
 	"time"
 
-	"golang.org/x/sys/unix"
-
 	"cordon/internal/console"
 	"cordon/internal/fault"
 	"cordon/internal/policy"
+	"cordon/internal/sys/unix"
 	"cordon/internal/wire"
 )
 

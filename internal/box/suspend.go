@@ -1,8 +1,7 @@
 package box
 
 import (
-	"golang.org/x/sys/unix"
-
+	"cordon/internal/sys/unix"
 	"cordon/internal/wire"
 )
 

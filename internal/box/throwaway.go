@@ -5,9 +5,8 @@ import (
 	"path/filepath"
 	"time"
 
-	"golang.org/x/sys/unix"
-
 	"cordon/internal/fsx"
+	"cordon/internal/sys/unix"
 )
 
 // throwAway gives the run an empty box of its own, which shares only the named

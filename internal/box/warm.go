@@ -11,8 +11,6 @@ import (
 	"path/filepath"
 	"time"
 
-	"golang.org/x/sys/unix"
-
 	"cordon/internal/backend"
 	"cordon/internal/backend/native/clone"
 	"cordon/internal/detach"
@@ -20,6 +18,7 @@ import (
 	"cordon/internal/journal"
 	"cordon/internal/keeper"
 	"cordon/internal/policy"
+	"cordon/internal/sys/unix"
 	"cordon/internal/text"
 )
 

@@ -4,9 +4,8 @@ import (
 	"os"
 	"path/filepath"
 
-	"golang.org/x/sys/unix"
-
 	"cordon/internal/fsx"
+	"cordon/internal/sys/unix"
 	"cordon/internal/wire"
 )
 

@@ -8,9 +8,8 @@ import (
 	"strings"
 	"time"
 
-	"golang.org/x/sys/unix"
-
 	"cordon/internal/mountinfo"
+	"cordon/internal/sys/unix"
 )
 
 // A supervisor holds a flock on each group that it has made. So a group that

@@ -12,7 +12,6 @@ import (
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
-	"golang.org/x/sys/unix"
 
 	"cordon/internal/agent"
 	"cordon/internal/agent/screen"
@@ -20,6 +19,7 @@ import (
 	"cordon/internal/fault"
 	"cordon/internal/journal"
 	"cordon/internal/policy"
+	"cordon/internal/sys/unix"
 	"cordon/internal/text"
 	"cordon/internal/timeline"
 )

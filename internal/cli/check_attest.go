@@ -5,11 +5,10 @@ import (
 	"fmt"
 	"strings"
 
-	"golang.org/x/sys/unix"
-
 	"cordon/internal/box"
 	"cordon/internal/check"
 	"cordon/internal/fault"
+	"cordon/internal/sys"
 	"cordon/internal/text"
 )
 
@@ -36,7 +35,7 @@ func (a *app) askToAttest(c check.Contract, snapshot *box.Snapshot) (bool, error
 		text.Count(len(snapshot.Set.Changes), "change"), snapshot.Box, snapshot.Digest, text.Escape(c.Description))
 	for {
 		// What was typed before the question was there is no answer to it.
-		if err := unix.IoctlSetInt(int(a.stdin.Fd()), unix.TCFLSH, unix.TCIFLUSH); err != nil {
+		if err := sys.DropInput(int(a.stdin.Fd())); err != nil {
 			return false, err
 		}
 		fmt.Fprint(a.stderr, "Have you seen that this holds? [y]es, [n]o, Enter to leave it: ")

@@ -13,12 +13,12 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/sys/unix"
 
 	"cordon/internal/box"
 	"cordon/internal/console"
 	"cordon/internal/fault"
 	"cordon/internal/shim"
+	"cordon/internal/sys/unix"
 )
 
 // containFlags are those of contain, but for --box.

@@ -10,12 +10,12 @@ import (
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
-	"golang.org/x/sys/unix"
 
 	"cordon/internal/box"
 	"cordon/internal/fault"
 	"cordon/internal/mcp"
 	"cordon/internal/policy"
+	"cordon/internal/sys/unix"
 )
 
 // mcpBox is the direct box of a server that has a policy of its own. In the
@@ -146,13 +146,13 @@ func takeStdio() (in, out *os.File, err error) {
 	}
 	defer unix.Close(null)
 	var taken [2]*os.File
-	for fd, standIn := range []int{null, unix.Stderr} {
+	for fd, standIn := range []int{null, 2} {
 		own, err := unix.FcntlInt(uintptr(fd), unix.F_DUPFD_CLOEXEC, 3)
 		if err != nil {
 			return nil, nil, err
 		}
 		taken[fd] = os.NewFile(uintptr(own), [...]string{"stdin", "stdout"}[fd])
-		if err := unix.Dup3(standIn, fd, 0); err != nil {
+		if err := unix.Dup2(standIn, fd); err != nil {
 			return nil, nil, err
 		}
 	}

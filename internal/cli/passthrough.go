@@ -9,11 +9,11 @@ import (
 	"os/signal"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/sys/unix"
 
 	"cordon/internal/box"
 	"cordon/internal/fault"
 	"cordon/internal/hook"
+	"cordon/internal/sys/unix"
 )
 
 // passthroughCommand does what the hook cannot: wait for a person. A harness

@@ -10,11 +10,11 @@ import (
 	"text/tabwriter"
 	"time"
 
-	"golang.org/x/sys/unix"
 	"golang.org/x/term"
 
 	"cordon/internal/fault"
 	"cordon/internal/journal"
+	"cordon/internal/sys"
 	"cordon/internal/text"
 )
 
@@ -22,7 +22,7 @@ import (
 func (a *app) note(line string) {
 	end := "\n"
 	// During a run the terminal may be raw.
-	if settings, err := unix.IoctlGetTermios(int(a.stderr.Fd()), unix.TCGETS); err == nil && settings.Oflag&unix.OPOST == 0 {
+	if sys.RawOutput(int(a.stderr.Fd())) {
 		end = "\r\n"
 	}
 	fmt.Fprint(a.stderr, "cordon: ", text.Escape(line), end)

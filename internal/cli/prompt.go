@@ -8,9 +8,9 @@ import (
 	"maps"
 	"strings"
 
-	"golang.org/x/sys/unix"
-
 	"cordon/internal/approve"
+	"cordon/internal/sys"
+	"cordon/internal/sys/unix"
 	"cordon/internal/text"
 )
 
@@ -50,7 +50,7 @@ func (a *app) prompt(ctx context.Context, n approve.Notice) (approve.Answer, err
 	}
 	for {
 		// What was typed before the question was there is no answer to it.
-		if err := unix.IoctlSetInt(int(a.stdin.Fd()), unix.TCFLSH, unix.TCIFLUSH); err != nil {
+		if err := sys.DropInput(int(a.stdin.Fd())); err != nil {
 			return approve.Answer{}, err
 		}
 		// A long subject may have pushed its own beginning off the screen.

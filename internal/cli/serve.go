@@ -11,12 +11,13 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/sys/unix"
 
 	"cordon/internal/box"
 	"cordon/internal/detach"
 	"cordon/internal/fault"
 	"cordon/internal/policy"
+	"cordon/internal/sys"
+	"cordon/internal/sys/unix"
 	"cordon/internal/web"
 )
 
@@ -107,7 +108,7 @@ func (a *app) serve(f serveFlags) (err error) {
 		return err
 	}
 	if f.detach && !f.detached {
-		status, err := detach.Start("/proc/self/exe", "/", append(os.Args[1:], "--"+detachedFlag), os.Environ(), a.stderr)
+		status, err := detach.Start(sys.Self(), "/", append(os.Args[1:], "--"+detachedFlag), os.Environ(), a.stderr)
 		if err != nil {
 			return err
 		} else if status != 0 {

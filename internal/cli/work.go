@@ -8,7 +8,6 @@ import (
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
-	"golang.org/x/sys/unix"
 
 	"cordon/internal/agent"
 	"cordon/internal/box"
@@ -16,6 +15,7 @@ import (
 	"cordon/internal/harness"
 	"cordon/internal/lastrun"
 	"cordon/internal/policy"
+	"cordon/internal/sys/unix"
 	"cordon/internal/work"
 )
 

@@ -5,11 +5,11 @@ import (
 	"strconv"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/sys/unix"
 
 	"cordon/internal/box"
 	"cordon/internal/fault"
 	"cordon/internal/policy"
+	"cordon/internal/sys"
 	"cordon/internal/work"
 )
 
@@ -140,7 +140,7 @@ func (a *app) promote(id string, argv []string, repeats int) error {
 		a.note("  " + line)
 	}
 	// What was typed during the trial is no answer.
-	if err := unix.IoctlSetInt(int(a.stdin.Fd()), unix.TCFLSH, unix.TCIFLUSH); err != nil {
+	if err := sys.DropInput(int(a.stdin.Fd())); err != nil {
 		return err
 	}
 	if !a.agrees("Add these lines to every brief of " + t.Proposal.Model + ", in all projects?") {

@@ -9,9 +9,9 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"syscall"
 
 	"cordon/internal/fsx"
+	"cordon/internal/sys"
 )
 
 // layer reaches the git layer from the nearest directory that the box could
@@ -129,7 +129,7 @@ func (l layer) add(name string, content *fsx.Content) error {
 		return err
 	}
 	adopt := func(dir *fsx.Dir, name string, mode uint32) error {
-		if st, ok := lower.Sys().(*syscall.Stat_t); ok && os.Geteuid() == 0 {
+		if st, ok := lower.Sys().(*sys.Stat); ok && os.Geteuid() == 0 {
 			if err := dir.Chown(name, int(st.Uid), int(st.Gid)); err != nil {
 				return err
 			}

@@ -9,10 +9,10 @@ import (
 	"io/fs"
 	"os"
 	"strings"
-	"syscall"
 
 	"cordon/internal/change/stored"
 	"cordon/internal/git"
+	"cordon/internal/sys"
 )
 
 // Saved is one of the box's refs and the name that it has on the host.
@@ -200,7 +200,7 @@ func (s *Store) giveBack(in *intent) error {
 	if err != nil {
 		return err
 	}
-	owner, ok := info.Sys().(*syscall.Stat_t)
+	owner, ok := info.Sys().(*sys.Stat)
 	if !ok || os.Geteuid() != 0 || owner.Uid == 0 {
 		return nil
 	}
@@ -211,7 +211,7 @@ func (s *Store) giveBack(in *intent) error {
 	defer root.Close()
 	give := func(name string, _ fs.DirEntry, _ error) error {
 		if info, _ := root.Lstat(name); info != nil {
-			if st, ok := info.Sys().(*syscall.Stat_t); ok && st.Uid == 0 && (info.IsDir() || st.Nlink == 1) {
+			if st, ok := info.Sys().(*sys.Stat); ok && st.Uid == 0 && (info.IsDir() || st.Nlink == 1) {
 				return root.Lchown(name, int(owner.Uid), int(owner.Gid))
 			}
 		}

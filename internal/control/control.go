@@ -23,7 +23,6 @@ import (
 	"bufio"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"io"
 	"os"
 	"slices"
@@ -33,6 +32,7 @@ import (
 	"cordon/internal/approve"
 	"cordon/internal/fault"
 	"cordon/internal/secret"
+	"cordon/internal/sys"
 )
 
 const (
@@ -115,7 +115,7 @@ func readLine(r io.Reader) ([]byte, error) {
 type directory struct{ *os.File }
 
 // path names an entry briefly, since a socket's address holds only 107 bytes.
-func (d directory) path(name string) string { return fmt.Sprintf("/proc/self/fd/%d/%s", d.Fd(), name) }
+func (d directory) path(name string) string { return sys.Beneath(int(d.Fd()), name) }
 
 func (d directory) sockets() ([]string, error) {
 	names, err := d.Readdirnames(-1)

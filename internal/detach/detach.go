@@ -8,20 +8,20 @@ import (
 	"os"
 	"os/exec"
 	"os/signal"
-	"syscall"
 
-	"golang.org/x/sys/unix"
+	"cordon/internal/sys"
+	"cordon/internal/sys/unix"
 )
 
 // Start runs a program in a session of its own, which must call Ready or end.
 // The status is what it ended with, or 0 if it is ready.
 func Start(program, dir string, args, env []string, stderr io.Writer) (status int, err error) {
 	// Whatever the caller's shell left open must not be held for hours.
-	if err := unix.CloseRange(3, ^uint(0)>>32, unix.CLOSE_RANGE_CLOEXEC); err != nil {
-		return 0, os.NewSyscallError("close_range", err)
+	if err := sys.CloseOnExecFrom(3); err != nil {
+		return 0, err
 	}
 	cmd := exec.Command(program, args...)
-	cmd.Dir, cmd.Env, cmd.SysProcAttr = dir, env, &syscall.SysProcAttr{Setsid: true}
+	cmd.Dir, cmd.Env, cmd.SysProcAttr = dir, env, sys.Session()
 	word, wordErr := cmd.StdoutPipe()
 	notes, notesErr := cmd.StderrPipe()
 	if err := errors.Join(wordErr, notesErr); err != nil {
@@ -51,5 +51,5 @@ func Ready() error {
 	}
 	defer unix.Close(null)
 	_, err = os.Stdout.Write([]byte{'\n'})
-	return errors.Join(err, unix.Dup3(null, 1, 0), unix.Dup3(null, 2, 0), os.Chdir("/"))
+	return errors.Join(err, unix.Dup2(null, 1), unix.Dup2(null, 2), os.Chdir("/"))
 }

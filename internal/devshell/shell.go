@@ -15,6 +15,7 @@ import (
 
 	"cordon/internal/fault"
 	"cordon/internal/fsx"
+	"cordon/internal/sys/unix"
 )
 
 // MaxOutput bounds what Nix prints of a shell.
@@ -126,7 +127,7 @@ func (s Store) Build(ctx context.Context, t *Trust, project, storeDir string, ni
 
 func awaitTurn(ctx context.Context, folder *os.File) error {
 	for {
-		if err := syscall.Flock(int(folder.Fd()), syscall.LOCK_EX|syscall.LOCK_NB); !errors.Is(err, syscall.EWOULDBLOCK) {
+		if err := unix.Flock(int(folder.Fd()), unix.LOCK_EX|unix.LOCK_NB); !errors.Is(err, syscall.EWOULDBLOCK) {
 			return err
 		}
 		select {

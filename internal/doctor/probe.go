@@ -6,10 +6,7 @@ import (
 	"net"
 	"os"
 	"runtime"
-	"syscall"
 	"time"
-
-	"golang.org/x/sys/unix"
 )
 
 // ProbeCommand is the hidden command through which cordon runs Probe in a box.
@@ -36,7 +33,7 @@ func Probe(name, arg string) error {
 		}
 		return conn.Close()
 	case "namespace":
-		return spawn(unix.CLONE_NEWUSER)
+		return spawn(newUserNamespace)
 	case "edit":
 		return errors.Join(os.Rename("dir", "moved"), os.WriteFile("new", nil, 0o600))
 	case "fork":
@@ -56,14 +53,4 @@ func Probe(name, arg string) error {
 		return nil
 	}
 	return fmt.Errorf("there is no probe called %q", name)
-}
-
-// spawn starts a process that ends at once.
-func spawn(cloneFlags uintptr) error {
-	pid, err := syscall.ForkExec("/proc/self/exe", []string{"cordon", ProbeCommand, "start", ""},
-		&syscall.ProcAttr{Sys: &syscall.SysProcAttr{Cloneflags: cloneFlags}})
-	if err == nil {
-		_ = unix.Kill(pid, unix.SIGKILL)
-	}
-	return err
 }

@@ -18,6 +18,7 @@ import (
 	"time"
 
 	"cordon/internal/git"
+	"cordon/internal/sys/unix"
 	"cordon/internal/watch"
 )
 
@@ -158,7 +159,7 @@ func (f *Fence) rulesIn(dir string) *git.Ignore {
 	} else {
 		rules = f.rulesIn(path.Dir(dir))
 	}
-	if file, err := os.OpenFile(f.Root+"/"+dir+"/.gitignore", os.O_RDONLY|syscall.O_NOFOLLOW|syscall.O_NONBLOCK, 0); err == nil {
+	if file, err := os.OpenFile(f.Root+"/"+dir+"/.gitignore", os.O_RDONLY|unix.O_NOFOLLOW|syscall.O_NONBLOCK, 0); err == nil {
 		if info, err := file.Stat(); err == nil && info.Mode().IsRegular() {
 			content, _ := io.ReadAll(io.LimitReader(file, git.MaxIgnoreFile+1))
 			rules = rules.Push(dir, content)
@@ -171,7 +172,7 @@ func (f *Fence) rulesIn(dir string) *git.Ignore {
 
 // list returns nothing for what is not itself a directory.
 func list(dir string) []os.DirEntry {
-	d, err := os.OpenFile(dir, os.O_RDONLY|syscall.O_DIRECTORY|syscall.O_NOFOLLOW, 0)
+	d, err := os.OpenFile(dir, os.O_RDONLY|unix.O_DIRECTORY|unix.O_NOFOLLOW, 0)
 	if err != nil {
 		return nil
 	}

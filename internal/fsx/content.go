@@ -11,7 +11,7 @@ import (
 	"io/fs"
 	"os"
 
-	"golang.org/x/sys/unix"
+	"cordon/internal/sys/unix"
 )
 
 // block is the unit in which runs of zeros are skipped. It is part of the
@@ -20,6 +20,8 @@ const block = 64 << 10
 
 // ErrChanged says that a file changed while it was being read.
 var ErrChanged = errors.New("changed while it was being read")
+
+var errIrregular = errors.New("not a regular file")
 
 // Content is the bytes of a regular file, or the target of a link.
 type Content struct {
@@ -36,6 +38,9 @@ func (d *Dir) Open(name string) (*Content, error) {
 	fd, err := d.open(name, unix.O_RDONLY|unix.O_NONBLOCK|unix.O_NOCTTY, 0)
 	if errors.Is(err, unix.ELOOP) {
 		target, err := d.Readlink(name)
+		if Portable && target == whiteoutTarget {
+			return nil, &fs.PathError{Op: "open", Path: d.path + "/" + name, Err: errIrregular}
+		}
 		return Bytes([]byte(target)), err
 	}
 	if err != nil {
@@ -43,7 +48,7 @@ func (d *Dir) Open(name string) (*Content, error) {
 	}
 	var st unix.Stat_t
 	if err = unix.Fstat(fd, &st); err == nil && statOf(&st).Kind != File {
-		err = errors.New("not a regular file")
+		err = errIrregular
 	}
 	if err == nil {
 		_, err = unix.FcntlInt(uintptr(fd), unix.F_SETFL, 0) // or os would try to poll it

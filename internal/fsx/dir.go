@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"golang.org/x/sys/unix"
+	"cordon/internal/sys/unix"
 )
 
 // Dir is an open directory. A nil Dir stands for one that does not exist: it
@@ -81,7 +81,7 @@ func (d *Dir) Lstat(name string) (Stat, error) {
 	var st unix.Stat_t
 	err := d.at("stat", name, func(fd int) error { return unix.Fstatat(fd, name, &st, unix.AT_SYMLINK_NOFOLLOW) })
 	if err == nil {
-		return statOf(&st), nil
+		return statAt(d.fd, name, &st), nil
 	}
 	if errors.Is(err, unix.ENOENT) {
 		err = nil
@@ -153,6 +153,31 @@ func (d *Dir) Symlink(target, name string) error {
 	return d.at("symlink", name, func(fd int) error { return unix.Symlinkat(target, fd, name) })
 }
 
+// Rename moves an entry to a name that must be free.
+func (d *Dir) Rename(name string, to *Dir, toName string) error {
+	return d.at("rename", name, func(fd int) error {
+		if to == nil {
+			return unix.ENOENT
+		}
+		err := renameExclusive(fd, name, to.fd, toName)
+		if !errors.Is(err, unix.EINVAL) && !errors.Is(err, errors.ErrUnsupported) {
+			return err
+		}
+		// NFS and many FUSE file systems lack the flag.
+		if st, err := to.Lstat(toName); err != nil || st.Kind != Absent {
+			return unix.EEXIST
+		}
+		return unix.Renameat(fd, name, to.fd, toName)
+	})
+}
+
+// Link gives the entry name a second name. A link is linked, not followed.
+func (d *Dir) Link(name string, to *Dir, toName string) error {
+	return d.at("link", name, func(fd int) error {
+		return to.at("link to", toName, func(toFD int) error { return unix.Linkat(fd, name, toFD, toName, 0) })
+	})
+}
+
 // Replace moves a file over another, in one step.
 func (d *Dir) Replace(name string, to *Dir, toName string) error {
 	return to.at("replace", toName, func(toFD int) error {
@@ -185,11 +210,14 @@ func (d *Dir) SetMtime(name string, nanos int64) error {
 
 // Sync makes the directory's entries durable.
 func (d *Dir) Sync() error {
-	if err := d.at("sync", ".", unix.Fsync); !errors.Is(err, unix.EINVAL) {
+	if err := d.at("sync", ".", syncDir); !errors.Is(err, unix.EINVAL) {
 		return err
 	}
 	return nil // this file system cannot sync a directory
 }
+
+// SyncAll makes everything on the directory's file system durable.
+func (d *Dir) SyncAll() error { return d.at("sync", ".", syncVolume) }
 
 // TryLock takes an exclusive lock on the directory, which Close releases, or
 // fails with EWOULDBLOCK.

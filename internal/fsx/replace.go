@@ -5,8 +5,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-
-	"golang.org/x/sys/unix"
 )
 
 // Replace puts data at path so that nobody ever sees a part of it, also after
@@ -23,8 +21,7 @@ func ReplaceUnsynced(path string, data []byte, mode fs.FileMode) error {
 // swapIn is os.Rename without the writing out that ext4 starts for a file which
 // takes another's place.
 func swapIn(from, to string) error {
-	if info, err := os.Lstat(to); err != nil || !info.Mode().IsRegular() ||
-		unix.Renameat2(unix.AT_FDCWD, from, unix.AT_FDCWD, to, unix.RENAME_EXCHANGE) != nil {
+	if info, err := os.Lstat(to); err != nil || !info.Mode().IsRegular() || exchange(from, to) != nil {
 		return os.Rename(from, to)
 	}
 	return os.Remove(from)

@@ -8,13 +8,6 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// Link gives the entry name a second name. A link is linked, not followed.
-func (d *Dir) Link(name string, to *Dir, toName string) error {
-	return d.at("link", name, func(fd int) error {
-		return to.at("link to", toName, func(toFD int) error { return unix.Linkat(fd, name, toFD, toName, 0) })
-	})
-}
-
 // Bare reports whether name is known to have no extended attribute, other than
 // the label that SELinux gives to everything.
 func (d *Dir) Bare(name string) bool {
@@ -32,3 +25,5 @@ func (d *Dir) Bare(name string) bool {
 func (c *Content) CloneTo(f *os.File) bool {
 	return c.file != nil && unix.IoctlFileClone(int(f.Fd()), int(c.file.Fd())) == nil
 }
+
+func (c *Content) cloneAs(*Dir, string) *os.File { return nil } // CloneTo serves here

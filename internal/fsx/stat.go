@@ -6,7 +6,7 @@ package fsx
 import (
 	"io/fs"
 
-	"golang.org/x/sys/unix"
+	"cordon/internal/sys/unix"
 )
 
 // Kind is the type of a directory entry. The values are stored.
@@ -18,7 +18,7 @@ const (
 	File
 	Link
 	Directory
-	Whiteout // the 0/0 character device by which overlayfs marks a deletion
+	Whiteout // the 0/0 character device by which overlayfs marks a deletion, or a stand-in
 	Special  // a FIFO, a socket or any other device
 )
 
@@ -56,9 +56,25 @@ func (s Stat) Moved(t Stat) bool {
 // device, such as an overlay: a socket with only the sticky bit.
 const standInWhiteout = unix.S_IFSOCK | unix.S_ISVTX
 
+// whiteoutTarget makes a link a whiteout where Portable is set. Anyone can make a
+// link, in one step and on any volume, and this one can lead nowhere.
+const whiteoutTarget = "/dev/null/deleted in the box"
+
+// statAt is statOf for the entry name in dir.
+func statAt(dir int, name string, st *unix.Stat_t) Stat {
+	s := statOf(st)
+	if Portable && s.Kind == Link && s.Size == int64(len(whiteoutTarget)) {
+		var target [len(whiteoutTarget) + 1]byte
+		if n, err := unix.Readlinkat(dir, name, target[:]); err == nil && string(target[:n]) == whiteoutTarget {
+			s.Kind = Whiteout
+		}
+	}
+	return s
+}
+
 func statOf(st *unix.Stat_t) Stat {
 	s := Stat{
-		Kind: Special, Mode: st.Mode & 0o7777, UID: st.Uid, GID: st.Gid,
+		Kind: Special, Mode: uint32(st.Mode) & 0o7777, UID: st.Uid, GID: st.Gid, //nolint:unconvert // it has 16 bits on macOS
 		Ino: st.Ino, Size: st.Size, Mtime: st.Mtim.Nano(), Ctime: st.Ctim.Nano(),
 	}
 	switch st.Mode & unix.S_IFMT {
@@ -86,7 +102,7 @@ func Lstat(path string) (Stat, error) {
 	if err := unix.Lstat(path, &st); err != nil {
 		return Stat{}, &fs.PathError{Op: "stat", Path: path, Err: err}
 	}
-	return statOf(&st), nil
+	return statAt(unix.AT_FDCWD, path, &st), nil
 }
 
 // Chmod sets a mode, as Stat spells it, at a path that the caller trusts.

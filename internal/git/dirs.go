@@ -2,7 +2,8 @@ package git
 
 import (
 	"os"
-	"syscall"
+
+	"cordon/internal/sys/unix"
 )
 
 // Dirs returns the common git directory, and those of all worktrees and
@@ -17,7 +18,7 @@ func (r *Repo) Dirs() []string {
 		children(dir + "/modules")
 	}
 	children = func(dir string) {
-		f, err := os.OpenFile(dir, os.O_RDONLY|syscall.O_DIRECTORY|syscall.O_NOFOLLOW, 0)
+		f, err := os.OpenFile(dir, os.O_RDONLY|unix.O_DIRECTORY|unix.O_NOFOLLOW, 0)
 		if err != nil {
 			return
 		}

@@ -16,9 +16,9 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"syscall"
 
 	"cordon/internal/fault"
+	"cordon/internal/sys"
 )
 
 // Repo is where a repository lives. All paths are absolute and free of links.
@@ -56,19 +56,19 @@ func Discover(cwd string) (*Repo, error) {
 		if parent == dir || slices.Contains(ceilings, parent) {
 			return nil, nil
 		}
-		if info, _ = os.Stat(parent); info == nil || sys(info).Dev != sys(start).Dev {
+		if info, _ = os.Stat(parent); info == nil || statOf(info).Dev != statOf(start).Dev {
 			return nil, nil
 		}
 		dir = parent
 	}
 }
 
-func sys(info fs.FileInfo) *syscall.Stat_t {
-	st, _ := info.Sys().(*syscall.Stat_t)
+func statOf(info fs.FileInfo) *sys.Stat {
+	st, _ := info.Sys().(*sys.Stat)
 	return st
 }
 
-func owner(info fs.FileInfo) int { return int(sys(info).Uid) }
+func owner(info fs.FileInfo) int { return int(statOf(info).Uid) }
 
 // adoptable decides, from the owners of the current directory, the work tree
 // and its .git, whether the user means that repository. Anyone can plant
@@ -197,7 +197,7 @@ func (r *Repo) indexDescribesTop() bool {
 	tried := 0
 	for e := range index.Under("") {
 		path := filepath.Join(r.Top, e.Path)
-		if info, err := os.Lstat(path); err == nil && uint32(sys(info).Ino) == e.Ino && within(path, r.Top) {
+		if info, err := os.Lstat(path); err == nil && uint32(statOf(info).Ino) == e.Ino && within(path, r.Top) {
 			if dir, _ := filepath.EvalSymlinks(filepath.Dir(path)); dir == filepath.Dir(path) {
 				return true
 			}

@@ -6,9 +6,9 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"syscall"
 
 	"cordon/internal/fault"
+	"cordon/internal/sys/unix"
 )
 
 const maxGitDirs = 10000 // worktrees, submodules and the folders between them
@@ -50,7 +50,7 @@ func (s *scrubber) children(dir string) error {
 	if s.dirs++; s.dirs > 3*maxGitDirs {
 		return fmt.Errorf("%s has more than %d worktrees and submodules", s.repo.Common, maxGitDirs)
 	}
-	f, err := os.OpenFile(dir, os.O_RDONLY|syscall.O_DIRECTORY, 0)
+	f, err := os.OpenFile(dir, os.O_RDONLY|unix.O_DIRECTORY, 0)
 	if absent(err) || os.IsPermission(err) {
 		return nil
 	} else if err != nil {

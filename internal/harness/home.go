@@ -14,6 +14,7 @@ import (
 	"syscall"
 
 	"cordon/internal/fault"
+	"cordon/internal/sys/unix"
 )
 
 const (
@@ -108,7 +109,7 @@ func absent(err error) bool { return errors.Is(err, fs.ErrNotExist) || errors.Is
 var errNotRegular = errors.New("it is not a regular file")
 
 func readRegular(path string) ([]byte, error) {
-	f, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK|syscall.O_NOFOLLOW, 0)
+	f, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK|unix.O_NOFOLLOW, 0)
 	if err != nil {
 		return nil, err
 	}

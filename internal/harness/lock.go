@@ -8,6 +8,8 @@ import (
 	"os"
 	"syscall"
 	"time"
+
+	"cordon/internal/sys/unix"
 )
 
 const (
@@ -31,7 +33,7 @@ func fileLock(path string) lock {
 			return nil, err
 		}
 		release := func() { _ = f.Close() }
-		if err := await(ctx, path, syscall.EWOULDBLOCK, func() error { return syscall.Flock(int(f.Fd()), syscall.LOCK_EX|syscall.LOCK_NB) }); err != nil {
+		if err := await(ctx, path, syscall.EWOULDBLOCK, func() error { return unix.Flock(int(f.Fd()), unix.LOCK_EX|unix.LOCK_NB) }); err != nil {
 			release()
 			return nil, err
 		}

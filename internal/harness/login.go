@@ -14,8 +14,9 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
-	"syscall"
 	"time"
+
+	"cordon/internal/sys"
 )
 
 const (
@@ -261,7 +262,7 @@ func (l *login) stage() (*staged, error) {
 		return nil, err
 	}
 	s := &staged{f, target}
-	if owner, ok := info.Sys().(*syscall.Stat_t); ok && os.Geteuid() == 0 {
+	if owner, ok := info.Sys().(*sys.Stat); ok && os.Geteuid() == 0 {
 		err = f.Chown(int(owner.Uid), int(owner.Gid))
 	}
 	_, writeErr := f.Write(make([]byte, info.Size()+16<<10))

@@ -7,10 +7,10 @@ import (
 	"os/signal"
 	"time"
 
-	"golang.org/x/sys/unix"
 	"golang.org/x/term"
 
 	"cordon/internal/fault"
+	"cordon/internal/sys/unix"
 	"cordon/internal/text"
 )
 

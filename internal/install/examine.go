@@ -7,8 +7,7 @@ import (
 	"os"
 	"slices"
 
-	"golang.org/x/sys/unix"
-
+	"cordon/internal/sys/unix"
 	"cordon/internal/text"
 	"cordon/internal/view"
 )

@@ -14,6 +14,8 @@ import (
 
 	"cordon/internal/fault"
 	"cordon/internal/fsx"
+	"cordon/internal/sys"
+	"cordon/internal/sys/unix"
 	"cordon/internal/view"
 )
 
@@ -86,7 +88,7 @@ func (f *file) load() (err error) {
 	if !info.Mode().IsRegular() {
 		return errors.New("it is not a regular file")
 	}
-	r, err := os.OpenFile(f.target, os.O_RDONLY|syscall.O_NONBLOCK|syscall.O_NOFOLLOW, 0)
+	r, err := os.OpenFile(f.target, os.O_RDONLY|syscall.O_NONBLOCK|unix.O_NOFOLLOW, 0)
 	if err != nil {
 		return errors.Unwrap(err)
 	}
@@ -136,13 +138,13 @@ func (f *file) write(data []byte) (err error) {
 
 // replaceable reports whether a new file of ours would be the same to everyone.
 func (f *file) replaceable() bool {
-	st := f.info.Sys().(*syscall.Stat_t)
+	st := f.info.Sys().(*sys.Stat)
 	return st.Nlink == 1 && int(st.Uid) == os.Geteuid() && int(st.Gid) == os.Getegid()
 }
 
 // overwrite puts the old content back if the new does not fit on the disk.
 func (f *file) overwrite(data []byte) error {
-	w, err := os.OpenFile(f.target, os.O_WRONLY|syscall.O_NOFOLLOW, 0)
+	w, err := os.OpenFile(f.target, os.O_WRONLY|unix.O_NOFOLLOW, 0)
 	if err != nil {
 		return err
 	}

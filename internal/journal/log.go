@@ -9,10 +9,9 @@ import (
 	"sync"
 	"time"
 
-	"golang.org/x/sys/unix"
-
 	"cordon/internal/fault"
 	"cordon/internal/signing"
+	"cordon/internal/sys/unix"
 )
 
 // reserve is the room kept allocated past a log's end, for the records that

@@ -10,11 +10,10 @@ import (
 	"os"
 	"time"
 
-	"golang.org/x/sys/unix"
-
 	"cordon/internal/fault"
 	"cordon/internal/fsx"
 	"cordon/internal/signing"
+	"cordon/internal/sys/unix"
 )
 
 // ErrBroken is in the chain of the error with which a writer refuses a log

@@ -9,9 +9,9 @@ import (
 	"os"
 
 	"golang.org/x/crypto/ssh"
-	"golang.org/x/sys/unix"
 
 	"cordon/internal/signing"
+	"cordon/internal/sys/unix"
 )
 
 // Report is the verdict on a log.

@@ -1,17 +1,14 @@
 package keeper
 
 import (
-	"bytes"
 	"errors"
 	"io"
 	"net"
-	"os"
-	"strconv"
 	"time"
 
-	"golang.org/x/sys/unix"
-
 	"cordon/internal/fault"
+	"cordon/internal/sys"
+	"cordon/internal/sys/unix"
 )
 
 // ErrAbsent says that a box has no keeper, or had one that was on its way out.
@@ -43,8 +40,8 @@ func Dial(dir string) (*Client, error) {
 	c := &Client{Conn: newConn(socket)}
 	if raw, err := socket.SyscallConn(); err == nil {
 		_ = raw.Control(func(fd uintptr) {
-			if peer, err := unix.GetsockoptUcred(int(fd), unix.SOL_SOCKET, unix.SO_PEERCRED); err == nil {
-				c.PID = int(peer.Pid)
+			if peer, err := sys.PeerOf(int(fd)); err == nil {
+				c.PID = peer.PID
 			}
 		})
 	}
@@ -52,10 +49,7 @@ func Dial(dir string) (*Client, error) {
 }
 
 // Suspended reports whether the keeper is stopped, and so would not answer.
-func (c *Client) Suspended() bool {
-	stat, _ := os.ReadFile("/proc/" + strconv.Itoa(c.PID) + "/stat")
-	return bytes.HasPrefix(stat[bytes.LastIndexByte(stat, ')')+1:], []byte(" T"))
-}
+func (c *Client) Suspended() bool { return sys.Stopped(c.PID) }
 
 // Begin sends the first message, without waiting to hear the keeper's version.
 func (c *Client) Begin(m Message) error {
@@ -102,9 +96,9 @@ func (c *Client) Yield() bool {
 
 // Down ends the box, and returns when its keeper has gone, or gone on to other work.
 func (c *Client) Down() error {
-	process, pidErr := unix.PidfdOpen(c.PID, 0)
+	process, pidErr := sys.WatchExit(c.PID)
 	if pidErr == nil {
-		defer unix.Close(process)
+		defer process.Close()
 	}
 	_ = c.greet(opDown)
 	if c.Suspended() {
@@ -118,7 +112,7 @@ func (c *Client) Down() error {
 	}
 	// It has let go of the box, but a run's cordon may be stuck on its last words.
 	for deadline := time.Now().Add(10 * time.Second); pidErr == nil && time.Now().Before(deadline); {
-		if n, _ := unix.Poll([]unix.PollFd{{Fd: int32(process), Events: unix.POLLIN}}, 100); n > 0 {
+		if process.Wait(100 * time.Millisecond) {
 			break
 		}
 	}

@@ -2,14 +2,13 @@ package keeper
 
 import (
 	"errors"
-	"fmt"
 	"io"
 	"net"
 	"os"
 	"runtime"
 
-	"golang.org/x/sys/unix"
-
+	"cordon/internal/sys"
+	"cordon/internal/sys/unix"
 	"cordon/internal/wire"
 )
 
@@ -47,11 +46,11 @@ func (c *Conn) greeting() (op, version byte, err error) {
 
 // socketIn names the socket briefly, since an address holds only 107 bytes.
 func socketIn(dir int) *net.UnixAddr {
-	return &net.UnixAddr{Name: fmt.Sprintf("/proc/self/fd/%d/%s", dir, socketName)}
+	return &net.UnixAddr{Name: sys.Beneath(dir, socketName)}
 }
 
 func openDir(path string) (int, error) {
-	return unix.Open(path, unix.O_PATH|unix.O_DIRECTORY|unix.O_CLOEXEC, 0)
+	return unix.Open(path, sys.OpenHandle|unix.O_DIRECTORY|unix.O_CLOEXEC, 0)
 }
 
 // transport is wire.Unix for a socket that waits without taking a thread.

@@ -7,10 +7,9 @@ import (
 	"path/filepath"
 	"time"
 
-	"golang.org/x/sys/unix"
-
 	"cordon/internal/control"
 	"cordon/internal/fault"
+	"cordon/internal/sys/unix"
 )
 
 // Listener is a keeper's socket. Clients wait in its queue until Serve.

@@ -2,7 +2,6 @@
 package mountinfo
 
 import (
-	"os"
 	"slices"
 	"strconv"
 	"strings"
@@ -18,12 +17,6 @@ type Mount struct {
 
 // Table lists mounts, later ones on top of earlier ones.
 type Table []Mount
-
-// Read returns the table as it is now.
-func Read() (Table, error) {
-	data, err := os.ReadFile("/proc/self/mountinfo")
-	return Parse(string(data)), err
-}
 
 // Parse reads the format of proc_pid_mountinfo(5), and skips other lines.
 func Parse(data string) Table {

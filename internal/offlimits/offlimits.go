@@ -9,19 +9,23 @@
 // needs no shared directory. It is there before the first connection can be made,
 // and goes with its process. A Unix listener is known by the name it was bound to,
 // which the kernel reports through any link or mount.
+//
+// macOS has no abstract sockets, so there the mark is a socket in /tmp.
 package offlimits
 
 import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"net"
 	"net/netip"
 	"os"
 	"path/filepath"
 	"slices"
 
-	"golang.org/x/sys/unix"
+	"cordon/internal/sys"
+	"cordon/internal/sys/unix"
 )
 
 // SocketName is the last element of the path of a Unix socket that is off limits.
@@ -74,12 +78,12 @@ func markOf(at netip.AddrPort) *net.UnixAddr {
 	if at.Addr().IsUnspecified() {
 		host = "*"
 	}
-	return &net.UnixAddr{Net: "unixgram", Name: fmt.Sprintf("@cordon-serve/%s/%d", host, at.Port())}
+	return &net.UnixAddr{Net: "unixgram", Name: fmt.Sprintf(markName, host, at.Port())}
 }
 
 func marked(at netip.AddrPort) (bool, error) {
 	conn, err := net.DialUnix("unixgram", nil, markOf(at))
-	if errors.Is(err, unix.ECONNREFUSED) {
+	if errors.Is(err, unix.ECONNREFUSED) || errors.Is(err, unix.ENOENT) {
 		return false, nil
 	} else if err != nil {
 		return false, err
@@ -89,7 +93,7 @@ func marked(at netip.AddrPort) (bool, error) {
 
 type listener struct {
 	net.Listener
-	mark *net.UnixConn
+	mark io.Closer
 }
 
 func (l listener) Close() error { return errors.Join(l.Listener.Close(), l.mark.Close()) }
@@ -102,7 +106,7 @@ func Listen(at netip.AddrPort) (net.Listener, error) {
 		family, address = unix.AF_INET, &unix.SockaddrInet4{Addr: ip.As4(), Port: int(at.Port())}
 	}
 	// Package net would listen before the port is known and can be marked.
-	fd, err := unix.Socket(family, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
+	fd, err := sys.Socket(family)
 	if err != nil {
 		return nil, err
 	}
@@ -121,7 +125,7 @@ func Listen(at netip.AddrPort) (net.Listener, error) {
 		at = netip.AddrPortFrom(ip, uint16(bound.Port))
 	}
 	var l listener
-	if l.mark, err = net.ListenUnixgram("unixgram", markOf(at)); err != nil {
+	if l.mark, err = setMark(markOf(at)); err != nil {
 		return nil, fmt.Errorf("cannot close it to boxes: %w", err)
 	}
 	if err = unix.Listen(fd, unix.SOMAXCONN); err == nil {

@@ -17,6 +17,7 @@ import (
 
 	"cordon/internal/fault"
 	"cordon/internal/harness"
+	"cordon/internal/sys/unix"
 	"cordon/internal/text"
 )
 
@@ -30,7 +31,7 @@ const ProjectFile = "cordon.toml"
 // empty and has no Name; a file that is there and cannot be read, such as a
 // link that leads nowhere, is always an error.
 func Load(path string, optional bool) (Layer, error) {
-	f, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NOFOLLOW, 0)
+	f, err := os.OpenFile(path, os.O_RDONLY|unix.O_NOFOLLOW, 0)
 	switch {
 	case optional && errors.Is(err, os.ErrNotExist):
 		return Layer{}, nil
@@ -57,7 +58,7 @@ func LoadProject(root string) (l Layer, digest string, err error) {
 	}
 	// The repository chooses what is there: a link could lead to any file of the
 	// user's, and opening a FIFO would wait for ever.
-	f, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NOFOLLOW|syscall.O_NONBLOCK|syscall.O_NOCTTY, 0)
+	f, err := os.OpenFile(path, os.O_RDONLY|unix.O_NOFOLLOW|syscall.O_NONBLOCK|syscall.O_NOCTTY, 0)
 	switch {
 	case errors.Is(err, os.ErrNotExist):
 		return l, "", nil

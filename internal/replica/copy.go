@@ -64,14 +64,11 @@ func (c *copier) create(content *fsx.Content, st fsx.Stat, to *fsx.Dir, name str
 		}
 		return to.SetMtime(name, st.Mtime)
 	}
-	f, err := to.Create(name)
+	f, err := to.CreateCopy(name, content)
 	if err != nil {
 		return err
 	}
-	if !content.CloneTo(f) {
-		err = content.CopyTo(f)
-	}
-	err = errors.Join(err, f.Chmod(os.FileMode(st.Perm())), to.SetMtime(name, st.Mtime))
+	err = errors.Join(f.Chmod(os.FileMode(st.Perm())), to.SetMtime(name, st.Mtime))
 	if c.written++; err == nil && c.written <= syncSingly {
 		err = f.Sync()
 	}

@@ -25,7 +25,8 @@ import (
 	"sync"
 	"syscall"
 
-	"golang.org/x/sys/unix"
+	"cordon/internal/sys"
+	"cordon/internal/sys/unix"
 )
 
 // ErrTaken says that another box has the name on that port.
@@ -115,7 +116,7 @@ func nameOf(host string) string {
 
 // address names a route briefly, since a socket's address holds only 107 bytes.
 func (r *Route) address(name string) *net.UnixAddr {
-	return &net.UnixAddr{Net: "unixgram", Name: fmt.Sprintf("/proc/self/fd/%d/%s", r.dir.Fd(), name)}
+	return &net.UnixAddr{Net: "unixgram", Name: sys.Beneath(int(r.dir.Fd()), name)}
 }
 
 // held lists the routes of the port that have an owner.

@@ -11,8 +11,9 @@ import (
 	"syscall"
 	"time"
 
-	"golang.org/x/sys/unix"
 	"golang.org/x/term"
+
+	"cordon/internal/sys/unix"
 )
 
 const (
@@ -51,7 +52,7 @@ type Terminal struct {
 // Run shows m until it is done.
 func (t *Terminal) Run(m Model) (err error) {
 	signals := make(chan os.Signal, 8)
-	signal.Notify(signals, syscall.SIGWINCH, syscall.SIGCONT, syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGQUIT)
+	signal.Notify(signals, unix.SIGWINCH, unix.SIGCONT, syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGQUIT)
 	defer signal.Stop(signals)
 	if err := t.enter(m); err != nil {
 		return err
@@ -81,12 +82,12 @@ func (t *Terminal) Run(m Model) (err error) {
 			case !open:
 				m.Press("ctrl-c")
 			case key == "ctrl-z":
-				err = errors.Join(t.leave(), syscall.Kill(0, syscall.SIGTSTP), t.awaitContinue(signals, m))
+				err = errors.Join(t.leave(), unix.Kill(0, unix.SIGTSTP), t.awaitContinue(signals, m))
 			default:
 				m.Press(key)
 			}
 		case sig := <-signals:
-			if sig != syscall.SIGWINCH && sig != syscall.SIGCONT {
+			if sig != unix.SIGWINCH && sig != unix.SIGCONT {
 				return fmt.Errorf("the screen was ended by a signal: %v", sig)
 			}
 			err = t.enter(m)

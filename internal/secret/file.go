@@ -12,6 +12,8 @@ import (
 	"syscall"
 
 	"cordon/internal/fault"
+	"cordon/internal/sys"
+	"cordon/internal/sys/unix"
 	"cordon/internal/text"
 )
 
@@ -49,7 +51,7 @@ func (s *Store) Path() string { return filepath.Join(s.dir, "secrets.json") }
 
 func (s *Store) read() (map[string]entry, error) {
 	// A link could put the values, or a command, where a box can reach them.
-	f, err := os.OpenFile(s.Path(), os.O_RDONLY|syscall.O_NOFOLLOW|syscall.O_NONBLOCK, 0)
+	f, err := os.OpenFile(s.Path(), os.O_RDONLY|unix.O_NOFOLLOW|syscall.O_NONBLOCK, 0)
 	switch {
 	case errors.Is(err, os.ErrNotExist):
 		return map[string]entry{}, nil
@@ -63,7 +65,7 @@ func (s *Store) read() (map[string]entry, error) {
 	if err != nil {
 		return nil, err
 	}
-	switch st, _ := info.Sys().(*syscall.Stat_t); {
+	switch st, _ := info.Sys().(*sys.Stat); {
 	case !info.Mode().IsRegular() || info.Size() > maxFile:
 		return nil, fault.Usage("%s is not a file of at most %s", s.Path(), text.Size(maxFile)).Hint("move it away")
 	case st == nil || int(st.Uid) != os.Geteuid():
@@ -116,7 +118,7 @@ func (s *Store) edit(change func(map[string]entry) error) error {
 		return err
 	}
 	defer dir.Close()
-	if err := syscall.Flock(int(dir.Fd()), syscall.LOCK_EX); err != nil {
+	if err := unix.Flock(int(dir.Fd()), unix.LOCK_EX); err != nil {
 		return fmt.Errorf("cannot lock %s: %w", s.dir, err)
 	}
 	entries, err := s.read()

@@ -14,9 +14,9 @@ import (
 	"os"
 
 	"golang.org/x/crypto/ssh"
-	"golang.org/x/sys/unix"
 
 	"cordon/internal/fault"
+	"cordon/internal/sys/unix"
 	"cordon/internal/text"
 )
 

@@ -12,8 +12,7 @@ import (
 	"strings"
 	"time"
 
-	"golang.org/x/sys/unix"
-
+	"cordon/internal/sys/unix"
 	"cordon/internal/text"
 )
 

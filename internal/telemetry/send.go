@@ -8,9 +8,8 @@ import (
 	"path/filepath"
 	"time"
 
-	"golang.org/x/sys/unix"
-
 	"cordon/internal/fsx"
+	"cordon/internal/sys/unix"
 )
 
 const (

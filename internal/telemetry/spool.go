@@ -6,17 +6,15 @@ import (
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
-	"math"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
-	"syscall"
 	"time"
 
-	"golang.org/x/sys/unix"
-
 	"cordon/internal/fsx"
+	"cordon/internal/sys"
+	"cordon/internal/sys/unix"
 )
 
 // SendCommand is the hidden command of the process that empties a spool.
@@ -120,7 +118,7 @@ func (s Spool) Wake(environ, untrusted []string) error {
 		return nil
 	}
 	unlock(dir)
-	if err := unix.CloseRange(3, math.MaxUint32, unix.CLOSE_RANGE_CLOEXEC); err != nil {
+	if err := sys.CloseOnExecFrom(3); err != nil {
 		return err
 	}
 	null, err := os.OpenFile(os.DevNull, os.O_RDWR, 0)
@@ -132,13 +130,8 @@ func (s Spool) Wake(environ, untrusted []string) error {
 		name, _, _ := strings.Cut(entry, "=")
 		return !slices.Contains([]string{"HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY", "SSL_CERT_FILE", "SSL_CERT_DIR"}, strings.ToUpper(name))
 	})
-	pid, err := syscall.ForkExec("/proc/self/exe", append([]string{"cordon", SendCommand, s.State, s.Target, s.Headers}, untrusted...), &syscall.ProcAttr{
-		Dir: "/", Env: env, Files: []uintptr{null.Fd(), null.Fd(), null.Fd()}, Sys: &syscall.SysProcAttr{Setsid: true},
-	})
-	if err == nil {
-		go unix.Wait4(pid, nil, 0, nil) //nolint:errcheck // it only has to be reaped
-	}
-	return err
+	argv := append([]string{"cordon", SendCommand, s.State, s.Target, s.Headers}, untrusted...)
+	return sys.Spawn(sys.Self(), argv, env, "/", []uintptr{null.Fd(), null.Fd(), null.Fd()})
 }
 
 // Report is how a destination is doing.

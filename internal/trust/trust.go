@@ -11,11 +11,11 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
-	"syscall"
 	"time"
 
 	"cordon/internal/fault"
 	"cordon/internal/fsx"
+	"cordon/internal/sys/unix"
 )
 
 const version = 1
@@ -65,7 +65,7 @@ func (s Store) Lock() (unlock func(), err error) {
 	if err != nil {
 		return nil, fault.New("cannot tell whether the project's file is trusted: %w", err)
 	}
-	if err := syscall.Flock(int(f.Fd()), syscall.LOCK_EX); err != nil {
+	if err := unix.Flock(int(f.Fd()), unix.LOCK_EX); err != nil {
 		return nil, errors.Join(err, f.Close())
 	}
 	return func() { _ = f.Close() }, nil

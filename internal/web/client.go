@@ -12,9 +12,8 @@ import (
 	"strings"
 	"time"
 
-	"golang.org/x/sys/unix"
-
 	"cordon/internal/fault"
+	"cordon/internal/sys/unix"
 )
 
 // ErrNotRunning says that the state directory has no server.

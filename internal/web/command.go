@@ -13,6 +13,7 @@ import (
 
 	"cordon/internal/box"
 	"cordon/internal/fault"
+	"cordon/internal/sys"
 	"cordon/internal/text"
 )
 
@@ -50,12 +51,12 @@ func cordon(ctx context.Context, b *box.Box, stdin, verb string, args ...string)
 		return outcome{}, fault.New("%s is no longer the top of a project", b.Root).Hint("put the project back to get at the box's work")
 	}
 	stdout, stderr := bounded{room: maxResult}, bounded{room: maxNotes, keepEnd: true}
-	cmd := exec.CommandContext(ctx, "/proc/self/exe", append([]string{verb, "--json", "--box=" + string(b.Name)}, args...)...)
+	cmd := exec.CommandContext(ctx, sys.Self(), append([]string{verb, "--json", "--box=" + string(b.Name)}, args...)...)
 	cmd.Args[0], cmd.Dir = "cordon", b.Root
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = strings.NewReader(stdin), &stdout, &stderr
 	cmd.Cancel = func() error { return cmd.Process.Signal(syscall.SIGTERM) }
 	// A killed server leaves no agent at work. The kernel goes by the parent thread.
-	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true, Pdeathsig: syscall.SIGTERM}
+	cmd.SysProcAttr = sys.Dependant()
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
 	if err := cmd.Run(); cmd.ProcessState == nil {

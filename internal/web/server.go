@@ -18,12 +18,11 @@ import (
 	"sync"
 	"time"
 
-	"golang.org/x/sys/unix"
-
 	"cordon/internal/box"
 	"cordon/internal/fault"
 	"cordon/internal/offlimits"
 	"cordon/internal/policy"
+	"cordon/internal/sys/unix"
 	"cordon/internal/view"
 )
 

@@ -4,7 +4,6 @@ import (
 	"context"
 	"crypto/rand"
 	"crypto/sha256"
-	"fmt"
 	"net"
 	"net/http"
 	"os"
@@ -15,6 +14,7 @@ import (
 	"cordon/internal/fault"
 	"cordon/internal/fsx"
 	"cordon/internal/offlimits"
+	"cordon/internal/sys"
 )
 
 // headerFile is beside the socket, and has its key in the form that `curl -H @FILE` reads.
@@ -28,7 +28,7 @@ func SocketPath(state string) string { return filepath.Join(state, "serve", offl
 
 // socketIn names the socket briefly, since its address holds only 107 bytes.
 func socketIn(dir *os.File) string {
-	return fmt.Sprintf("/proc/self/fd/%d/%s", dir.Fd(), offlimits.SocketName)
+	return sys.Beneath(int(dir.Fd()), offlimits.SocketName)
 }
 
 func headerIn(dir *os.File) string { return filepath.Join(dir.Name(), headerFile) }

@@ -6,10 +6,9 @@ import (
 	"path/filepath"
 	"time"
 
-	"golang.org/x/sys/unix"
-
 	"cordon/internal/box"
 	"cordon/internal/fault"
+	"cordon/internal/sys/unix"
 )
 
 // The lock is a POSIX one, since the kernel tells who holds such a lock. A

@@ -8,8 +8,9 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"golang.org/x/sys/unix"
 	"golang.org/x/term"
+
+	"cordon/internal/sys/unix"
 )
 
 // ErrCancelled is what comes of Ctrl-C while a prompt is typed.

@@ -9,10 +9,9 @@ import (
 	"path"
 	"slices"
 
-	"golang.org/x/sys/unix"
-
 	"cordon/internal/change/stored"
 	"cordon/internal/fsx"
+	"cordon/internal/sys/unix"
 )
 
 // syncEach is the number of edits up to which each file and directory is

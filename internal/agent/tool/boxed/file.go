@@ -12,6 +12,7 @@ import (
 	"syscall"
 
 	"cordon/internal/fsx"
+	"cordon/internal/sys/unix"
 	"cordon/internal/text"
 )
 
@@ -46,7 +47,7 @@ func openRegular(path string, flag int) (*os.File, fs.FileInfo, error) {
 	kind := "a device"
 	switch info.Mode().Type() {
 	case 0:
-		f, err := os.OpenFile(path, flag|syscall.O_NONBLOCK|syscall.O_NOFOLLOW, 0)
+		f, err := os.OpenFile(path, flag|syscall.O_NONBLOCK|unix.O_NOFOLLOW, 0)
 		return f, info, plain(path, err)
 	case fs.ModeDir:
 		kind = "a directory"

@@ -5,7 +5,8 @@ import (
 	"os"
 	"path/filepath"
 
-	"golang.org/x/sys/unix"
+	"cordon/internal/sys"
+	"cordon/internal/sys/unix"
 )
 
 // A listener holds a shared lock on a file in the store. So it counts before a
@@ -22,7 +23,7 @@ func (s *Store) Listen(box string) (io.Closer, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := unix.FcntlFlock(f.Fd(), unix.F_OFD_SETLK, &unix.Flock_t{Type: unix.F_RDLCK}); err != nil {
+	if err := unix.FcntlFlock(f.Fd(), sys.SetOpenLock, &unix.Flock_t{Type: unix.F_RDLCK}); err != nil {
 		_ = f.Close()
 		return nil, err
 	}
@@ -41,5 +42,5 @@ func isLocked(path string) bool {
 	}
 	defer f.Close()
 	lock := unix.Flock_t{Type: unix.F_WRLCK}
-	return unix.FcntlFlock(f.Fd(), unix.F_OFD_GETLK, &lock) == nil && lock.Type != unix.F_UNLCK
+	return unix.FcntlFlock(f.Fd(), sys.GetOpenLock, &lock) == nil && lock.Type != unix.F_UNLCK
 }

@@ -1,0 +1,3 @@
+package check
+
+func ownOutputs(string) []string { return nil }

@@ -1,0 +1,3 @@
+package control
+
+func isTrusted(int) bool { return false }

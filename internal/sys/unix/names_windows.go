@@ -1,0 +1,90 @@
+package unix
+
+import "syscall"
+
+// What Windows lacks has the value that it has on Linux. It goes only to calls that
+// fail, or names a signal that never comes.
+const (
+	AF_INET             = syscall.AF_INET
+	AF_INET6            = syscall.AF_INET6
+	AT_FDCWD            = -0x64
+	AT_REMOVEDIR        = 0x200
+	AT_SYMLINK_NOFOLLOW = 0x100
+	EACCES              = syscall.EACCES
+	EADDRINUSE          = syscall.EADDRINUSE
+	EAGAIN              = syscall.EAGAIN
+	ECONNREFUSED        = syscall.ECONNREFUSED
+	EEXIST              = syscall.EEXIST
+	EINTR               = syscall.EINTR
+	EINVAL              = syscall.EINVAL
+	ELOOP               = syscall.ELOOP
+	ENOENT              = syscall.ENOENT
+	ENOTDIR             = syscall.ENOTDIR
+	ENOTEMPTY           = syscall.ENOTEMPTY
+	ENXIO               = syscall.ENXIO
+	EPIPE               = syscall.EPIPE
+	EWOULDBLOCK         = syscall.EWOULDBLOCK
+	EXDEV               = syscall.EXDEV
+	FD_CLOEXEC          = 0x1
+	F_DUPFD_CLOEXEC     = 0x406
+	F_GETFD             = 0x1
+	F_GETFL             = 0x3
+	F_GETLK             = 0x5
+	F_OK                = 0x0
+	F_RDLCK             = 0x0
+	F_SETFL             = 0x4
+	F_SETLK             = 0x6
+	F_UNLCK             = 0x2
+	F_WRLCK             = 0x1
+	LOCK_EX             = 0x2
+	LOCK_NB             = 0x4
+	LOCK_SH             = 0x1
+	LOCK_UN             = 0x8
+	MAP_PRIVATE         = 0x2
+	MSG_PEEK            = 0x2
+	O_ACCMODE           = 0x3
+	O_CLOEXEC           = syscall.O_CLOEXEC
+	O_CREAT             = syscall.O_CREAT
+	O_DIRECTORY         = 0x4000 // os.OpenFile refuses anything else
+	O_EXCL              = syscall.O_EXCL
+	O_NOCTTY            = syscall.O_NOCTTY
+	O_NOFOLLOW          = 0x200000 // FILE_FLAG_OPEN_REPARSE_POINT: os.OpenFile opens a link itself
+	O_NONBLOCK          = syscall.O_NONBLOCK
+	O_RDONLY            = syscall.O_RDONLY
+	O_RDWR              = syscall.O_RDWR
+	O_WRONLY            = syscall.O_WRONLY
+	POLLIN              = 0x1
+	PROT_READ           = 0x1
+	PathMax             = 0x1000
+	R_OK                = 0x4
+	SEEK_DATA           = 0x3
+	SIGABRT             = syscall.SIGABRT
+	SIGCONT             = syscall.Signal(0x12)
+	SIGHUP              = syscall.SIGHUP
+	SIGINT              = syscall.SIGINT
+	SIGKILL             = syscall.SIGKILL
+	SIGPIPE             = syscall.SIGPIPE
+	SIGQUIT             = syscall.SIGQUIT
+	SIGSTOP             = syscall.Signal(0x13)
+	SIGTERM             = syscall.SIGTERM
+	SIGTSTP             = syscall.Signal(0x14)
+	SIGTTIN             = syscall.Signal(0x15)
+	SIGTTOU             = syscall.Signal(0x16)
+	SIGUSR1             = syscall.Signal(0xa)
+	SIGUSR2             = syscall.Signal(0xc)
+	SIGWINCH            = syscall.Signal(0x1c)
+	SOL_SOCKET          = syscall.SOL_SOCKET
+	SOMAXCONN           = syscall.SOMAXCONN
+	SO_REUSEADDR        = syscall.SO_REUSEADDR
+	SO_REUSEPORT        = 0xf
+	S_IFCHR             = syscall.S_IFCHR
+	S_IFDIR             = syscall.S_IFDIR
+	S_IFLNK             = syscall.S_IFLNK
+	S_IFMT              = syscall.S_IFMT
+	S_IFREG             = syscall.S_IFREG
+	S_IFSOCK            = syscall.S_IFSOCK
+	S_ISGID             = syscall.S_ISGID
+	S_ISVTX             = syscall.S_ISVTX
+	W_OK                = 0x2
+	X_OK                = 0x1
+)

@@ -1,0 +1,34 @@
+package unix
+
+import "syscall"
+
+type (
+	Signal   = syscall.Signal
+	Errno    = syscall.Errno
+	Timespec = syscall.Timespec
+
+	Sockaddr      = syscall.Sockaddr
+	SockaddrInet4 = syscall.SockaddrInet4
+	SockaddrInet6 = syscall.SockaddrInet6
+)
+
+// No call fills these in.
+
+type Stat_t struct {
+	Dev, Ino, Rdev uint64
+	Mode, Uid, Gid uint32
+	Size, Blocks   int64
+	Mtim, Ctim     Timespec
+}
+
+type Flock_t struct {
+	Type int16
+	Pid  int32
+}
+
+type PollFd struct {
+	Fd              int32
+	Events, Revents int16
+}
+
+type SocketControlMessage struct{}
