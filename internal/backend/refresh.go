@@ -9,6 +9,9 @@ import (
 // Refresh has the box forget what it has cached of some overlays. It returns a
 // handle on the top of the first, beneath which all is the box's.
 func (s *Session) Refresh(r wire.Refresh) (*os.File, error) {
+	if sharer, ok := s.Guest.(Sharer); ok {
+		return sharer.Refresh(r)
+	}
 	a, err := s.askAside(wire.Message{Refresh: &r}, func(m wire.Message, files int) bool { return m.Refreshed != nil && files == 1 })
 	if err != nil {
 		return nil, err

@@ -12,6 +12,17 @@ import (
 
 // Restore has the box make those of the mounts that it lacks.
 func (s *Session) Restore(mounts []wire.Mount) (*wire.Restored, error) {
+	if sharer, ok := s.Guest.(Sharer); ok && len(mounts) > 0 {
+		made, err := sharer.Restore(mounts)
+		if err != nil {
+			return nil, err
+		}
+		restored, err := s.Restore(nil) // only the guest knows whether it is busy
+		if err != nil {
+			return nil, err
+		}
+		return &wire.Restored{Made: made, Busy: restored.Busy}, nil
+	}
 	a, err := s.askAside(wire.Message{Restore: &wire.Restore{Mounts: mounts}}, func(m wire.Message, files int) bool { return m.Restored != nil && files == 0 })
 	return a.Restored, err
 }

@@ -75,6 +75,11 @@ func (r *Run) ask(request wire.Message, files []*os.File, fits shape) (a receive
 
 // Find looks up a command. The file is nil if the box cannot read it.
 func (r *Run) Find(find wire.Find) (wire.Program, *os.File, error) {
+	if sharer, ok := r.session.Guest.(Sharer); ok {
+		if err := sharer.Freshen(); err != nil {
+			return wire.Program{}, nil, err
+		}
+	}
 	a, err := r.ask(wire.Message{Find: &find}, nil, func(m wire.Message, files int) bool { return m.Found != nil && files <= 1 })
 	if err != nil {
 		return wire.Program{}, nil, err

@@ -133,11 +133,18 @@ type Built struct {
 	// AnyClient is false where only programs that honour the proxy variables
 	// can reach the gateway.
 	AnyClient bool
+	// Notice, if any, is for the user.
+	Notice string
 }
 
 // SetUp builds the box.
 func (s *Session) SetUp(setup wire.Setup) (b Built, err error) {
 	setup.Version = wire.Version
+	if sharer, ok := s.Guest.(Sharer); ok {
+		if b.Notice, err = sharer.Share(&setup); err != nil {
+			return b, err
+		}
+	}
 	own := s.Prepare(&setup)
 	if err := s.send(wire.Message{Setup: &setup}, own...); err != nil {
 		return b, err

@@ -33,6 +33,8 @@ type mender struct {
 	// knocking maps each call that waits for the supervisor to its knock.
 	knocking sync.Map
 	execs    execs
+	// layered holds the devices of the mounts that are wire.Mount.Layered.
+	layered []uint64
 }
 
 // notification and response are struct seccomp_notif and seccomp_notif_resp.

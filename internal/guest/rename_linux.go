@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	"golang.org/x/sys/unix"
+
+	"cordon/internal/wire"
 )
 
 func renameCalls() []uint32 { return append(archRenames(), unix.SYS_RENAMEAT, unix.SYS_RENAMEAT2) }
@@ -22,7 +24,7 @@ type entry struct {
 // EXDEV for any directory that exists in a lower layer. It rebuilds such a
 // directory in the upper layer, and then lets the call go on.
 func (m *mender) rename(n *notification) {
-	dirs := n.directories()
+	dirs := n.directories(m.layered)
 	if len(dirs) == 0 {
 		m.proceed(n.id)
 		return
@@ -41,7 +43,7 @@ func (m *mender) rename(n *notification) {
 }
 
 // directories returns the directories on an overlay that the call would move.
-func (n *notification) directories() (dirs []entry) {
+func (n *notification) directories(layered []uint64) (dirs []entry) {
 	args := n.args
 	if slices.Contains(archRenames(), n.call) {
 		cwd := int64(unix.AT_FDCWD)
@@ -63,13 +65,29 @@ func (n *notification) directories() (dirs []entry) {
 			continue
 		}
 		var fs unix.Statfs_t
-		if unix.Fstatfs(parent, &fs) != nil || fs.Type != unix.OVERLAYFS_SUPER_MAGIC {
+		if !slices.Contains(layered, st.Dev) && (unix.Fstatfs(parent, &fs) != nil || fs.Type != unix.OVERLAYFS_SUPER_MAGIC) {
 			_ = unix.Close(parent)
 			continue
 		}
 		dirs = append(dirs, entry{parent, base})
 	}
 	return dirs
+}
+
+// layeredDevices returns the devices of the overlays that another kernel serves,
+// whose type this one cannot tell.
+func layeredDevices(mounts []wire.Mount) (devices []uint64, err error) {
+	for _, m := range mounts {
+		if !m.Layered {
+			continue
+		}
+		var st unix.Stat_t
+		if err := unix.Stat(m.Target, &st); err != nil {
+			return nil, step(m.Target, err)
+		}
+		devices = append(devices, st.Dev)
+	}
+	return devices, nil
 }
 
 // path reads a path argument from the caller's memory, and spells it so that

@@ -29,6 +29,8 @@ type runs struct {
 	spawned     int
 	highest     int64
 	hasTerminal bool // the guest's own session has one
+	// exporting is the box's Setup, if that has an Export.
+	exporting *wire.Setup
 
 	born, reaped chan struct{}
 }
@@ -71,6 +73,8 @@ func (g *guest) spawn(id int64, s *wire.Spawn, pipes []*os.File) error {
 	}
 	switch {
 	case err != nil:
+	case s.Exports:
+		err = r.start(g.forkExporter, s, streams)
 	case r.needsLeader:
 		err = g.startLeader(r, s, streams)
 	default:

@@ -26,7 +26,13 @@ func (g *guest) setUp(s *wire.Setup) error {
 	g.overlays = map[string]overlay{}
 	loopback := sync.OnceValue(loopbackUp)
 	go loopback() //nolint:errcheck // it is waited for below
-	if err := buildView(s.Mounts, rules, g.overlays); err != nil {
+	if err := buildView(s.Mounts, s.Export, rules, g.overlays); err != nil {
+		return err
+	}
+	if s.Export != "" {
+		g.runs.exporting = s
+	}
+	if g.mender.layered, err = layeredDevices(s.Mounts); err != nil {
 		return err
 	}
 	if err := unix.Sethostname([]byte(s.Hostname)); err != nil {
@@ -85,7 +91,7 @@ func (g *guest) setUp(s *wire.Setup) error {
 // writableOverlays returns the targets of the writable overlays.
 func writableOverlays(mounts []wire.Mount) (targets []string) {
 	for _, m := range mounts {
-		if m.Kind == wire.Overlay && m.Writable {
+		if (m.Kind == wire.Overlay || m.Layered) && m.Writable {
 			targets = append(targets, m.Target)
 		}
 	}

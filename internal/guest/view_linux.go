@@ -21,7 +21,8 @@ type builder struct {
 	root     int
 	rules    *ruleset
 	mounts   []wire.Mount
-	staged   int // counts the entries in stageDir
+	export   string // see wire.Setup
+	staged   int    // counts the entries in stageDir
 	refused  overlaysRefused
 	overlays map[string]overlay
 }
@@ -38,9 +39,9 @@ const (
 	readOnly  = readWrite | unix.MOUNT_ATTR_RDONLY
 )
 
-func buildView(mounts []wire.Mount, rules *ruleset, made map[string]overlay) error {
+func buildView(mounts []wire.Mount, export string, rules *ruleset, made map[string]overlay) error {
 	defer unix.Umask(unix.Umask(0))
-	b := builder{rules: rules, mounts: mounts, overlays: made}
+	b := builder{rules: rules, mounts: mounts, export: export, overlays: made}
 	if err := b.newRoot(); err != nil {
 		return step("making the box's root", err)
 	}
@@ -116,6 +117,9 @@ func (b *builder) add(m wire.Mount, finish func() (int, error)) error {
 	switch m.Kind {
 	case wire.Bind:
 		tree, err = cloneMount(unix.AT_FDCWD, m.Source, attrs)
+	case wire.Device:
+		tree, err = cloneMount(unix.AT_FDCWD, m.Source, unix.MOUNT_ATTR_RDONLY|unix.MOUNT_ATTR_NOSUID|unix.MOUNT_ATTR_NOEXEC)
+		rights = mayDrive
 	case wire.Overlay, wire.Public:
 		tree, err = finish()
 	case wire.Scratch:
@@ -169,7 +173,7 @@ func (b *builder) place(tree int, target string, rights uint64) error {
 		return err
 	}
 	defer unix.Close(at)
-	if err := moveMount(tree, at); err != nil {
+	if err := moveMount(tree, at); err != nil || exported(b.export, target) {
 		return err
 	}
 	return b.rules.allow(tree, rights)
@@ -217,7 +221,7 @@ func (b *builder) text(data []byte) (int, error) {
 
 // plainFile spares a mount where the root itself can hold the file.
 func (b *builder) plainFile(target string, data []byte) error {
-	if err := errors.Join(b.mkdirAll(path.Dir(target)), b.writeFile(target, data)); err != nil {
+	if err := errors.Join(b.mkdirAll(path.Dir(target)), b.writeFile(target, data)); err != nil || exported(b.export, target) {
 		return err
 	}
 	fd, err := b.open(target)

@@ -32,7 +32,7 @@ package wire
 import "net/netip"
 
 // Version must be the same at both ends.
-const Version = 2
+const Version = 3
 
 // Message holds exactly one of its pointers.
 type Message struct {
@@ -86,6 +86,9 @@ type Setup struct {
 	// Landlock is false only when the operator has waived it.
 	Landlock bool
 	Watch    Watch
+	// Export, if set, is a directory of the view whose files no command may open
+	// but one that Exports.
+	Export string
 }
 
 // Ready reports the finished box. It is the guest's word; a backend measures
@@ -127,6 +130,8 @@ type Spawn struct {
 	DeadlineMS int64
 	// Approved is as in Verdict. The guest does not ask about this command.
 	Approved bool
+	// Exports says that the command is the file server for Setup.Export.
+	Exports bool
 }
 
 // Started is the answer to Spawn.

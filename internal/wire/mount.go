@@ -31,6 +31,8 @@ const (
 	Proc Kind = "proc"
 	// Dev is a minimal /dev.
 	Dev Kind = "dev"
+	// Device shows the host's device at Source.
+	Device Kind = "device"
 )
 
 // Mount is one step in building a box's file system.
@@ -42,6 +44,9 @@ type Mount struct {
 	// Private marks a Bind whose source belongs to the box, so that the guest
 	// may make mount points in it.
 	Private bool
+	// Layered marks a Bind whose source is an overlay of another kernel's, so
+	// that renames in it need the same help.
+	Layered bool
 
 	Upper, Work string // Overlay
 	Size        int64  // Scratch

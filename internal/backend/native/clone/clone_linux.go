@@ -97,7 +97,7 @@ func Start(cgroup *os.File) (*Child, error) {
 		// the capabilities of its maker, and uses them to copy files up.
 		AmbientCaps: []uintptr{
 			capSysAdmin, capNetAdmin, capSetPCap, capSetUID, capSetGID,
-			capDACOverride, capFOwner, capFSetID, capChown, capSetFCap, capSysPtrace,
+			capDACOverride, capFOwner, capFSetID, capChown, capSetFCap, capSysPtrace, capSysChroot,
 		},
 	}
 	attr.Cloneflags &^= sharedNamespaces

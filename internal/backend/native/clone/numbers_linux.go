@@ -13,6 +13,7 @@ const (
 	capSetUID      = 7
 	capSetPCap     = 8
 	capNetAdmin    = 12
+	capSysChroot   = 18
 	capSysPtrace   = 19
 	capSysAdmin    = 21
 	capSetFCap     = 31
