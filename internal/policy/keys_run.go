@@ -5,6 +5,7 @@ type RunKeys struct {
 	Box             BoxName     `toml:"box" class:"choice" default:"default" flag:"box" digest:"-" doc:"The box to use."`
 	Backend         BackendName `toml:"backend" class:"choice" default:"native" flag:"backend" doc:"What builds the walls."`
 	Risk            Risk        `toml:"risk" class:"scale" assumed:"low" flag:"risk" digest:"-" doc:"The least that the backend must give: medium needs namespaces, and high a kernel of its own."`
+	Image           Image       `toml:"image" class:"choice" flag:"image" doc:"The image of the container backend, as NAME@sha256:DIGEST."`
 	Workspace       Workspace   `toml:"workspace" class:"scale" default:"review" flag:"workspace" doc:"review holds changes, direct writes through, readonly forbids writes."`
 	Env             []Variable  `toml:"env" class:"grant" flag:"env" doc:"Variables to pass, as NAME, or to set, as NAME=VALUE."`
 	Harness         string      `toml:"harness" class:"choice" flag:"harness" digest:"-" doc:"The agent's profile to use whatever the command is called, or none."`

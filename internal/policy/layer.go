@@ -19,6 +19,7 @@ type Layer struct {
 	Hook      HookKeys      `toml:"hook"`
 	GC        GCKeys        `toml:"gc"`
 	Host      HostKeys      `toml:"host"`
+	Container ContainerKeys `toml:"container"`
 	VM        VMKeys        `toml:"vm"`
 	Telemetry TelemetryKeys `toml:"telemetry"`
 	Check     CheckKeys     `toml:"check"`
