@@ -61,6 +61,7 @@ type Layers map[string]string
 // The states of a layer.
 const (
 	Enforced    = "enforced"
+	Reported    = "reported"    // enforced, says a steward that the supervisor cannot check
 	Unavailable = "unavailable" // a default that this machine cannot provide
 	Waived      = "waived"      // switched off by the operator
 )

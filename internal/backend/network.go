@@ -34,15 +34,15 @@ func (s *Session) network(m wire.Message, files []*os.File) (bool, error) {
 			defer s.knocks.Add(-1)
 			_ = s.Conn().Send(wire.Message{Admit: &wire.Admit{ID: m.Knock.ID, Allowed: s.Outside != nil && s.Outside.Permits(to)}})
 		}()
-	case m.Connection != nil && len(files) == 1:
+	case m.Connection != nil && len(files) <= 1:
 		to, err := netip.ParseAddrPort(m.Connection.Address)
-		if conn := asConn(files); conn != nil && err == nil && s.Outside != nil {
+		if conn := s.asConn(files); conn != nil && err == nil && s.Outside != nil {
 			go s.Outside.ServeConn(conn, to)
 		} else if conn != nil {
 			_ = conn.Close()
 		}
 	case m.Dialed != nil && len(files) <= 1:
-		conn := asConn(files)
+		conn := s.asConn(files)
 		waiting, _ := s.dialing.LoadAndDelete(m.Dialed.ID)
 		if answer, ok := waiting.(chan net.Conn); ok {
 			answer <- conn
@@ -56,10 +56,10 @@ func (s *Session) network(m wire.Message, files []*os.File) (bool, error) {
 }
 
 // asConn takes over the socket that came with a message, or returns nil.
-func asConn(files []*os.File) net.Conn {
+func (s *Session) asConn(files []*os.File) net.Conn {
 	defer wire.CloseAll(files)
 	if len(files) == 0 {
-		return nil
+		return s.arrived().Conn
 	}
 	conn, err := net.FileConn(files[0])
 	if err != nil {

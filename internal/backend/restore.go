@@ -29,6 +29,12 @@ func (s *Session) Restore(mounts []wire.Mount) (*wire.Restored, error) {
 
 // askAside sends a request that is answered on a stream of its own.
 func (s *Session) askAside(request wire.Message, fits func(wire.Message, int) bool) (a received, err error) {
+	if relay := s.relay(); relay != nil {
+		if a.Message, err = relay.Aside(request); err != nil {
+			return a, err
+		}
+		return a, a.check(fits)
+	}
 	pair, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
 	if err != nil {
 		return a, os.NewSyscallError("socketpair", err)

@@ -13,6 +13,8 @@ import (
 type Run struct {
 	// Number is what the guest knows it by.
 	Number int64
+	// FoundSHA256 is set by Find if a Relay has the hash in place of the file.
+	FoundSHA256 string
 
 	session *Session
 	answer  chan received
@@ -84,6 +86,7 @@ func (r *Run) Find(find wire.Find) (wire.Program, *os.File, error) {
 	if err != nil {
 		return wire.Program{}, nil, err
 	}
+	r.FoundSHA256 = a.sha256
 	return wire.Program(*a.Found), append(a.files, nil)[0], nil
 }
 

@@ -41,7 +41,8 @@ type Session struct {
 // received is a message with its files.
 type received struct {
 	wire.Message
-	files []*os.File
+	files  []*os.File
+	sha256 string // see Arrived
 }
 
 // shape says whether a message and its files are the expected answer.
@@ -121,7 +122,11 @@ func (s *Session) receive() (received, error) {
 			handled, err = s.exec(m)
 		}
 		if !handled || err != nil {
-			return received{m, files}, err
+			a := received{Message: m, files: files}
+			if m.Found != nil {
+				a.sha256 = s.arrived().SHA256
+			}
+			return a, err
 		}
 	}
 }
@@ -150,7 +155,7 @@ func (s *Session) SetUp(setup wire.Setup) (b Built, err error) {
 		return b, err
 	}
 	sockets := 0 // as a guest with no network of its own has
-	if setup.Resolver != "" {
+	if setup.Resolver != "" && s.relay() == nil {
 		sockets = 1 + len(setup.Listen)
 	}
 	m, err := s.receive()
@@ -167,7 +172,9 @@ func (s *Session) SetUp(setup wire.Setup) (b Built, err error) {
 	if b.Layers, err = s.Measure(m.Ready); err != nil {
 		return b, err
 	}
-	if b.Sockets, err = adopt(m.files); err != nil {
+	if twins := s.arrived().Sockets; twins != nil {
+		b.Sockets = *twins
+	} else if b.Sockets, err = adopt(m.files); err != nil {
 		return b, fmt.Errorf("taking over the box's sockets: %w", err)
 	}
 	b.AnyClient, s.gone = m.Ready.Knocks, make(chan struct{})

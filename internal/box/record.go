@@ -1,6 +1,7 @@
 package box
 
 import (
+	"cmp"
 	"os"
 	"time"
 
@@ -31,7 +32,7 @@ func (r *run) startRecord() journal.Start {
 // is missing or unreadable.
 func (r *run) logStart(start journal.Start, path string, executable *os.File) error {
 	start.Layers = r.sandbox.Layers
-	start.Executable, start.ExecutableSHA256 = r.access.vault.Redact(path), r.hashExecutable(executable)
+	start.Executable, start.ExecutableSHA256 = r.access.vault.Redact(path), cmp.Or(r.hashExecutable(executable), r.command.FoundSHA256)
 	err := r.recordFor(r.id, start)
 	r.logged, r.start = err == nil, start
 	return err

@@ -7,6 +7,7 @@ import (
 	"io"
 	"os"
 	"slices"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -15,7 +16,8 @@ import (
 
 // terminal joins the user's terminal to the box's.
 type terminal struct {
-	master   *os.File
+	master   master
+	resizing sync.Mutex
 	keyboard *os.File
 	screen   io.Writer
 	// shared says that other programs may be writing to the user's terminal,
@@ -33,7 +35,7 @@ type terminal struct {
 // openTerminal gives master the settings of the user's terminal. ttys holds
 // those of stdin, stdout and stderr that are one.
 func openTerminal(master *os.File, ttys [3]*os.File) (*terminal, error) {
-	t := &terminal{master: master, keyboard: cmp.Or(ttys[:]...), screen: cmp.Or(ttys[1], ttys[2], ttys[0])}
+	t := &terminal{master: asMaster(master), keyboard: cmp.Or(ttys[:]...), screen: cmp.Or(ttys[1], ttys[2], ttys[0])}
 	t.shared = ttys[0] == nil || ttys[1] == nil || !t.inForeground()
 	settings, err := unix.IoctlGetTermios(fdOf(t.keyboard), getSettings)
 	if err != nil {
@@ -47,8 +49,8 @@ func openTerminal(master *os.File, ttys [3]*os.File) (*terminal, error) {
 	if t.shared {
 		settings.Oflag &^= unix.OPOST
 	}
-	t.resize()
-	return t, unix.IoctlSetTermios(fdOf(master), setSettings, settings)
+	t.master.takeSizeOf(t.keyboard)
+	return t, t.master.setModes(settings)
 }
 
 // inForeground reports whether the supervisor may use the terminal. One that
@@ -59,9 +61,15 @@ func (t *terminal) inForeground() bool {
 }
 
 func (t *terminal) resize() {
-	if size, err := unix.IoctlGetWinsize(fdOf(t.keyboard), unix.TIOCGWINSZ); err == nil {
-		_ = unix.IoctlSetWinsize(fdOf(t.master), unix.TIOCSWINSZ, size)
+	if t.master.far == nil {
+		t.master.takeSizeOf(t.keyboard)
+		return
 	}
+	go func() { // it may wait behind keys that the box does not read
+		t.resizing.Lock()
+		defer t.resizing.Unlock()
+		t.master.takeSizeOf(t.keyboard)
+	}()
 }
 
 func (t *terminal) take() bool {
@@ -87,7 +95,6 @@ func (t *terminal) take() bool {
 	_ = unix.IoctlSetTermios(fd, setSettings, &raw)
 	t.saved, t.stopped = saved, make(chan struct{})
 	t.resize()
-	_ = t.master.SetWriteDeadline(time.Time{})
 	go t.relayKeys(fd, ahead, saved.Cc[unix.VINTR])
 	return true
 }
@@ -116,7 +123,7 @@ func (t *terminal) relayKeys(fd int, keys []byte, interrupt byte) {
 	defer close(t.stopped)
 	buf := make([]byte, 4096)
 	for {
-		if _, err := t.master.Write(keys); err != nil || !t.stop.await(fd, unix.POLLIN) {
+		if _, err := t.master.keys().Write(keys); err != nil || !t.stop.await(fd, unix.POLLIN) {
 			return
 		}
 		n, _ := unix.Read(fd, buf)
@@ -135,6 +142,7 @@ func (t *terminal) release() bool {
 	t.stop.stop()
 	_ = t.master.SetWriteDeadline(time.Now())
 	<-t.stopped
+	_ = t.master.SetWriteDeadline(time.Time{})
 	t.stop.close()
 	if t.inForeground() {
 		_ = unix.IoctlSetTermios(fdOf(t.keyboard), setSettings, t.saved)

@@ -70,7 +70,7 @@ func (g *Gateway) join(near *boxConn, d Decision, ask bool, dial func(context.Co
 	}
 	if err == nil {
 		g.relay(near, far, nil)
-	} else if tcp, ok := near.Conn.(*net.TCPConn); ok {
+	} else if tcp, ok := near.Conn.(interface{ SetLinger(int) error }); ok {
 		_ = tcp.SetLinger(0) // a reset is the nearest thing to "connection refused"
 	}
 }

@@ -30,6 +30,7 @@ type Transport interface {
 type Channel[M any] struct {
 	transport Transport
 	sending   sync.Mutex
+	carrier   Carrier[M] // in place of those
 }
 
 // Conn is one end of the conversation between a supervisor and a guest.
@@ -43,6 +44,9 @@ func NewConn(t Transport) *Conn { return NewChannel[Message](t) }
 
 // Send writes m. The files stay the caller's to close.
 func (c *Channel[M]) Send(m M, files ...*os.File) error {
+	if c.carrier != nil {
+		return c.carrier.Send(m, files)
+	}
 	parts := encode(make([]byte, headerSize, 1024), reflect.ValueOf(m))
 	size := -headerSize
 	for _, part := range parts {
@@ -70,6 +74,9 @@ func (c *Channel[M]) Send(m M, files ...*os.File) error {
 // Receive reads the next message and its files. It returns io.EOF when the
 // other end has closed between messages.
 func (c *Channel[M]) Receive() (M, []*os.File, error) {
+	if c.carrier != nil {
+		return c.carrier.Receive()
+	}
 	m, want, err := c.readFrame()
 	files := c.transport.Received()
 	if err == nil && len(files) != want {

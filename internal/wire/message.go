@@ -19,14 +19,17 @@
 //	Knock         -> Admit, then Connection if it was allowed
 //	Watch         -> Watching
 //	Execs         -> Verdict for each that waits, which Withdraw may hasten
+//	Refresh       -> Refreshed, on a stream that is attached
+//	Restore       -> Restored, likewise
 //
 // Any of the first four may be answered by Failed instead. The guest ends, and with it
 // every process in the box, when the supervisor's side of the stream closes.
 //
 // Whatever is a stream of bytes (stdio, the terminal, connections) is an
-// attached file and never part of a message. A Transport decides how files
-// travel: Unix passes the descriptor, and a transport over a plain stream
-// carries each as a channel of its own. Neither end can tell the difference.
+// attached file and never part of a message. A guest always speaks over Unix,
+// which passes the descriptor. Where none can reach the supervisor, a steward
+// beside the guest keeps the files and relays their bytes, and the supervisor's
+// Conn is over a Carrier: see package tunnel.
 package wire
 
 import "net/netip"
