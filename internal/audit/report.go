@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"cordon/internal/audit/ledger"
+	"cordon/internal/box"
 	"cordon/internal/fault"
 	"cordon/internal/inside"
 )
@@ -26,7 +27,7 @@ func Send(r ledger.Report) (answer Answer, err error) {
 	if err != nil {
 		return answer, err
 	}
-	reply, err := inside.Call(inside.Address, reportOp, string(request))
+	reply, err := inside.Call(box.Channel(), reportOp, string(request))
 	if err != nil {
 		return answer, err
 	}

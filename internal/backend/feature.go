@@ -32,6 +32,9 @@ const (
 	Mounts
 	// HostSystem says that a box runs the host's programs.
 	HostSystem
+	// OwnLoopback says that no process of the host can reach the gateway's address
+	// in a box. Without it the proxy takes a free port, and wants a password.
+	OwnLoopback
 
 	// Everything is all of the above.
 	Everything Features = 1<<iota - 1
@@ -66,6 +69,7 @@ func table() []feature {
 		{Overlays, "lay changes over the project", ""},
 		{Mounts, "show files at their real paths", ""},
 		{HostSystem, "run the host's programs", ""},
+		{OwnLoopback, "give a box a loopback of its own", ""},
 	}
 }
 

@@ -30,6 +30,7 @@ type access struct {
 	authority *egress.Authority
 	roots     []byte
 	extra     view.Extra
+	proxy     proxy
 	harness   string
 	setup     *harness.Setup // nil without a harness
 	bound     []string       // each grant, without its value
@@ -56,7 +57,7 @@ func (b *Box) newAccess(argv []string, lookup func(string) (string, error), reco
 	if a.roots, err = truststore.ReadRoots(b.Policy.UpstreamCAs); err != nil {
 		return nil, err
 	}
-	for _, step := range []func() error{a.useHarness, a.checkApprovals, a.bindSecrets, a.exposeSecrets, a.trust, a.lendSSH} {
+	for _, step := range []func() error{a.useHarness, a.checkApprovals, a.bindSecrets, a.exposeSecrets, a.trust, a.lendSSH, a.placeProxy} {
 		if err := step(); err != nil {
 			return nil, err
 		}

@@ -69,7 +69,8 @@ func (s *sandbox) command(argv, env []string, dir string, limits policy.Limits) 
 // find looks the command up. It calls found before anything starts, with a nil
 // file if the executable is missing or unreadable.
 func (c *command) find(found func(path string, executable *os.File) error) (Ending, error) {
-	program, executable, findErr := c.Find(wire.Find{Name: c.argv[0], Path: view.Getenv(c.env, "PATH"), Dir: c.dir})
+	flat := c.view.Flat
+	program, executable, findErr := c.Find(wire.Find{Name: flat.Inside(c.argv[0]), Path: view.Getenv(c.env, "PATH"), Dir: flat.Inside(c.dir)})
 	err := found(program.Path, executable)
 	_ = executable.Close()
 	if err != nil {
@@ -82,7 +83,7 @@ func (c *command) find(found func(path string, executable *os.File) error) (Endi
 }
 
 func (c *command) spawn(onTerminal [3]bool, foreground bool, pipes []*os.File) (Ending, error) {
-	spawn := wire.Spawn{Path: c.program.Path, Argv: c.argv, Env: c.env, Dir: c.dir, OnTerminal: onTerminal, Foreground: foreground, Approved: c.approved}
+	spawn := wire.Spawn{Path: c.program.Path, Argv: c.argv, Env: c.env, Dir: c.view.Flat.Inside(c.dir), OnTerminal: onTerminal, Foreground: foreground, Approved: c.approved}
 	if c.limits.Timeout != 0 {
 		spawn.DeadlineMS = (time.Duration(c.limits.Timeout) + grace + time.Second).Milliseconds()
 	}

@@ -5,6 +5,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"cordon/internal/backend"
@@ -41,6 +42,10 @@ func (w *workspace) errand(argv []string, stdin io.Reader, stdout, stderr io.Wri
 	}
 	defer s.Close()
 	s.Sockets.Close()
+	argv = slices.Clone(argv)
+	for i, arg := range argv {
+		argv[i] = s.view.Flat.Inside(arg)
+	}
 	c := s.command(argv, s.view.Env, w.Root, p.Limits)
 	end, err := c.find(func(string, *os.File) error { return nil })
 	if err == nil {

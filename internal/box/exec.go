@@ -204,7 +204,16 @@ func (x *execGuard) restricted() bool {
 // decide returns the strictest verdict on the commands that e amounts to, and
 // the command that drew it.
 func (x *execGuard) decide(e wire.Exec) (verdict policy.Verdict, command []string) {
-	return strictest(guard.Program(e.Program).Commands(e.Argv), x.decideCommand)
+	commands := guard.Program(e.Program).Commands(e.Argv)
+	if flat := x.sandbox.view.Flat; flat != nil { // a rule names the project by its real path
+		for i, c := range commands {
+			commands[i] = make([]string, len(c))
+			for j, word := range c {
+				commands[i][j] = flat.Outside(word)
+			}
+		}
+	}
+	return strictest(commands, x.decideCommand)
 }
 
 func strictest(commands [][]string, decide func([]string) policy.Verdict) (verdict policy.Verdict, command []string) {

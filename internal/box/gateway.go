@@ -52,7 +52,7 @@ type gateway struct {
 // listenAddresses is what the guest listens on for the gateway: the proxy, the
 // channel from inside, the host ports, then the sockets.
 func (a *access) listenAddresses() []string {
-	addresses := []string{view.ProxyAddress, inside.Address}
+	addresses := []string{a.proxy.address, inside.Address}
 	for _, port := range a.Policy.HostPorts {
 		addresses = append(addresses, loopback(port).String())
 	}
@@ -90,7 +90,7 @@ func (a *access) openGateway(s *sandbox, record func(journal.Event) error, recor
 	}
 	g.Gateway = egress.New(egress.Config{
 		Rules: a.Policy.Rules(), Secrets: ruledSecrets{a.vault, g}, Referee: referee{g}, Gate: gate,
-		Authority: a.authority, Roots: a.roots, Proxy: egress.ProxyFrom(a.Host.Getenv),
+		Authority: a.authority, Roots: a.roots, Proxy: egress.ProxyFrom(a.Host.Getenv), Password: a.proxy.password,
 		Record: func(d egress.Decision) error {
 			d.Host, d.Reason = a.vault.Redact(d.Host), a.vault.Redact(d.Reason)
 			return record(journal.Network(d))
@@ -113,7 +113,9 @@ func (a *access) openGateway(s *sandbox, record func(journal.Event) error, recor
 	}
 	proxy := next()
 	g.serve(func() error { return g.Serve(proxy) })
-	g.serve(func() error { return g.ServeDNS(s.Sockets.Resolver) })
+	if s.Sockets.Resolver != nil {
+		g.serve(func() error { return g.ServeDNS(s.Sockets.Resolver) })
+	}
 	g.serveInside(next())
 	for _, port := range a.Policy.HostPorts {
 		err = errors.Join(err, g.hostPort(next(), port))

@@ -131,6 +131,7 @@ func (l *liveBox) open(viewed func()) (err error) {
 		if err := openHome(w.home()); err != nil {
 			return err
 		}
+		a.setup.SeenAt = w.flat().Inside(l.Root)
 		if err := a.setup.Seed(w.home()); err != nil {
 			return err
 		}
@@ -145,6 +146,9 @@ func (l *liveBox) open(viewed func()) (err error) {
 	}
 	for _, line := range l.sandbox.view.Warnings {
 		l.Notify(line)
+	}
+	if l.sandbox.Notice != "" {
+		l.Notify(l.sandbox.Notice)
 	}
 	l.watchDisk()
 	if l.gateway, err = a.openGateway(l.sandbox, l.record, l.recordFor, l.fail); err != nil {

@@ -42,11 +42,21 @@ func (b *Box) recover(interruptedRun bool) error {
 	if err != nil {
 		return err
 	}
-	w, err := b.workspace(policy.Review, changes.Upper(), hidden)
+	w, err := b.asLastRun().workspace(policy.Review, changes.Upper(), hidden)
 	if err != nil {
 		return err
 	}
 	return w.collectCommits(changes)
+}
+
+// asLastRun returns the box on the backend of its last run, which is known to start
+// here. The command that finds the run's remains has no --backend.
+func (b *Box) asLastRun() *Box {
+	var name policy.BackendName
+	if last, _ := journal.LastRun(b.Path); last == nil || name.UnmarshalText([]byte(last.Start.Backend)) != nil {
+		return b
+	}
+	return b.on(name)
 }
 
 // logLateReceipt records an apply, discard or undo that was killed between

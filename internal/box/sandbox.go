@@ -18,6 +18,16 @@ type sandbox struct {
 	*backend.Session
 	backend.Built
 	view *view.View
+	// clear, if set, removes what was made for a flat view.
+	clear func()
+}
+
+// Close ends the box.
+func (s *sandbox) Close() error {
+	if s.clear != nil {
+		defer s.clear()
+	}
+	return s.Session.Close()
 }
 
 // launch starts a guest in the background, since the kernel takes a while to
@@ -71,7 +81,7 @@ func (w *workspace) view(e entry) (*view.View, error) {
 	}
 	return view.Build(view.Spec{
 		Host: w.Host, Mounts: w.hostMounts, Policy: e.policy, Project: w.Root, Repo: w.Repo, Dir: e.dir, Extra: e.extra, Workspace: mounts, Hidden: append(w.sealPaths(), w.hidden...),
-		Home: w.home(), Caches: filepath.Join(w.data, "caches"), NoOverlay: w.refused, Volumes: volumes,
+		Home: w.home(), Caches: filepath.Join(w.data, "caches"), NoOverlay: w.refused, Volumes: volumes, Flat: w.flat(),
 	})
 }
 
@@ -93,11 +103,14 @@ func (w *workspace) enter(e entry, started *launch) (*sandbox, error) {
 		return nil, err
 	}
 	s := &sandbox{Session: &backend.Session{Guest: guest}, view: v}
-	s.Built, err = s.SetUp(wire.Setup{Hostname: v.Hostname, Mounts: v.Mounts(), Resolver: view.ResolverAddress, Listen: e.listen, Watch: watchFor(e.policy)})
+	if s.clear, err = w.furnish(v); err != nil {
+		return nil, errors.Join(err, s.Close())
+	}
+	s.Built, err = s.SetUp(wire.Setup{Hostname: v.Hostname, Mounts: v.Mounts(), Resolver: view.ResolverAddress, Listen: flatAddresses(v.Flat, e.listen), Watch: watchFor(e.policy)})
 	if err == nil {
 		return s, nil
 	}
-	_ = guest.Close()
+	_ = s.Close()
 	failed, ok := errors.AsType[*wire.Failed](err)
 	if !ok || len(failed.Overlays) == 0 || slices.Contains(w.refused, failed.Overlays[0]) {
 		return nil, err

@@ -1,6 +1,7 @@
 package box
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 
@@ -38,7 +39,7 @@ func (b *Box) checkBackend(argv []string) error {
 		return err
 	}
 	if !b.Uncontained() {
-		return b.features().Check(p)
+		return cmp.Or(b.features().Check(p), b.checkFlat())
 	}
 	if err := p.CheckHost(); err != nil {
 		return err

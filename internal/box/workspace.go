@@ -85,6 +85,9 @@ func (w *workspace) mounts() ([]wire.Mount, error) {
 			mounts = append(mounts, m)
 			continue
 		}
+		if err := w.repointWorkTrees(l); err != nil {
+			return nil, err
+		}
 		overlays, reason := w.features().Has(backend.Overlays), ""
 		if overlays {
 			reason = w.whyCopy(l)
@@ -112,7 +115,7 @@ func (w *workspace) mounts() ([]wire.Mount, error) {
 // replacements returns what stands in for files of a layer, by their paths in it.
 func (w *workspace) replacements(l *layer) map[string][]byte {
 	replace := map[string][]byte{}
-	for path, data := range w.scrubbed {
+	for path, data := range w.standIns() {
 		if rel := beneath(l.lower, path); len(rel) > 0 {
 			replace[rel[0]] = data
 		}

@@ -9,7 +9,6 @@ import (
 	"cordon/internal/fault"
 	"cordon/internal/policy"
 	"cordon/internal/shim"
-	"cordon/internal/view"
 )
 
 // app is one invocation: its streams, and what its flags have said.
@@ -43,7 +42,7 @@ func (a *app) jsonFlag(cmd *cobra.Command) {
 func refuseInsideBox(cmd *cobra.Command) error {
 	switch cmd.Name() {
 	case "status", "diff", "review", "open", "apply", "discard", "undo", "ls", "rm", "gc", "log", "export", "trust", "suggest":
-		if _, err := os.Stat(view.BinDir); err == nil && os.Getenv("CORDON_BOX") != "" {
+		if box.Inside() && os.Getenv("CORDON_BOX") != "" {
 			return fault.New("this is inside a box, which by policy cannot see its own record").
 				Hint("ask the user to run `%s` outside; in here, git shows what has changed", cmd.CommandPath())
 		}

@@ -46,7 +46,7 @@ func drop(args []string) error {
 		return fault.New("`cordon drop` works only inside a box").Hint("from outside, use `cordon secret revoke NAME`, or start the run with --deny")
 	}
 	for _, match := range matches {
-		if _, err := inside.Call(inside.Address, "drop", string(action), match); err != nil {
+		if _, err := inside.Call(box.Channel(), "drop", string(action), match); err != nil {
 			return err
 		}
 	}

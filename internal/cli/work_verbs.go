@@ -25,7 +25,7 @@ func (a *app) workVerbs() (verbs []*cobra.Command) {
 			if !box.Inside() {
 				return fault.New("`%s` is for an agent, inside the box of its work", cmd.CommandPath()).Hint("see `cordon work --help`")
 			}
-			said, err := inside.Call(inside.Address, work.Op, append([]string{cmd.Name()}, args...)...)
+			said, err := inside.Call(box.Channel(), work.Op, append([]string{cmd.Name()}, args...)...)
 			if err == nil {
 				_, err = fmt.Fprintln(a.stdout, text.Escape(said))
 			}

@@ -89,6 +89,8 @@ type Config struct {
 	Referee Referee
 	// Gate may be nil. Then nothing that is allowed is held back.
 	Gate *Gate
+	// Password, if set, is demanded of each request to the proxy.
+	Password string
 }
 
 // Gateway lets a box reach what its rules allow, and records each decision.
@@ -96,6 +98,7 @@ type Gateway struct {
 	rules     atomic.Pointer[hostrule.List]
 	widening  sync.Mutex
 	secrets   Secrets
+	password  string
 	referee   Referee
 	gate      *Gate
 	spooled   atomic.Int64 // bytes that the gate holds
@@ -122,6 +125,7 @@ type Gateway struct {
 func New(c Config) *Gateway {
 	g := &Gateway{
 		secrets:       c.Secrets,
+		password:      c.Password,
 		referee:       c.Referee,
 		gate:          c.Gate,
 		authority:     c.Authority,

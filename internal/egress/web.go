@@ -125,6 +125,8 @@ func (s *web) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		err = &statusError{http.StatusRequestHeaderFieldsTooLarge, fmt.Sprintf("cordon's gateway takes at most %d header lines.", maxHeaderLines)}
 	case box.opened != nil:
 		err = s.serveOpened(w, r, box)
+	case !s.g.knows(r):
+		err = challenge(w)
 	case r.Method == http.MethodConnect:
 		err = s.proxyConnect(w, r, box)
 	case r.URL.Scheme == "http":

@@ -2,6 +2,7 @@ package harness
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -139,7 +140,7 @@ func (w *seeder) write(dir *fsx.Dir, name string, f *settingsFile) error {
 		data, _ := current(dir, name)
 		old = parseState(name, data)
 	}
-	data, err := f.over(old, w.home.project).encode(name)
+	data, err := f.over(old, cmp.Or(w.SeenAt, w.home.project)).encode(name)
 	if err != nil {
 		return err
 	}

@@ -34,6 +34,8 @@ type Setup struct {
 	Hide   []string // absolute: the project's files that hold a login or a key
 	Plain  []string // the hosts that are to get a key over plain HTTP
 	Notes  []string
+	// SeenAt may be set before Seed, if the box has the project at another path.
+	SeenAt string
 
 	home     userHome
 	settings map[string]*settingsFile

@@ -1,6 +1,7 @@
 package view
 
 import (
+	"cmp"
 	"maps"
 	"path/filepath"
 	"slices"
@@ -60,7 +61,7 @@ func (b *builder) environment(v *View) []string {
 		maps.Copy(env, shell.Env)
 	}
 
-	user, proxy, local := b.userName(), "http://"+ProxyAddress, "localhost,127.0.0.1,::1,0.0.0.0,"+v.Hostname
+	user, proxy, local := b.userName(), cmp.Or(b.Extra.Proxy, "http://"+ProxyAddress), "localhost,127.0.0.1,::1,0.0.0.0,"+v.Hostname
 	maps.Copy(env, map[string]string{
 		"HOME": b.Host.Home, "USER": user, "LOGNAME": user, "SHELL": b.shell(), "PATH": v.Path,
 		"CORDON_BOX": string(b.Policy.Box), "GIT_CONFIG_SYSTEM": gitConfigAt,
@@ -72,6 +73,9 @@ func (b *builder) environment(v *View) []string {
 		env["TAR_OPTIONS"] = "--no-same-owner" // tar takes it that root may chown
 	}
 	v.fixed, v.forced = env, b.Extra.Env
+	if b.Flat != nil {
+		b.flatEnv(v)
+	}
 	list := v.Environment(b.Host, b.Dir, b.Policy.Env)
 	v.Path, v.Shell = Getenv(list, "PATH"), Getenv(list, "SHELL")
 	return list
@@ -83,7 +87,7 @@ func Getenv(list []string, name string) string { return Host{Environ: list}.Gete
 // Environment returns the variables of one run in the box, which was started
 // with those of h, in dir, and asks for more.
 func (v *View) Environment(h Host, dir string, more []policy.Variable) []string {
-	env := map[string]string{"PWD": dir}
+	env := map[string]string{"PWD": v.Flat.Inside(dir)}
 	for _, entry := range h.Environ {
 		if name, value, _ := strings.Cut(entry, "="); slices.Contains(harmless[:], name) || isLocale(name) || wire.EnvironmentOff {
 			env[name] = value

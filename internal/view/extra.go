@@ -19,6 +19,8 @@ type Extra struct {
 	// ones stand for the policy's host sockets.
 	Sockets  int
 	DevShell *DevShell // nil without one
+	// Proxy is the gateway's URL, if it is not at ProxyAddress.
+	Proxy string
 }
 
 const socketDir = wire.OwnDir + "/sockets"

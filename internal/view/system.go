@@ -93,7 +93,7 @@ func (b *builder) guarded(dir string) {
 // mayOverlay reports whether an overlay is worth asking for. Without root the
 // kernel refuses one whose lower layer has a mount in it.
 func (b *builder) mayOverlay(source, target string) bool {
-	return b.Mounts.Beneath(source) == "" && !slices.Contains(b.NoOverlay, target)
+	return b.Flat == nil && b.Mounts.Beneath(source) == "" && !slices.Contains(b.NoOverlay, target)
 }
 
 // privateFiles lists what others may not read beneath dir.

@@ -3,9 +3,7 @@
 package view
 
 import (
-	"cmp"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"cordon/internal/git"
@@ -57,6 +55,8 @@ type Spec struct {
 	Home, Caches string
 	// NoOverlay lists the targets at which the kernel has refused an overlay.
 	NoOverlay []string
+	// Flat is nil if the backend has mounts.
+	Flat *Flat
 }
 
 // Entry is a mount and the reason for it.
@@ -75,6 +75,12 @@ type View struct {
 	Shell    string
 	Hostname string
 	Warnings []string
+
+	// Flat is nil for a view with mounts. Files then go in its Own folder, and
+	// InHome names what the box's home links to in the user's.
+	Flat   *Flat
+	Files  []wire.File
+	InHome []string
 
 	// These variables lie under and over those that a run asks for.
 	fixed, forced map[string]string
@@ -104,7 +110,7 @@ type builder struct {
 // Build works out the view.
 func Build(s Spec) (*View, error) {
 	b := &builder{Spec: s, lookups: lookups{}, visited: map[string]bool{}}
-	v := &View{Hostname: hostname(s.Policy.Box)}
+	v := &View{Hostname: hostname(s.Policy.Box), Flat: s.Flat}
 	b.system()
 	b.own()
 	for _, m := range s.Workspace {
@@ -134,11 +140,9 @@ func Build(s Spec) (*View, error) {
 	if err := b.checkVolumes(); err != nil {
 		return nil, err
 	}
-	// Among equals the later one stays later, and so ends up on top.
-	slices.SortStableFunc(b.entries, func(x, y Entry) int {
-		return cmp.Compare(strings.Count(x.Target, "/"), strings.Count(y.Target, "/"))
-	})
-	v.Entries = b.entries
+	if v.Entries = parentsFirst(b.entries); s.Flat != nil {
+		return v, b.flatten(v)
+	}
 	return v, nil
 }
 
