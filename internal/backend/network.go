@@ -90,18 +90,18 @@ func (s *Session) Dial(ctx context.Context, port int) (net.Conn, error) {
 
 // Sockets are what the supervisor serves on inside a box.
 type Sockets struct {
-	Resolver  net.PacketConn
+	Resolver  net.PacketConn // nil if the Setup has none
 	Listeners []net.Listener // as in wire.Setup.Listen
 }
 
-func adopt(files []*os.File) (s Sockets, err error) {
-	if len(files) == 0 {
-		return s, nil
+func adopt(files []*os.File, resolver bool) (s Sockets, err error) {
+	if resolver && len(files) > 0 {
+		if s.Resolver, err = net.FilePacketConn(files[0]); err != nil {
+			return s, err
+		}
+		files = files[1:]
 	}
-	if s.Resolver, err = net.FilePacketConn(files[0]); err != nil {
-		return s, err
-	}
-	for _, f := range files[1:] {
+	for _, f := range files {
 		l, err := net.FileListener(f)
 		if err != nil {
 			s.Close()
@@ -114,7 +114,9 @@ func adopt(files []*os.File) (s Sockets, err error) {
 
 // Close closes them all.
 func (s Sockets) Close() {
-	_ = s.Resolver.Close()
+	if s.Resolver != nil {
+		_ = s.Resolver.Close()
+	}
 	for _, l := range s.Listeners {
 		_ = l.Close()
 	}

@@ -155,8 +155,10 @@ func (s *Session) SetUp(setup wire.Setup) (b Built, err error) {
 		return b, err
 	}
 	sockets := 0 // as a guest with no network of its own has
-	if setup.Resolver != "" && s.relay() == nil {
-		sockets = 1 + len(setup.Listen)
+	if s.relay() == nil {
+		if sockets = len(setup.Listen); setup.Resolver != "" {
+			sockets++
+		}
 	}
 	m, err := s.receive()
 	if err == nil {
@@ -174,7 +176,7 @@ func (s *Session) SetUp(setup wire.Setup) (b Built, err error) {
 	}
 	if twins := s.arrived().Sockets; twins != nil {
 		b.Sockets = *twins
-	} else if b.Sockets, err = adopt(m.files); err != nil {
+	} else if b.Sockets, err = adopt(m.files, setup.Resolver != ""); err != nil {
 		return b, fmt.Errorf("taking over the box's sockets: %w", err)
 	}
 	b.AnyClient, s.gone = m.Ready.Knocks, make(chan struct{})

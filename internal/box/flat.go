@@ -8,12 +8,11 @@ import (
 	"path/filepath"
 	"strings"
 
-	"golang.org/x/sys/unix"
-
 	"cordon/internal/backend"
 	"cordon/internal/fault"
 	"cordon/internal/fsx"
 	"cordon/internal/inside"
+	"cordon/internal/sys/unix"
 	"cordon/internal/view"
 )
 

@@ -22,7 +22,12 @@ func (b *Box) walls() backend.Backend { return all.Named(b.Policy.Backend) }
 func (b *Box) features() backend.Features { return b.walls().Features() }
 
 // launchOwn is launch for the box's own runs.
-func (b *Box) launchOwn() *launch { return launchIn(b.walls(), b.Policy) }
+func (b *Box) launchOwn() *launch {
+	if b.Policy.Backend != policy.Native {
+		go native.Dismiss()
+	}
+	return b.launch(b.Policy)
+}
 
 // Uncontained reports whether the box's policy gives a run no walls.
 func (b *Box) Uncontained() bool { return !b.features().Has(backend.Walls) }
@@ -83,7 +88,6 @@ func (l *liveBox) errAlone() error {
 
 // openBare is open for a run with no walls. Of a gateway it has only the desk.
 func (l *liveBox) openBare(viewed func()) error {
-	go native.Dismiss()
 	if viewed != nil {
 		viewed()
 	}
