@@ -10,7 +10,6 @@ package guest
 
 import (
 	"errors"
-	"fmt"
 	"os"
 	"runtime"
 
@@ -19,9 +18,6 @@ import (
 	"cordon/internal/backend/native/clone"
 	"cordon/internal/wire"
 )
-
-// controlFD is where the guest finds its stream to the supervisor.
-const controlFD = 3
 
 func init() {
 	bare = len(os.Args) == 1 && os.Args[0] == BareName
@@ -76,7 +72,7 @@ func (g *guest) handle(m wire.Message, files []*os.File) error {
 	case !g.ready:
 		return errors.New("the box is not set up")
 	case m.Find != nil:
-		return g.find(m.Run, m.Find)
+		return find(g.conn, m.Run, m.Find)
 	case m.OpenTerminal != nil:
 		return g.openTerminal(m.Run)
 	case m.Spawn != nil:
@@ -106,20 +102,9 @@ func (g *guest) handle(m wire.Message, files []*os.File) error {
 }
 
 func failure(err error) *wire.Failed {
-	f := &wire.Failed{Cause: err.Error()}
-	if errno, ok := errors.AsType[unix.Errno](err); ok {
-		f.Errno = int(errno)
-	}
+	f := failed(err)
 	if refused, ok := errors.AsType[*overlaysRefused](err); ok {
 		f.Overlays = refused.targets
 	}
 	return f
-}
-
-// step names the part of the work that err, if any, came from.
-func step(what string, err error) error {
-	if err != nil {
-		return fmt.Errorf("%s: %w", what, err)
-	}
-	return nil
 }

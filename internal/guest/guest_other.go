@@ -1,4 +1,5 @@
 //go:build !linux
 
-// Package guest is PID 1 of a box on Linux, and is empty elsewhere.
+// Package guest is cordon inside a box: it starts commands, and ends whatever is
+// left. On macOS that is ServeBelted. Windows has none.
 package guest

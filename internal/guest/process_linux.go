@@ -1,96 +1,30 @@
 package guest
 
 import (
-	"errors"
 	"os"
-	"path"
 	"runtime"
-	"strings"
-	"syscall"
 
 	"golang.org/x/sys/unix"
 
 	"cordon/internal/wire"
 )
 
-// find answers with the command's path and, for the log, its contents.
-func (g *guest) find(id int64, f *wire.Find) error {
-	if err := unix.Chdir(f.Dir); err != nil {
-		// No errno: this is not the command's absence.
-		return errors.New("the working directory " + f.Dir + " is not in the box: " + err.Error())
-	}
-	found, err := lookPath(f.Name, f.Path)
-	if err != nil {
-		return err
-	}
-	program, _ := inspect(found, found)
-	answer := wire.Message{Run: id, Found: (*wire.Found)(&program)}
-	fd, err := unix.Open(found, unix.O_RDONLY|unix.O_CLOEXEC, 0)
-	if err != nil {
-		return g.conn.Send(answer) // it can be run but not read
-	}
-	file := os.NewFile(uintptr(fd), found)
-	defer file.Close()
-	return g.conn.Send(answer, file)
-}
-
-func lookPath(name, dirs string) (string, error) {
-	if strings.Contains(name, "/") {
-		return name, runnable(name)
-	}
-	var failure error = unix.ENOENT
-	for dir := range strings.SplitSeq(dirs, ":") {
-		candidate := path.Join(dir, name)
-		err := runnable(candidate)
-		if err == nil {
-			return candidate, nil
-		}
-		if errors.Is(err, unix.EACCES) && unix.Access(candidate, unix.F_OK) == nil {
-			failure = err
-		}
-	}
-	return "", failure
-}
-
-func runnable(name string) error {
-	var st unix.Stat_t
-	if err := unix.Stat(name, &st); err != nil {
-		return err
-	}
-	switch st.Mode & unix.S_IFMT {
-	case unix.S_IFREG:
-		return unix.Access(name, unix.X_OK)
-	case unix.S_IFDIR:
-		return unix.EISDIR
-	}
-	return unix.EACCES
-}
-
 // openTerminal gives a run a new terminal. Its command will be a job in a
 // session that another process leads, as under a shell: the kernel would not let
 // Ctrl-Z stop a command that led a session of its own. The guest leads the first
 // run's. Any later one needs a process for the purpose.
 func (g *guest) openTerminal(id int64) error {
-	const flags = unix.O_RDWR | unix.O_NOCTTY | unix.O_CLOEXEC
-	fd, err := unix.Open("/dev/ptmx", flags|unix.O_NONBLOCK, 0)
+	master, terminal, err := newTerminal()
 	if err != nil {
-		return step("opening a terminal", err)
+		return err
 	}
-	master := os.NewFile(uintptr(fd), "terminal")
 	defer master.Close()
-	if err := unix.IoctlSetPointerInt(fd, unix.TIOCSPTLCK, 0); err != nil {
-		return step("unlocking the terminal", err)
-	}
-	peer, _, errno := unix.Syscall(unix.SYS_IOCTL, uintptr(fd), unix.TIOCGPTPEER, flags)
-	if errno != 0 {
-		return step("opening the terminal's other side", errno)
-	}
 	g.runs.Lock()
 	defer g.runs.Unlock()
 	r := g.runs.get(id)
-	r.terminal, r.needsLeader = os.NewFile(peer, "terminal"), g.runs.spawned > 0 || g.runs.hasTerminal
+	r.terminal, r.needsLeader = terminal, g.runs.spawned > 0 || g.runs.hasTerminal
 	if !r.needsLeader {
-		if err := unix.IoctlSetInt(int(peer), unix.TIOCSCTTY, 0); err != nil {
+		if err := unix.IoctlSetInt(int(terminal.Fd()), unix.TIOCSCTTY, 0); err != nil {
 			return step("taking the terminal", err)
 		}
 		g.runs.hasTerminal = true
@@ -98,78 +32,24 @@ func (g *guest) openTerminal(id int64) error {
 	return g.conn.Send(wire.Message{Run: id, Terminal: &wire.Terminal{}}, master)
 }
 
-// job is a command, as the leader of its session sees it.
-type job struct {
-	pid      int
-	terminal *os.File
-	// ownSession says that the command leads a session itself.
-	ownSession bool
-}
-
-// streams returns the command's stdin, stdout and stderr.
-func (j *job) streams(s *wire.Spawn, pipes []*os.File) (fds []uintptr, err error) {
-	for _, onTerminal := range s.OnTerminal {
-		file := j.terminal
-		if !onTerminal && len(pipes) > 0 {
-			file, pipes = pipes[0], pipes[1:]
-		}
-		if file == nil {
-			return nil, errors.New("a standard stream is missing")
-		}
-		fds = append(fds, file.Fd())
-	}
-	return fds, nil
-}
-
-type forkExec func(path string, argv []string, attr *syscall.ProcAttr) (pid int, err error)
-
-func (j *job) start(fork forkExec, s *wire.Spawn, streams []uintptr) (err error) {
-	attr := &syscall.ProcAttr{Dir: s.Dir, Env: s.Env, Files: streams, Sys: &syscall.SysProcAttr{Setpgid: !j.ownSession, Setsid: j.ownSession}}
-	if s.Foreground && j.terminal != nil {
-		attr.Sys.Foreground, attr.Sys.Ctty = true, int(j.terminal.Fd())
-	}
-	j.pid, err = fork(s.Path, s.Argv, attr)
-	if errors.Is(err, unix.ENOEXEC) && !isBinary(s.Path) {
-		// A script with no #! line, which a shell would run too.
-		j.pid, err = fork("/bin/sh", append([]string{"sh", s.Path}, s.Argv[1:]...), attr)
-	}
-	return err
-}
-
-func isBinary(name string) bool {
-	f, err := os.Open(name)
+// newTerminal opens both sides of a pseudo-terminal. The master does not block.
+func newTerminal() (master, terminal *os.File, err error) {
+	const flags = unix.O_RDWR | unix.O_NOCTTY | unix.O_CLOEXEC
+	fd, err := unix.Open("/dev/ptmx", flags|unix.O_NONBLOCK, 0)
 	if err != nil {
-		return true
+		return nil, nil, step("opening a terminal", err)
 	}
-	defer f.Close()
-	head := make([]byte, 80)
-	n, _ := f.Read(head)
-	return strings.Contains(string(head[:n]), "\x00")
-}
-
-// news is the message for a change in a command's state.
-func news(status unix.WaitStatus) wire.Message {
-	switch {
-	case status.Stopped():
-		return wire.Message{Stopped: &wire.Stopped{Signal: int(status.StopSignal())}}
-	case status.Signaled():
-		return wire.Message{Exited: &wire.Exited{Signal: int(status.Signal())}}
+	master = os.NewFile(uintptr(fd), "terminal")
+	if err := unix.IoctlSetPointerInt(fd, unix.TIOCSPTLCK, 0); err != nil {
+		_ = master.Close()
+		return nil, nil, step("unlocking the terminal", err)
 	}
-	return wire.Message{Exited: &wire.Exited{Code: status.ExitStatus()}}
-}
-
-func (j *job) signal(s *wire.Signal) {
-	pid, sig := j.pid, unix.Signal(s.Number)
-	if group, err := unix.Getpgid(pid); err == nil && group > 1 && s.To != wire.Command {
-		pid = -group
-		if s.To == wire.Foreground && j.terminal != nil {
-			j.giveTerminal(group)
-		}
+	peer, _, errno := unix.Syscall(unix.SYS_IOCTL, uintptr(fd), unix.TIOCGPTPEER, flags)
+	if errno != 0 {
+		_ = master.Close()
+		return nil, nil, step("opening the terminal's other side", errno)
 	}
-	if j.ownSession && sig == unix.SIGTSTP {
-		sig = unix.SIGSTOP // the kernel would drop the other
-	}
-	_ = unix.Kill(pid, sig)
+	return master, os.NewFile(peer, "terminal"), nil
 }
 
 // giveTerminal is tcsetpgrp, which a background process may call only while
