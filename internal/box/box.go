@@ -7,6 +7,7 @@
 //	reserve                  disk space for when there is no other
 //	hashes/                  the SHA-256 of large executables, and of checked projects' files
 //	warm/                    a sign for each warm box; see package clone
+//	flat/                    cordon's own files and TMPDIR, for each live box with no mounts
 //	volumes/PROJECT/         package volume
 //	nix/PROJECT/             package devshell
 //	audits/PROJECT/          package ledger

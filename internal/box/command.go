@@ -83,7 +83,9 @@ func (c *command) find(found func(path string, executable *os.File) error) (Endi
 }
 
 func (c *command) spawn(onTerminal [3]bool, foreground bool, pipes []*os.File) (Ending, error) {
-	spawn := wire.Spawn{Path: c.program.Path, Argv: c.argv, Env: c.env, Dir: c.view.Flat.Inside(c.dir), OnTerminal: onTerminal, Foreground: foreground, Approved: c.approved}
+	flat := c.view.Flat
+	argv := append([]string{flat.Inside(c.argv[0])}, c.argv[1:]...)
+	spawn := wire.Spawn{Path: c.program.Path, Argv: argv, Env: c.env, Dir: flat.Inside(c.dir), OnTerminal: onTerminal, Foreground: foreground, Approved: c.approved}
 	if c.limits.Timeout != 0 {
 		spawn.DeadlineMS = (time.Duration(c.limits.Timeout) + grace + time.Second).Milliseconds()
 	}

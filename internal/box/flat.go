@@ -4,8 +4,10 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"errors"
+	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"cordon/internal/backend"
@@ -35,7 +37,7 @@ func (b *Box) flat() *view.Flat {
 		return nil
 	}
 	_, dir := b.flatDir()
-	return &view.Flat{Own: dir + "/own", Tmp: dir + "/tmp", Copies: copiesOf(b.layers(""))}
+	return &view.Flat{Own: dir + "/own", Tmp: dir + "/tmp", Home: filepath.Join(b.data, "home"), Copies: copiesOf(b.layers(""))}
 }
 
 // flat is that of the box, but for an errand, which works in another's copies.
@@ -76,7 +78,7 @@ func (w *workspace) furnish(v *view.View) (clear func(), err error) {
 			Hint("it goes in the state directory if that has a short, plain path, and in /tmp otherwise; set XDG_STATE_HOME to such a path")
 	}
 	clear = func() {
-		unlinkInHome(w.home(), w.Host.Home, v.InHome)
+		unlinkInHome(w.home(), v.InHome)
 		w.removeFlatDir(name)
 		_ = lock.Close()
 	}
@@ -84,7 +86,7 @@ func (w *workspace) furnish(v *view.View) (clear func(), err error) {
 	program := v.Flat.Inside(view.BinDir + "/cordon")
 	err = errors.Join(
 		os.WriteFile(filepath.Join(dir, shutFile), nil, 0o400), os.Mkdir(v.Flat.Tmp, 0o700), os.MkdirAll(filepath.Dir(v.Flat.Inside(view.ChannelAt)), 0o700),
-		os.Mkdir(filepath.Dir(program), 0o700), os.Symlink(w.Host.Self, program), linkInHome(w.home(), w.Host.Home, v.InHome))
+		os.Mkdir(filepath.Dir(program), 0o700), os.Symlink(w.Host.Self, program), linkInHome(w.home(), v.InHome))
 	for _, f := range v.Files { // no box has had this folder yet
 		path := filepath.Join(own, f.Path)
 		err = errors.Join(err, os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(path, []byte(f.Data), 0o400))
@@ -168,8 +170,10 @@ func (b *Box) checkFlat() error {
 	if len(p.HostSockets) > 0 {
 		return b.need(backend.Mounts, "--host-socket (network.host_socket)")
 	}
-	if len(p.Config.Volumes) > 0 {
-		return b.need(backend.Mounts, "volumes")
+	for _, name := range slices.Sorted(maps.Keys(p.Config.Volumes)) {
+		if at := p.VolumePath(name); !view.Within(at, b.Host.Home) || view.Within(at, b.Root) {
+			return b.need(backend.Mounts, "volume "+name+", which is not in the box's home")
+		}
 	}
 	return nil
 }

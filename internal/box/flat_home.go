@@ -1,15 +1,14 @@
 package box
 
 import (
-	"path/filepath"
-	"strings"
-
+	"cordon/internal/fault"
 	"cordon/internal/fsx"
+	"cordon/internal/view"
 )
 
-// linkInHome gives a box's home a link to each of names in the user's. What the
-// box keeps under such a name stays, but for the empty mount point of another backend.
-func linkInHome(boxHome, userHome string, names []string) error {
+// linkInHome gives a box's home its links. What the box keeps under such a name
+// stays, but for the empty mount point of another backend.
+func linkInHome(boxHome string, links []view.Link) error {
 	top, err := fsx.Open(boxHome)
 	if err != nil {
 		return err
@@ -17,29 +16,34 @@ func linkInHome(boxHome, userHome string, names []string) error {
 	defer top.Close()
 	tree := fsx.NewTree(top)
 	defer tree.Reset()
-	for _, name := range names {
-		// The box may have put anything in the way, and then does without.
+	for _, link := range links {
+		name := link.Name
 		for i := range name {
 			if name[i] == '/' {
 				_ = tree.At(name[:i], (*fsx.Dir).Mkdir)
 				tree.Reset()
 			}
 		}
-		_ = tree.At(name, func(dir *fsx.Dir, base string) error {
+		err := tree.At(name, func(dir *fsx.Dir, base string) error {
 			switch st, _ := dir.Lstat(base); {
 			case st.Kind == fsx.Directory:
 				_ = dir.Rmdir(base)
-			case st.Kind == fsx.File && st.Size == 0:
+			case st.Kind == fsx.Link, st.Kind == fsx.File && st.Size == 0:
 				_ = dir.Unlink(base)
 			}
-			return dir.Symlink(filepath.Join(userHome, name), base)
+			return dir.Symlink(link.To, base)
 		})
+		// All else is still at its real path, if the box has put something in the way.
+		if err != nil && link.Volume {
+			return fault.New("a volume cannot be at ~/%s, since the box's home has something else there or on the way", name).
+				Hint("remove that in a run without the volume, or use another box with --box NAME")
+		}
 	}
 	return nil
 }
 
 // unlinkInHome takes those links out, since the next run may be shown less.
-func unlinkInHome(boxHome, userHome string, names []string) {
+func unlinkInHome(boxHome string, links []view.Link) {
 	top, err := fsx.Open(boxHome)
 	if err != nil {
 		return
@@ -47,9 +51,9 @@ func unlinkInHome(boxHome, userHome string, names []string) {
 	defer top.Close()
 	tree := fsx.NewTree(top)
 	defer tree.Reset()
-	for _, name := range names {
-		_ = tree.At(name, func(dir *fsx.Dir, base string) error {
-			if to, err := dir.Readlink(base); err != nil || strings.TrimPrefix(to, userHome+"/") != name {
+	for _, link := range links {
+		_ = tree.At(link.Name, func(dir *fsx.Dir, base string) error {
+			if to, err := dir.Readlink(base); err != nil || to != link.To {
 				return err
 			}
 			return dir.Unlink(base)

@@ -115,6 +115,9 @@ func (l *liveBox) stateFor(step policy.Step) (string, error) {
 	if shell := l.access.extra.DevShell; shell != nil {
 		state = fmt.Appendf(state, " %q", shell.Path) // a store path changes with its package
 	}
+	if l.sandbox.view.Flat != nil { // what a step makes may name its own path
+		state = append(state, " flat"...)
+	}
 	return fsx.Sum(state), nil
 }
 

@@ -21,13 +21,20 @@ const ChannelAt = socketDir + "/inside"
 // of the host. A nil Flat is a view with mounts, in which nothing has moved.
 type Flat struct {
 	// Own stands for wire.OwnDir. Its path needs no quoting anywhere.
-	Own, Tmp string
+	Own       string
+	Tmp, Home string
 	// Copies are those of the project, and of a git directory outside it.
 	Copies []Copy
 }
 
 // Copy is a folder of the host, and the one that a box works in instead.
 type Copy struct{ Of, At string }
+
+// Link stands in the box's home for what a mount would show there.
+type Link struct {
+	Name, To string
+	Volume   bool // it is at no other path that the box knows
+}
 
 // Inside returns the path by which a box knows one of the host's, or one beneath
 // wire.OwnDir. With Outside, it is the only translation between the two.
@@ -70,7 +77,7 @@ func (b *builder) flatEnv(v *View) {
 		}
 		v.fixed[name] = strings.Join(places, string(filepath.ListSeparator))
 	}
-	v.fixed["HOME"], v.fixed["TMPDIR"] = b.Home, b.Flat.Tmp
+	v.fixed["HOME"], v.fixed["TMPDIR"] = b.Flat.Home, b.Flat.Tmp
 	if _, ok := b.Extra.Files[KnownHostsAt]; ok { // ssh goes by /etc/passwd, and not by HOME
 		v.fixed["GIT_SSH_COMMAND"] = "ssh -F /dev/null -o UserKnownHostsFile=" + b.Flat.Inside(KnownHostsAt)
 	}
@@ -107,6 +114,9 @@ func (b *builder) flatten(v *View) error {
 			v.linkInHome(b.Host.Home, e.Target)
 		case e.Kind == wire.Link:
 			v.linkInHome(b.Host.Home, e.Target)
+		case e.Kind == wire.Bind && slices.ContainsFunc(b.Volumes, func(vol Volume) bool { return vol.why() == e.Why }):
+			grant(e.Why, e.Source, true)
+			v.InHome = append(v.InHome, Link{strings.TrimPrefix(e.Target, b.Host.Home+"/"), e.Source, true})
 		case e.Kind == wire.Bind:
 			grant(e.Why, e.Source, e.Writable)
 			flat[len(flat)-1].Private = e.Private
@@ -147,8 +157,8 @@ func (b *builder) cannotFlatten(format string, args ...any) *fault.Error {
 // tools look for their installs there.
 func (v *View) linkInHome(home, path string) {
 	name, ok := strings.CutPrefix(path, home+"/")
-	if ok && !slices.ContainsFunc(v.InHome, func(above string) bool { return Within(name, above) }) {
-		v.InHome = append(v.InHome, name)
+	if ok && !slices.ContainsFunc(v.InHome, func(above Link) bool { return Within(name, above.Name) }) {
+		v.InHome = append(v.InHome, Link{Name: name, To: path})
 	}
 }
 

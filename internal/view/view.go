@@ -77,10 +77,10 @@ type View struct {
 	Warnings []string
 
 	// Flat is nil for a view with mounts. Files then go in its Own folder, and
-	// InHome names what the box's home links to in the user's.
+	// InHome in the box's home.
 	Flat   *Flat
 	Files  []wire.File
-	InHome []string
+	InHome []Link
 
 	// These variables lie under and over those that a run asks for.
 	fixed, forced map[string]string

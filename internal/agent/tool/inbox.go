@@ -46,6 +46,8 @@ func (e missingError) Is(target error) bool { return target == fs.ErrNotExist }
 
 // inBox has cordon's binary in the box carry out a request. The body is not redacted.
 func (s *Set) inBox(ctx context.Context, name string, r boxed.Request) (reply boxed.Reply, body []byte, err error) {
+	flat := s.Session.Flat()
+	r.Path, r.Root = flat.Inside(r.Path), flat.Inside(r.Root)
 	request, err := json.Marshal(r)
 	if err != nil {
 		return reply, nil, err
@@ -80,7 +82,7 @@ func (s *Set) onPath(ctx context.Context, name string, r *boxed.Request) (boxed.
 		if err != nil || reply.Moved == "" {
 			return reply, body, err
 		}
-		r.Path = filepath.Join("/", reply.Moved)
+		r.Path = s.Session.Flat().Outside(filepath.Join("/", reply.Moved))
 		if err := s.admit(ctx, name, s.fromRoot(r.Path)); err != nil {
 			return reply, nil, err
 		}
@@ -88,19 +90,29 @@ func (s *Set) onPath(ctx context.Context, name string, r *boxed.Request) (boxed.
 	return boxed.Reply{}, nil, errors.New("the path keeps changing")
 }
 
-// absolute makes a path of the model's absolute, by its spelling alone.
+// absolute makes a path of the model's absolute, by its spelling alone. One in the
+// project is spelled as on the host, wherever the box has that.
 func (s *Set) absolute(path string) string {
+	flat, home := s.Session.Flat(), s.Box.Host.Home
+	if flat != nil {
+		home = flat.Home
+	}
 	switch {
 	case path == "~" || strings.HasPrefix(path, "~/"):
-		return filepath.Join(s.Box.Host.Home, path[1:])
-	case filepath.IsAbs(path):
-		return filepath.Clean(path)
+		path = filepath.Join(home, path[1:])
+	case !filepath.IsAbs(path):
+		path = filepath.Join(flat.Inside(s.dir()), path)
 	}
-	return filepath.Join(s.dir(), path)
+	return flat.Outside(filepath.Clean(path))
 }
 
 // fromRoot spells a path as rules do: from the project's top if it lies there.
-func (s *Set) fromRoot(path string) string { return beneath(s.Box.Root, path) }
+func (s *Set) fromRoot(path string) string {
+	if flat := s.Session.Flat(); flat != nil && view.Within(path, flat.Home) {
+		path = s.Box.Host.Home + path[len(flat.Home):]
+	}
+	return beneath(s.Box.Root, path)
+}
 
 func beneath(dir, path string) string {
 	if path == dir {

@@ -57,7 +57,7 @@ func (s *Set) glob(ctx context.Context, a globArgs) (string, error) {
 	}
 	var lines []string
 	for path := range strings.FieldsFuncSeq(string(body), func(r rune) bool { return r == 0 }) {
-		lines = append(lines, s.shownPath(path))
+		lines = append(lines, s.shownPath(s.Session.Flat().Outside(path)))
 	}
 	return findings(lines, reply, 0), nil
 }
@@ -80,7 +80,7 @@ func (s *Set) grep(ctx context.Context, a grepArgs) (string, error) {
 	withheld := map[string]bool{}
 	for fields := strings.Split(string(body), "\x00"); len(fields) > 3; fields = fields[3:] {
 		// A search must not show what a rule keeps from read_file.
-		if path := fields[0]; s.Session.DecideTool("read_file", s.fromRoot(path)).Decision != policy.Allow {
+		if path := s.Session.Flat().Outside(fields[0]); s.Session.DecideTool("read_file", s.fromRoot(path)).Decision != policy.Allow {
 			withheld[path] = true
 		} else {
 			lines = append(lines, s.shownPath(path)+fields[1]+clipLine(s.Redact(fields[2]), maxFoundLine))
