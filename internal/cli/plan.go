@@ -11,6 +11,8 @@ import (
 )
 
 type planJSON struct {
+	// Copy is where a backend with no mounts has the project.
+	Copy         string              `json:"copy,omitempty"`
 	Argv         []string            `json:"argv"`
 	Project      string              `json:"project"`
 	Box          string              `json:"box"`
@@ -41,6 +43,10 @@ func (a *app) plan(b *box.Box, argv []string) error {
 		Secrets: append([]string{}, plan.Secrets...), Policy: map[string][]string{}, PolicyDigest: b.Policy.Digest(),
 	}
 	rows := [][]string{{"command", cmp.Or(text.Shell(j.Argv...), plan.Shell)}, {"project", j.Project}, {"box", j.Box}}
+	if plan.Flat != nil {
+		j.Copy = plan.Flat.Inside(b.Root)
+		rows = append(rows, []string{"works in", j.Copy})
+	}
 	if j.Harness != "" {
 		rows = append(rows, []string{"harness", j.Harness}, []string{"placeholders", cmp.Or(text.Shell(j.Secrets...), "none")})
 	}
@@ -66,6 +72,9 @@ func (a *app) plan(b *box.Box, argv []string) error {
 	}
 	for _, e := range plan.Entries {
 		m := mountJSON{e.Target, access(e.Mount, b), e.Why}
+		if plan.Flat != nil && e.Target == plan.Flat.Tmp {
+			m.Access = "private"
+		}
 		j.Mounts, rows = append(j.Mounts, m), append(rows, []string{m.Path, m.Access, m.Why})
 	}
 	if a.json {
