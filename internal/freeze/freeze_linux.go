@@ -14,6 +14,7 @@ import (
 	"fmt"
 	"os"
 	"runtime"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -40,10 +41,21 @@ var inForce sync.Mutex
 // Namespace pauses every process in the PID namespace of first but first
 // itself. It returns once they are still, with their number.
 func Namespace(first int) (resume func(), processes int, err error) {
-	f := &freezer{first: first, held: map[int]bool{}}
-	if f.namespace, err = namespaceOf(first); err != nil {
+	namespace, err := namespaceOf(first)
+	if err != nil {
 		return nil, 0, fmt.Errorf("find the box's processes: %w", err)
 	}
+	return Listed(func() []int {
+		return slices.DeleteFunc(numbers("/proc"), func(pid int) bool {
+			ns, _ := namespaceOf(pid)
+			return ns != namespace || pid == first
+		})
+	})
+}
+
+// Listed is Namespace for the processes that list returns, each time it is asked.
+func Listed(list func() []int) (resume func(), processes int, err error) {
+	f := &freezer{list: list, held: map[int]bool{}}
 	paused, release, resumed := make(chan error), make(chan struct{}), make(chan struct{})
 	go func() {
 		// A tracer is one thread. It must not end, as it may be a guest's parent.
@@ -75,8 +87,7 @@ func Namespace(first int) (resume func(), processes int, err error) {
 }
 
 type freezer struct {
-	first     int
-	namespace string
+	list      func() []int
 	held      map[int]bool // threads
 	processes int
 }
@@ -125,10 +136,7 @@ func (f *freezer) pause() error {
 // round attaches to the threads that it finds, and returns one that is not yet still.
 func (f *freezer) round(waited time.Duration) (moving int, err error) {
 	f.processes = 0
-	for _, pid := range numbers("/proc") {
-		if ns, _ := namespaceOf(pid); ns != f.namespace || pid == f.first {
-			continue
-		}
+	for _, pid := range f.list() {
 		f.processes++
 		for _, thread := range numbers(procFile(pid, "task")) {
 			if !f.held[thread] {

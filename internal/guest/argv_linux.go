@@ -65,6 +65,9 @@ func (r *reader) read(n *notification) (e wire.Exec, err error) {
 	at := n.resolve(given)
 	if dir != unix.AT_FDCWD && !path.IsAbs(given) {
 		fd, err := n.descriptor(int(dir))
+		if err != nil && walled {
+			fd, err = n.handle(dir)
+		}
 		if errors.Is(err, unix.EBADF) {
 			return e, err
 		} else if err != nil {

@@ -18,11 +18,11 @@ var bare bool
 
 // setUpBare readies a guest that builds nothing.
 func (g *guest) setUpBare(s *wire.Setup) error {
-	if err := unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0); err != nil {
-		return step("adopting the run's orphans", err)
+	if walled {
+		return g.setUpWalled(s)
 	}
-	if err := unix.Prctl(unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0); err != nil {
-		return step("setting no_new_privs", err)
+	if err := adoptOrphans(); err != nil {
+		return err
 	}
 	g.reserveThreads()
 	listener, err := listenTo(execFilter())
@@ -35,6 +35,14 @@ func (g *guest) setUpBare(s *wire.Setup) error {
 	}
 	g.ready = true
 	return g.conn.Send(wire.Message{Ready: &wire.Ready{Knocks: watching}})
+}
+
+// adoptOrphans also keeps them from gaining a user that the guest could not kill.
+func adoptOrphans() error {
+	if err := unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0); err != nil {
+		return step("adopting the run's orphans", err)
+	}
+	return step("setting no_new_privs", unix.Prctl(unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0))
 }
 
 // execFilter holds exec calls, and refuses nothing.
@@ -51,10 +59,14 @@ func execFilter() (p program) {
 // ignoreTerminal keeps a session's leader alive through the signals that are meant
 // for its command. It comes after the fork, since an ignored signal is inherited.
 func ignoreTerminal() {
-	ignore := [4]uint64{1} // struct sigaction
+	ignore(unix.SIGHUP, unix.SIGINT, unix.SIGQUIT, unix.SIGTERM, unix.SIGTSTP, unix.SIGTTIN, unix.SIGTTOU)
+}
+
+func ignore(signals ...unix.Signal) {
+	action := [4]uint64{1} // struct sigaction
 	const maskSize = 8
-	for _, sig := range []unix.Signal{unix.SIGHUP, unix.SIGINT, unix.SIGQUIT, unix.SIGTERM, unix.SIGTSTP, unix.SIGTTIN, unix.SIGTTOU} {
-		_, _, _ = unix.RawSyscall6(unix.SYS_RT_SIGACTION, uintptr(sig), uintptr(unsafe.Pointer(&ignore)), 0, maskSize, 0, 0)
+	for _, sig := range signals {
+		_, _, _ = unix.RawSyscall6(unix.SYS_RT_SIGACTION, uintptr(sig), uintptr(unsafe.Pointer(&action)), 0, maskSize, 0, 0)
 	}
 }
 

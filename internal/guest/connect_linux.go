@@ -79,6 +79,9 @@ func (n *notification) descriptor(fd int) (int, error) {
 // admit finishes a call that has knocked.
 func (m *mender) admit(a *wire.Admit) {
 	value, _ := m.knocking.LoadAndDelete(uint64(a.ID))
+	if k, ok := value.(wardedKnock); ok {
+		m.later(func() { m.warden.admit(uint64(a.ID), k, a.Allowed) })
+	}
 	k, ok := value.(knock)
 	if !ok {
 		return
@@ -102,7 +105,7 @@ func (m *mender) lead(k knock) error {
 	if wire.OwnAddress().Contains(meant) {
 		via = meant
 	} else if meant.Is4() {
-		via = netip.AddrFrom4([4]byte{127, 0, 0, 1})
+		via = localhost()
 	}
 	family, address := sockaddr(netip.AddrPortFrom(via, 0))
 	listener, err := bind(family, unix.SOCK_STREAM, address)
@@ -135,8 +138,13 @@ func (m *mender) lead(k knock) error {
 func (m *mender) dial(d *wire.Dial) {
 	m.later(func() {
 		answer := wire.Message{Dialed: &wire.Dialed{ID: d.ID}}
-		for _, addr := range []netip.Addr{netip.AddrFrom4([4]byte{127, 0, 0, 1}), netip.IPv6Loopback()} {
-			family, address := sockaddr(netip.AddrPortFrom(addr, uint16(d.Port)))
+		port := uint16(d.Port)
+		places := []netip.AddrPort{netip.AddrPortFrom(localhost(), port), netip.AddrPortFrom(netip.IPv6Loopback(), port)}
+		if m.warden != nil {
+			places = m.warden.serverAt(port)
+		}
+		for _, at := range places {
+			family, address := sockaddr(at)
 			fd, err := unix.Socket(family, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
 			if err != nil {
 				continue

@@ -36,9 +36,28 @@ func OwnProc() bool {
 
 // SignalDescendants signals every process below root, which must be the caller or
 // a child that it has not reaped. It reports whether any had not yet ended.
-func SignalDescendants(root int, sig unix.Signal) (found bool) {
+func SignalDescendants(root int, sig unix.Signal) bool {
+	return signalAll(descendants(root), sig)
+}
+
+func signalAll(some []relative, sig unix.Signal) (found bool) {
+	for _, r := range some {
+		found = r.signal(sig) && !r.ended || found
+	}
+	return found
+}
+
+// Descendants lists the processes below root.
+func Descendants(root int) (pids []int) {
+	for _, r := range descendants(root) {
+		pids = append(pids, r.id)
+	}
+	return pids
+}
+
+func descendants(root int) (all []relative) {
 	if root <= 1 || !OwnProc() {
-		return false
+		return nil
 	}
 	children := map[int][]relative{}
 	for _, pid := range processes() {
@@ -52,18 +71,19 @@ func SignalDescendants(root int, sig unix.Signal) (found bool) {
 		for _, r := range children[above.id] {
 			// An older one had another parent, whose number has since been reused.
 			if r.started >= above.started {
-				found = r.signal(sig) && !r.ended || found
-				queue = append(queue, r)
+				all, queue = append(all, r), append(queue, r)
 			}
 		}
 		delete(children, above.id)
 	}
-	return found
+	return all
 }
 
 // relative is a process's place in the tree.
 type relative struct {
 	id, parent int
+	group      int
+	terminal   uint64 // a device number
 	started    uint64
 	ended      bool
 }
@@ -71,13 +91,15 @@ type relative struct {
 func findRelative(pid int) (relative, bool) {
 	stat := clone.ReadProc(strconv.Itoa(pid) + "/stat")
 	fields := strings.Fields(stat[strings.LastIndexByte(stat, ')')+1:])
-	const state, parent, threads, started = 0, 1, 17, 19
+	const state, parent, group, terminal, threads, started = 0, 1, 2, 4, 17, 19
 	if len(fields) <= started {
 		return relative{}, false
 	}
 	// A process whose first thread has ended shows as a zombie, and may run on.
 	r := relative{id: pid, ended: fields[state] == "Z" && fields[threads] == "1"}
 	r.parent, _ = strconv.Atoi(fields[parent])
+	r.group, _ = strconv.Atoi(fields[group])
+	r.terminal, _ = strconv.ParseUint(fields[terminal], 10, 64)
 	r.started, _ = strconv.ParseUint(fields[started], 10, 64)
 	return r, true
 }

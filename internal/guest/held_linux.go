@@ -164,6 +164,9 @@ func (m *mender) explain(n *notification, line string) {
 	if err != nil {
 		withTracing(func() { fd, err = n.descriptor(unix.Stderr) })
 	}
+	if err != nil && walled {
+		fd, err = n.reopenStderr()
+	}
 	if err != nil {
 		return
 	}

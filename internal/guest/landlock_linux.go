@@ -15,7 +15,7 @@ import (
 const MinLandlockABI = 2
 
 // landlockVersions is what each ABI version adds for files and scopes. Its
-// network rights are left out: the box has no network to restrict.
+// network rights matter only to a walled box, whose processes need none of them.
 var landlockVersions = [...]struct{ files, scopes uint64 }{
 	1: {files: unix.LANDLOCK_ACCESS_FS_MAKE_SYM<<1 - 1},
 	2: {files: unix.LANDLOCK_ACCESS_FS_REFER},
@@ -73,6 +73,9 @@ func newRuleset(wanted bool) (*ruleset, error) {
 		attr.Handled_access_fs |= v.files
 		attr.Scoped |= v.scopes
 	}
+	if walled && r.abi >= portsABI {
+		attr.Handled_access_net = unix.LANDLOCK_ACCESS_NET_BIND_TCP | unix.LANDLOCK_ACCESS_NET_CONNECT_TCP
+	}
 	fd, _, errno := unix.Syscall(unix.SYS_LANDLOCK_CREATE_RULESET, uintptr(unsafe.Pointer(&attr)), unsafe.Sizeof(attr), 0)
 	if errno != 0 {
 		return nil, errno
@@ -117,7 +120,11 @@ func (r *ruleset) enforce() (int, error) {
 }
 
 func probeCanary() error {
-	fd, err := unix.Open(canary, unix.O_RDONLY|unix.O_CLOEXEC, 0)
+	name := canary
+	if walled {
+		name = "/" // no grant may be the root, so none lets it be listed
+	}
+	fd, err := unix.Open(name, unix.O_RDONLY|unix.O_CLOEXEC, 0)
 	if err != nil {
 		return err
 	}

@@ -47,12 +47,19 @@ func (g *guest) signalOffspring(id int64, sig unix.Signal) (found bool) {
 	g.runs.Lock()
 	highest, only := g.runs.highest, g.runs.spawned == 1 && g.runs.highest == id
 	g.runs.Unlock()
+	ofOther := func(pid int) bool {
+		of := runOf(pid)
+		return of != id && of != 0 && of <= highest
+	}
+	if walled && id != 0 && !only {
+		return signalAll(slices.DeleteFunc(descendants(os.Getpid()), func(r relative) bool { return ofOther(r.id) }), sig)
+	}
 	// Only in a PID namespace of its own is every process that it sees a run's.
 	if id == 0 || only || bare || os.Getpid() != 1 {
 		return signalEveryone(sig)
 	}
 	for _, pid := range processes() {
-		if of := runOf(pid); of == id || of == 0 || of > highest {
+		if !ofOther(pid) {
 			found = unix.Kill(pid, sig) == nil || found
 		}
 	}

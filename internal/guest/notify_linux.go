@@ -33,6 +33,8 @@ type mender struct {
 	// knocking maps each call that waits for the supervisor to its knock.
 	knocking sync.Map
 	execs    execs
+	// warden is set in a walled box, where it takes all calls but exec.
+	warden *warden
 	// layered holds the devices of the mounts that are wire.Mount.Layered.
 	layered []uint64
 }
@@ -106,6 +108,8 @@ func (m *mender) listen() {
 			return
 		case slices.Contains(execCalls(), n.call):
 			m.exec(&n)
+		case m.warden != nil:
+			m.warden.judge(&n)
 		case slices.Contains(renameCalls(), n.call):
 			m.rename(&n)
 		default:

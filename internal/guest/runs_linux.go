@@ -86,7 +86,7 @@ func (g *guest) spawn(id int64, s *wire.Spawn, pipes []*os.File) error {
 		g.runs.drop(r)
 		return err
 	}
-	if bare {
+	if bare && !walled {
 		ignoreTerminal()
 	}
 	if r.leader == nil {

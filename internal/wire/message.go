@@ -99,6 +99,10 @@ type Setup struct {
 type Ready struct {
 	LandlockABI int  // 0 unless a probe was refused
 	Knocks      bool // connections by address reach the supervisor
+	// Doorless says that the box shares the host's network, so the guest listens
+	// nowhere. What is meant for Setup.Listen comes as a Connection with that
+	// address, and no name resolves.
+	Doorless bool
 }
 
 // Find looks a command up as a shell would.

@@ -4,6 +4,7 @@ package all
 import (
 	"cordon/internal/backend"
 	"cordon/internal/backend/host"
+	"cordon/internal/backend/landlock"
 	"cordon/internal/backend/native"
 	"cordon/internal/fault"
 	"cordon/internal/policy"
@@ -14,6 +15,9 @@ func Named(name policy.BackendName) backend.Backend {
 	switch name {
 	case policy.Native, "":
 		return native.Backend{}
+
+	case policy.Landlock:
+		return landlock.Backend{}
 
 	case policy.Host:
 		return host.Backend{}

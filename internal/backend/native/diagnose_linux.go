@@ -9,14 +9,18 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"cordon/internal/backend/native/clone"
 	"cordon/internal/fault"
 	"cordon/internal/mountinfo"
 	"cordon/internal/wire"
 )
 
+// orLandlock ends each fix that needs more rights than the user may have.
+const orLandlock = "\nor use --backend landlock, which needs no namespaces and is weaker; `cordon doctor` says how"
+
 const containerFix = `start the container with
   docker run --security-opt seccomp=unconfined --security-opt apparmor=unconfined --security-opt systempaths=unconfined ...
-  podman run --security-opt unmask=ALL ...`
+  podman run --security-opt unmask=ALL ...` + orLandlock
 
 // diagnoseStart explains why the namespaces could not be made. setting reads a
 // file beneath /proc.
@@ -25,10 +29,10 @@ func diagnoseStart(err error, setting func(string) string) error {
 	switch {
 	case setting("sys/user/max_user_namespaces") == "0":
 		return fault.New(cannot + "user namespaces are switched off on this machine").
-			Hint("as root: sysctl -w user.max_user_namespaces=15000")
+			Hint("as root: sysctl -w user.max_user_namespaces=15000" + orLandlock)
 	case errors.Is(err, unix.ENOSPC):
 		return fault.New(cannot + "the limit on their number or nesting is reached").
-			Hint("as root, raise the limits that `sysctl user` lists")
+			Hint("as root, raise the limits that `sysctl user` lists" + orLandlock)
 	case !errors.Is(err, os.ErrPermission) && !errors.Is(err, unix.ENOSYS):
 		return fault.New(cannot+"%w", err)
 	case os.Getenv("CORDON_BOX") != "":
@@ -36,8 +40,8 @@ func diagnoseStart(err error, setting func(string) string) error {
 			Hint("run the command as it is, or run cordon outside")
 	case setting("sys/kernel/unprivileged_userns_clone") == "0":
 		return fault.New(cannot + "this machine keeps user namespaces for root").
-			Hint("as root: sysctl -w kernel.unprivileged_userns_clone=1")
-	case field(setting("self/status"), "Seccomp") == "2":
+			Hint("as root: sysctl -w kernel.unprivileged_userns_clone=1" + orLandlock)
+	case clone.Field(setting("self/status"), "Seccomp") == "2":
 		return fault.New(cannot+"a seccomp filter around cordon forbids them, as a container's does (%w)", err).Hint(containerFix)
 	case appArmorRestricts(setting):
 		return appArmorError()
@@ -74,5 +78,5 @@ func appArmorError() error {
 	self, _ := os.Executable()
 	profile := fmt.Sprintf("abi <abi/4.0>,\ninclude <tunables/global>\nprofile cordon %s flags=(unconfined) {\n  userns,\n}", strconv.Quote(self))
 	return fault.New("AppArmor keeps this program from using user namespaces (kernel.apparmor_restrict_unprivileged_userns is 1)").
-		Hint("allow them for this one binary. Save this as /etc/apparmor.d/cordon:\n%s\nthen run: sudo apparmor_parser -r /etc/apparmor.d/cordon", profile)
+		Hint("allow them for this one binary. Save this as /etc/apparmor.d/cordon:\n%s\nthen run: sudo apparmor_parser -r /etc/apparmor.d/cordon"+orLandlock, profile)
 }

@@ -29,6 +29,8 @@ func TestARestrictedMachineGetsItsOwnFix(t *testing.T) {
 	} {
 		if hint := fault.HintOf(err); !strings.Contains(hint, want) {
 			t.Errorf("%v: want %q in %q", err, want, hint)
+		} else if offers := strings.Contains(hint, "--backend landlock"); offers != (want != "cordon gc") {
+			t.Errorf("%v: offers the landlock backend: %v", err, offers)
 		}
 	}
 }

@@ -1,13 +1,10 @@
 package native
 
 import (
-	"fmt"
 	"maps"
 	"os"
 	"strconv"
 	"strings"
-
-	"golang.org/x/sys/unix"
 
 	"cordon/internal/backend"
 	"cordon/internal/backend/native/clone"
@@ -22,12 +19,12 @@ func (g *process) Measure(ready *wire.Ready) (backend.Layers, error) {
 	proc := strconv.Itoa(g.child.PID)
 	status, own := clone.ReadProc(proc+"/status"), g.ownStatus()
 	found := map[string]bool{
-		"no_new_privs":    field(status, "NoNewPrivs") == "1",
-		"seccomp":         field(status, "Seccomp") == "2" && count(status, "Seccomp_filters") > count(own, "Seccomp_filters"),
+		"no_new_privs":    clone.Field(status, "NoNewPrivs") == "1",
+		"seccomp":         clone.Field(status, "Seccomp") == "2" && count(status, "Seccomp_filters") > count(own, "Seccomp_filters"),
 		"no_capabilities": true,
 	}
 	for _, set := range []string{"CapInh", "CapPrm", "CapEff", "CapBnd", "CapAmb"} {
-		if bits, err := strconv.ParseUint(field(status, set), 16, 64); err != nil || bits != 0 {
+		if bits, err := strconv.ParseUint(clone.Field(status, set), 16, 64); err != nil || bits != 0 {
 			found["no_capabilities"] = false
 		}
 	}
@@ -37,7 +34,7 @@ func (g *process) Measure(ready *wire.Ready) (backend.Layers, error) {
 	if g.landlock {
 		found["landlock"] = ready.LandlockABI > 0
 	}
-	g.limits.measure(g.child.PID, found)
+	g.limits.Measure(g.child.PID, found)
 	for layer, holds := range found {
 		if !holds && !wire.LandlockOff && !wire.NetworkOff && !wire.PIDOff {
 			return nil, fault.New("the box was built, but the kernel does not show its %s in force", strings.ReplaceAll(layer, "_", " ")).
@@ -62,43 +59,7 @@ func measureNamespaces(pid int) map[string]bool {
 	return found
 }
 
-func (l *limits) measure(pid int, found map[string]bool) {
-	held := l.group.Holds(pid)
-	if l.asked.Memory != 0 {
-		found["memory_limit"] = held
-	}
-	if l.asked.CPUs != 0 {
-		found["cpu_limit"] = held
-	}
-	// The guest's own threads do not count, so the limit is set only now.
-	if l.byCgroup != 0 {
-		found["pids_limit"] = held && l.group.LimitPids(l.byCgroup) == nil
-	}
-	if l.byRlimit != 0 {
-		const guestThreads = 64 // far more than it has
-		var limit unix.Rlimit
-		err := unix.Prlimit(pid, unix.RLIMIT_NPROC, nil, &limit)
-		found["pids_limit"] = err == nil && limit.Max <= uint64(l.byRlimit+guestThreads)
-	}
-}
-
-// field returns one value of a /proc/PID/status file.
-func field(status, name string) string {
-	_, rest, _ := strings.Cut(status, fmt.Sprintf("\n%s:\t", name))
-	value, _, _ := strings.Cut(rest, "\n")
-	return value
-}
-
 func count(status, name string) int {
-	n, _ := strconv.Atoi(field(status, name))
+	n, _ := strconv.Atoi(clone.Field(status, name))
 	return n
-}
-
-// ownerOf returns the owner of a path, or -1.
-func ownerOf(path string) int {
-	var st unix.Stat_t
-	if unix.Stat(path, &st) != nil {
-		return -1
-	}
-	return int(st.Uid)
 }

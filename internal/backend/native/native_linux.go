@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"cordon/internal/backend"
+	"cordon/internal/backend/limits"
 	"cordon/internal/backend/native/clone"
 	"cordon/internal/fault"
 	"cordon/internal/guest"
@@ -28,7 +29,7 @@ type process struct {
 	socket     *wire.Unix
 	conn       *wire.Conn
 	landlock   bool
-	limits     *limits
+	limits     *limits.Set
 	namespaces func() map[string]bool
 	ownStatus  func() string
 	reaped     bool
@@ -64,21 +65,21 @@ func (Backend) Start(p *policy.Policy) (backend.Guest, error) {
 		child = nil
 		awaitDying()
 	}
-	limits, err := newLimits(p.Limits)
+	set, err := limits.New(p.Limits, true)
 	if err != nil {
 		return nil, err
 	}
-	if limits.unified != nil {
+	if set.Unified != nil {
 		dismiss(child)
 		child = nil
 	}
 	if child == nil {
-		if child, err = clone.Start(limits.unified); err != nil {
-			return nil, errors.Join(diagnoseStart(err, clone.ReadProc), limits.release())
+		if child, err = clone.Start(set.Unified); err != nil {
+			return nil, errors.Join(diagnoseStart(err, clone.ReadProc), set.Release())
 		}
 	}
 	socket := wire.NewUnix(child.Socket)
-	g := &process{child: child, socket: socket, conn: wire.NewConn(socket), landlock: !p.WithoutLandlock, limits: limits}
+	g := &process{child: child, socket: socket, conn: wire.NewConn(socket), landlock: !p.WithoutLandlock, limits: set}
 	g.namespaces = sync.OnceValue(func() map[string]bool { return measureNamespaces(child.PID) })
 	g.ownStatus = sync.OnceValue(func() string { return clone.ReadProc("thread-self/status") })
 	go func() { g.namespaces(); g.ownStatus() }()
@@ -92,9 +93,8 @@ func Dismiss() { dismiss(clone.Early()) }
 func (g *process) Conn() *wire.Conn { return g.conn }
 
 func (g *process) Prepare(s *wire.Setup) []*os.File {
-	s.Landlock, s.Processes = g.landlock, g.limits.byRlimit
-	s.FewProcesses = g.limits.asked.Pids != 0
-	return g.limits.tasks
+	s.Landlock = g.landlock
+	return g.limits.Prepare(s)
 }
 
 func (g *process) Explain(f *wire.Failed) error {
@@ -102,7 +102,7 @@ func (g *process) Explain(f *wire.Failed) error {
 	return diagnoseSetup(f, mounts, clone.ReadProc)
 }
 
-func (g *process) MemoryKills() int { return g.limits.group.MemoryKills() }
+func (g *process) MemoryKills() int { return g.limits.MemoryKills() }
 
 func (g *process) Kill() {
 	if !g.reaped {
@@ -119,7 +119,7 @@ func (g *process) Close() error {
 	defer g.socket.Close()
 	if !g.reaped {
 		g.awaitGoodbye()
-		if g.limits.release() == nil {
+		if g.limits.Release() == nil {
 			g.child.Kill()
 			dying.RLock()
 			go func() {
@@ -130,12 +130,12 @@ func (g *process) Close() error {
 		}
 		g.Kill()
 	}
-	return g.limits.release()
+	return g.limits.Release()
 }
 
 // awaitGoodbye gives the guest a moment to leave its cgroups.
 func (g *process) awaitGoodbye() {
-	if len(g.limits.tasks) == 0 {
+	if len(g.limits.Tasks) == 0 {
 		return
 	}
 	_ = unix.Shutdown(g.child.Socket, unix.SHUT_WR)

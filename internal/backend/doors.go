@@ -1,0 +1,84 @@
+package backend
+
+import (
+	"net"
+	"sync"
+)
+
+// door stands in for a listener in a box that has no network of its own, where
+// any process of the host could reach a real one. The guest hands over each
+// connection instead.
+type door struct {
+	address string
+	arrived chan net.Conn
+	closed  chan struct{}
+	closing sync.Once
+}
+
+// doorQueue bounds the connections that wait to be accepted.
+const doorQueue = 4096
+
+func newDoor(address string, queue int) *door {
+	return &door{address: address, arrived: make(chan net.Conn, queue), closed: make(chan struct{})}
+}
+
+func (d *door) take(conn net.Conn) {
+	if !offer(d.arrived, conn) {
+		_ = conn.Close()
+	}
+	select {
+	case <-d.closed:
+		_ = d.Close()
+	default:
+	}
+}
+
+func (d *door) Accept() (net.Conn, error) {
+	select {
+	case conn := <-d.arrived:
+		return conn, nil
+	case <-d.closed:
+		return nil, net.ErrClosed
+	}
+}
+
+func (d *door) Close() error {
+	d.closing.Do(func() { close(d.closed) })
+	for {
+		select {
+		case conn := <-d.arrived:
+			_ = conn.Close()
+		default:
+			return nil
+		}
+	}
+}
+
+func (d *door) Addr() net.Addr  { return d }
+func (d *door) Network() string { return "box" }
+func (d *door) String() string  { return d.address }
+
+// unasked is the resolver's socket for such a box, to which no query comes. It is
+// only ever read and closed.
+type unasked struct {
+	net.PacketConn
+	door *door
+}
+
+func (u unasked) Close() error { return u.door.Close() }
+
+func (u unasked) ReadFrom([]byte) (int, net.Addr, error) {
+	_, err := u.door.Accept()
+	return 0, nil, err
+}
+
+// openDoors comes before the session listens.
+func (s *Session) openDoors(addresses []string) Sockets {
+	sockets := Sockets{Resolver: unasked{door: newDoor("", 0)}}
+	s.doors = map[string]*door{}
+	for _, address := range addresses {
+		s.doors[address] = newDoor(address, doorQueue)
+		sockets.Listeners = append(sockets.Listeners, s.doors[address])
+	}
+	return sockets
+}

@@ -1,0 +1,4 @@
+//go:build !linux
+
+// Package limits has nothing to offer but on Linux.
+package limits

@@ -1,0 +1,4 @@
+//go:build !linux
+
+// Package reaper has nothing to offer but on Linux.
+package reaper
