@@ -17,5 +17,6 @@ type rig struct {
 func rigs() []rig {
 	return []rig{
 		{name: "native", layers: []string{"landlock", "seccomp"}},
+		{name: "landlock", layers: []string{"landlock", "seccomp"}},
 	}
 }

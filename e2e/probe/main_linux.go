@@ -23,6 +23,10 @@ func main() {
 		steps(os.Args[2:])
 		return
 	}
+	if os.Args[1] == "try" {
+		try(os.Args[2], os.Args[3:])
+		return
+	}
 	err := probe(os.Args[1], os.Args[2:])
 	if errno, ok := errors.AsType[unix.Errno](err); ok {
 		fmt.Println(unix.ErrnoName(errno))

@@ -18,10 +18,6 @@ type door struct {
 // doorQueue bounds the connections that wait to be accepted.
 const doorQueue = 4096
 
-func newDoor(address string, queue int) *door {
-	return &door{address: address, arrived: make(chan net.Conn, queue), closed: make(chan struct{})}
-}
-
 func (d *door) take(conn net.Conn) {
 	if !offer(d.arrived, conn) {
 		_ = conn.Close()
@@ -58,26 +54,11 @@ func (d *door) Addr() net.Addr  { return d }
 func (d *door) Network() string { return "box" }
 func (d *door) String() string  { return d.address }
 
-// unasked is the resolver's socket for such a box, to which no query comes. It is
-// only ever read and closed.
-type unasked struct {
-	net.PacketConn
-	door *door
-}
-
-func (u unasked) Close() error { return u.door.Close() }
-
-func (u unasked) ReadFrom([]byte) (int, net.Addr, error) {
-	_, err := u.door.Accept()
-	return 0, nil, err
-}
-
 // openDoors comes before the session listens.
-func (s *Session) openDoors(addresses []string) Sockets {
-	sockets := Sockets{Resolver: unasked{door: newDoor("", 0)}}
+func (s *Session) openDoors(addresses []string) (sockets Sockets) {
 	s.doors = map[string]*door{}
 	for _, address := range addresses {
-		s.doors[address] = newDoor(address, doorQueue)
+		s.doors[address] = &door{address: address, arrived: make(chan net.Conn, doorQueue), closed: make(chan struct{})}
 		sockets.Listeners = append(sockets.Listeners, s.doors[address])
 	}
 	return sockets

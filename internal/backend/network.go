@@ -36,7 +36,9 @@ func (s *Session) network(m wire.Message, files []*os.File) (bool, error) {
 		}()
 	case m.Connection != nil && len(files) <= 1:
 		to, err := netip.ParseAddrPort(m.Connection.Address)
-		if conn := s.asConn(files); conn != nil && err == nil && s.Outside != nil {
+		if conn := s.asConn(files); conn != nil && s.doors[m.Connection.Address] != nil {
+			s.doors[m.Connection.Address].take(conn)
+		} else if conn != nil && err == nil && s.Outside != nil {
 			go s.Outside.ServeConn(conn, to)
 		} else if conn != nil {
 			_ = conn.Close()

@@ -27,6 +27,8 @@ type Session struct {
 	knocks, dials atomic.Int64
 	dialing       sync.Map // a Dial's id to the channel that awaits its answer
 
+	doors map[string]*door // by address: see wire.Ready.Doorless
+
 	programs programs
 
 	numbers atomic.Int64
@@ -138,6 +140,8 @@ type Built struct {
 	// AnyClient is false where only programs that honour the proxy variables
 	// can reach the gateway.
 	AnyClient bool
+	// Watched says that the guest reports the programs that start.
+	Watched bool
 	// Notice, if any, is for the user.
 	Notice string
 }
@@ -162,7 +166,9 @@ func (s *Session) SetUp(setup wire.Setup) (b Built, err error) {
 	}
 	m, err := s.receive()
 	if err == nil {
-		err = m.check(func(m wire.Message, files int) bool { return m.Ready != nil && files == sockets })
+		err = m.check(func(m wire.Message, files int) bool {
+			return m.Ready != nil && (files == sockets || files == 0 && m.Ready.Doorless)
+		})
 	}
 	if failed, ok := errors.AsType[*wire.Failed](err); ok {
 		return b, s.Explain(failed)
@@ -174,12 +180,14 @@ func (s *Session) SetUp(setup wire.Setup) (b Built, err error) {
 	if b.Layers, err = s.Measure(m.Ready); err != nil {
 		return b, err
 	}
-	if twins := s.arrived().Sockets; twins != nil {
+	if m.Ready.Doorless {
+		b.Sockets = s.openDoors(setup.Listen)
+	} else if twins := s.arrived().Sockets; twins != nil {
 		b.Sockets = *twins
 	} else if b.Sockets, err = adopt(m.files, setup.Resolver != ""); err != nil {
 		return b, fmt.Errorf("taking over the box's sockets: %w", err)
 	}
-	b.AnyClient, s.gone = m.Ready.Knocks, make(chan struct{})
+	b.Watched, b.AnyClient, s.gone = m.Ready.Knocks, m.Ready.Knocks && !m.Ready.Doorless, make(chan struct{})
 	go s.listen()
 	return b, nil
 }

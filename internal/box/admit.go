@@ -26,7 +26,7 @@ func (r *run) admitCommand(interrupted interruption) (Ending, error) {
 	r.undo = append(r.undo, func() { r.result.Commands = r.gateway.execs.finish(r.id) })
 	e := wire.Exec{Program: c.program, Argv: c.argv}
 	verdict, _ := r.gateway.execs.decide(e)
-	if verdict.Decision == policy.Allow || !r.sandbox.AnyClient && !r.Uncontained() {
+	if verdict.Decision == policy.Allow || !r.sandbox.Watched && !r.Uncontained() {
 		return Ending{}, nil
 	}
 

@@ -63,7 +63,7 @@ func (l *liveBox) guardExecs() error {
 	l.sandbox.SetGuard(x)
 	x.begin("")
 	l.onSettle(func() { x.finish("") })
-	if l.sandbox.Layers[execLayer] = backend.Enforced; l.sandbox.AnyClient {
+	if l.sandbox.Layers[execLayer] = backend.Enforced; l.sandbox.Watched {
 		return nil
 	}
 	l.sandbox.Layers[execLayer] = backend.Unavailable
@@ -82,7 +82,7 @@ func errNoExecRules(pattern string) *fault.Error {
 // watch makes the guest hold whatever a new rule could match. It returns once
 // that is in force.
 func (x *execGuard) watch(pattern string) error {
-	if !x.sandbox.AnyClient {
+	if !x.sandbox.Watched {
 		return errNoExecRules(pattern)
 	}
 	denying, err := policy.Denying(policy.Exec, pattern, "")

@@ -110,7 +110,7 @@ func (l *liveBox) openBare(viewed func()) error {
 	if l.gateway, err = l.access.openGateway(l.sandbox, l.record, l.recordFor, l.fail); err != nil {
 		return err
 	}
-	if !l.sandbox.AnyClient {
+	if !l.sandbox.Watched {
 		l.Notify("an outer sandbox holds the seccomp listener, so the programs that the command starts are neither recorded nor judged")
 	}
 	return l.guardExecs()

@@ -20,7 +20,8 @@ import (
 )
 
 func init() {
-	bare = len(os.Args) == 1 && os.Args[0] == BareName
+	walled = len(os.Args) == 1 && os.Args[0] == WalledName
+	bare = walled || len(os.Args) == 1 && os.Args[0] == BareName
 	if bare || len(os.Args) == 1 && os.Args[0] == clone.GuestName && (os.Getpid() == 1 || wire.PIDOff) {
 		// This also makes the runtime start new threads from an unconfined
 		// one, never from this.
@@ -65,6 +66,7 @@ func serve() {
 func (g *guest) handle(m wire.Message, files []*os.File) error {
 	switch {
 	case m.Setup != nil && bare:
+		g.cgroups = files
 		return g.setUpBare(m.Setup)
 	case m.Setup != nil:
 		g.cgroups = files
@@ -79,7 +81,7 @@ func (g *guest) handle(m wire.Message, files []*os.File) error {
 		defer wire.CloseAll(files)
 		return g.spawn(m.Run, m.Spawn, files)
 	case m.Signal != nil:
-		g.signal(m.Run, m.Signal)
+		aside(func() { g.signal(m.Run, m.Signal) })
 	case m.Clear != nil:
 		go g.clear(m.Run, m.Clear)
 	case m.Refresh != nil:

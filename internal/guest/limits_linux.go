@@ -82,7 +82,7 @@ func (g *guest) joinCgroups() error {
 // leaveCgroups lets the supervisor remove them without waiting for the kernel
 // to take the namespaces down. It kills first: nothing may run on unlimited.
 func (g *guest) leaveCgroups() {
-	g.killAll()
+	aside(g.killAll)
 	for i := 1; i < len(g.cgroups); i += 2 {
 		_, _ = g.cgroups[i].WriteString("0")
 	}

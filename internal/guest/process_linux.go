@@ -14,7 +14,7 @@ import (
 // Ctrl-Z stop a command that led a session of its own. The guest leads the first
 // run's. Any later one needs a process for the purpose.
 func (g *guest) openTerminal(id int64) error {
-	master, terminal, err := newTerminal()
+	master, terminal, err := g.terminal()
 	if err != nil {
 		return err
 	}

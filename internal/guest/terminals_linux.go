@@ -18,38 +18,17 @@ import (
 const namedTerminals = 8
 
 // terminals holds those that no run has taken yet. It is the main thread's.
-type terminals []terminal
-
-type terminal struct{ master, peer *os.File }
-
-func newTerminal() (terminal, error) {
-	const flags = unix.O_RDWR | unix.O_NOCTTY | unix.O_CLOEXEC
-	fd, err := unix.Open("/dev/ptmx", flags|unix.O_NONBLOCK, 0)
-	if err != nil {
-		return terminal{}, step("opening a terminal", err)
-	}
-	master := os.NewFile(uintptr(fd), "terminal")
-	if err := unix.IoctlSetPointerInt(fd, unix.TIOCSPTLCK, 0); err != nil {
-		_ = master.Close()
-		return terminal{}, step("unlocking the terminal", err)
-	}
-	peer, _, errno := unix.Syscall(unix.SYS_IOCTL, uintptr(fd), unix.TIOCGPTPEER, flags)
-	if errno != 0 {
-		_ = master.Close()
-		return terminal{}, step("opening the terminal's other side", errno)
-	}
-	return terminal{master, os.NewFile(peer, "terminal")}, nil
-}
+type terminals []struct{ master, peer *os.File }
 
 // reserve makes the rules. One ends with its terminal, whoever gets the name next.
 func (ts *terminals) reserve(rules *ruleset) error {
 	for range namedTerminals {
-		t, err := newTerminal()
+		master, peer, err := newTerminal()
 		if err != nil {
 			return nil //nolint:nilerr // a run that needs one will say why there is none
 		}
-		*ts = append(*ts, t)
-		if err := rules.allow(int(t.peer.Fd()), mayDrive); err != nil {
+		*ts = append(*ts, terminals{{master, peer}}...)
+		if err := rules.allow(int(peer.Fd()), mayDrive); err != nil {
 			return err
 		}
 	}
@@ -57,13 +36,14 @@ func (ts *terminals) reserve(rules *ruleset) error {
 }
 
 // terminal returns one for a run.
-func (g *guest) terminal() (t terminal, err error) {
+func (g *guest) terminal() (master, peer *os.File, err error) {
 	if w := g.mender.warden; w != nil && len(w.terminals) > 0 {
-		t, w.terminals = w.terminals[0], w.terminals[1:]
-		return t, nil
+		next := w.terminals[0]
+		w.terminals = w.terminals[1:]
+		return next.master, next.peer, nil
 	}
-	aside(func() { t, err = newTerminal() })
-	return t, err
+	aside(func() { master, peer, err = newTerminal() })
+	return master, peer, err
 }
 
 // terminalPeer opens the other side of a terminal that the caller made, which is

@@ -160,7 +160,7 @@ func (c *carrier) take(e envelope) (err error) {
 	}
 	switch channels := len(e.Channels); {
 	case asked.Setup != nil && (m.Ready != nil || channels == 0):
-		if c.built.Store(&e); m.Ready != nil {
+		if c.built.Store(&e); m.Ready != nil && (!m.Ready.Doorless || channels > 0) {
 			p.Sockets, err = c.openSockets(asked.Setup, e.Channels)
 		}
 	case asked.OpenTerminal != nil && m.Terminal != nil && channels == 1:
