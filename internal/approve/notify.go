@@ -65,7 +65,7 @@ func RunCommand(ctx context.Context, argv, environ []string, n Notice) error {
 // may not show all of the subject.
 func Desktop(ctx context.Context, address string, n Notice) (delivered bool) {
 	if address == "" {
-		return false
+		return withoutBus(ctx, n)
 	}
 	life, end := context.WithCancel(context.WithoutCancel(ctx))
 	impatient := time.AfterFunc(busPatience, end)

@@ -5,8 +5,8 @@ import (
 	"io"
 	"os"
 
-	"golang.org/x/sys/unix"
-
+	"cordon/internal/sys"
+	"cordon/internal/sys/unix"
 	"cordon/internal/wire"
 )
 
@@ -35,7 +35,7 @@ func (s *Session) askAside(request wire.Message, fits func(wire.Message, int) bo
 		}
 		return a, a.check(fits)
 	}
-	pair, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
+	pair, err := sys.Socketpair()
 	if err != nil {
 		return a, os.NewSyscallError("socketpair", err)
 	}

@@ -5,6 +5,7 @@ import (
 	"syscall"
 	"time"
 
+	"cordon/internal/sys/unix"
 	"cordon/internal/wire"
 )
 
@@ -134,7 +135,7 @@ func (r *Run) End() error { return r.session.clear(wire.Clear{Run: r.Number}) }
 // killed at once or, with a grace, asked to end and killed after that time.
 func (s *Session) Clear(grace time.Duration) error {
 	if grace > 0 {
-		for _, sig := range []syscall.Signal{syscall.SIGTERM, syscall.SIGCONT} {
+		for _, sig := range []syscall.Signal{syscall.SIGTERM, unix.SIGCONT} {
 			_ = s.send(wire.Message{Signal: &wire.Signal{Number: int(sig), To: wire.Everyone}})
 		}
 	}

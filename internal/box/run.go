@@ -10,8 +10,6 @@ import (
 	"sync"
 	"time"
 
-	"golang.org/x/sys/unix"
-
 	"cordon/internal/backend"
 	"cordon/internal/console"
 	"cordon/internal/egress"
@@ -19,6 +17,7 @@ import (
 	"cordon/internal/keeper"
 	"cordon/internal/output"
 	"cordon/internal/policy"
+	"cordon/internal/sys/unix"
 	"cordon/internal/text"
 	"cordon/internal/view"
 	"cordon/internal/wire"

@@ -1,8 +1,10 @@
 package change_test
 
 import (
+	"errors"
 	"os"
 	"os/exec"
+	"runtime"
 	"strings"
 	"testing"
 	"time"
@@ -11,6 +13,7 @@ import (
 	"cordon/internal/change/changetest"
 	"cordon/internal/fsx"
 	"cordon/internal/git"
+	"cordon/internal/replica"
 	"cordon/internal/testenv"
 )
 
@@ -27,14 +30,17 @@ func needOverlay(t *testing.T) {
 	t.Helper()
 	dir := t.TempDir()
 	defer func() { _ = fsx.RemoveAll(dir + "/w") }()
+	t.Setenv("HOME", dir)
+	t.Setenv("XDG_CONFIG_HOME", dir)
+	if fsx.Portable {
+		return
+	}
 	probe := exec.Command(testenv.Program(t, "unshare"), "-Urm", "sh", "-c",
 		"mkdir l u w && mount -t overlay -o userxattr,lowerdir=l,upperdir=u,workdir=w none l")
 	probe.Dir = dir
 	if out, err := probe.CombinedOutput(); err != nil {
 		testenv.Missing(t, "a rootless overlay: "+string(out))
 	}
-	t.Setenv("HOME", dir)
-	t.Setenv("XDG_CONFIG_HOME", dir)
 }
 
 func scratch(t interface {
@@ -84,6 +90,9 @@ func (b *box) must(err error) {
 func shell(t changetest.T, dir, script string, args ...string) string {
 	t.Helper()
 	cmd := exec.Command("unshare", append([]string{"-Urm", "sh", "-c", "umask 022\n" + script, "sh"}, args...)...)
+	if runtime.GOOS != "linux" {
+		cmd = exec.Command("sh", cmd.Args[3:]...)
+	}
 	cmd.Dir = dir
 	out, err := cmd.CombinedOutput()
 	if err != nil {
@@ -100,6 +109,13 @@ func (b *box) host(script string) string {
 // inside runs a script on the overlay, within a run that the caller has begun.
 func (b *box) inside(script string) string {
 	b.Helper()
+	if fsx.Portable { // a copy takes the overlay's place
+		c := replica.Config{Dir: b.cfg.Dir + "/copy", Lower: b.cfg.Project, Upper: b.cfg.Dir + "/upper", Hidden: b.hidden}
+		tree, err := replica.Sync(c)
+		b.must(err)
+		defer func() { b.must(errors.Join(replica.Harvest(c), fsx.RemoveAll(c.Dir))) }()
+		return shell(b, tree, script)
+	}
 	defer func() { b.must(fsx.RemoveAll(b.cfg.Dir + "/work")) }()
 	return shell(b, "/", `mkdir "$1/work" && mount -t overlay -o "userxattr,volatile,lowerdir=$2,upperdir=$1/upper,workdir=$1/work" none "$2" && cd "$2" || exit
 `+script, b.cfg.Dir, b.cfg.Project)

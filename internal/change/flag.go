@@ -28,7 +28,7 @@ func (set *Set) flag() {
 			c.Reason = "some file systems read this name as .git"
 		}
 		for _, dir := range gitDirs {
-			if within(c.Path, dir) || within(dir, c.Path) && c.New.Kind != fsx.Directory {
+			if mayBeWithin(c.Path, dir) || mayBeWithin(dir, c.Path) && c.New.Kind != fsx.Directory {
 				c.Reason = "the project's own git directory"
 			}
 		}
@@ -79,12 +79,12 @@ func (set *Set) heldPath(p string, isDir bool) string {
 	if reason := set.holder.reason(p, isDir); reason != "" {
 		return reason
 	}
-	if i := slices.IndexFunc(set.potent, func(at potent) bool { return within(p, at.path) }); i >= 0 {
+	if i := slices.IndexFunc(set.potent, func(at potent) bool { return mayBeWithin(p, at.path) }); i >= 0 {
 		return set.potent[i].reason
 	}
 	for _, a := range set.aliases {
-		if within(p, a.target) {
-			if reason := set.holder.reason(a.link+p[len(a.target):], isDir); reason != "" {
+		if mayBeWithin(p, a.target) {
+			if reason := set.holder.reason(a.link+canonical(p)[len(canonical(a.target)):], isDir); reason != "" {
 				return reason + ", through the link " + a.link
 			}
 		}
@@ -100,14 +100,14 @@ func (set *Set) heldReason(c *Change) string {
 		if reason := set.holder.match(c.Path, true); reason != "" {
 			return reason
 		}
-		if i := slices.IndexFunc(set.potent, func(at potent) bool { return within(at.path, c.Path) }); i >= 0 {
+		if i := slices.IndexFunc(set.potent, func(at potent) bool { return mayBeWithin(at.path, c.Path) }); i >= 0 {
 			return set.potent[i].reason
 		}
 		return set.linkReason(c.Path)
 	}
 	// Git takes any directory with these names in it for a bare repository,
 	// and obeys its configuration as soon as a shell prompt asks about it.
-	if dir, name := path.Split(c.Path); name == "HEAD" || name == "config" || name == "commondir" {
+	if dir, name := path.Split(c.Path); slices.Contains([]string{canonical("HEAD"), "config", "commondir"}, canonical(name)) {
 		if set.exists(dir+"HEAD") && (set.exists(dir+"objects") || set.exists(dir+"commondir")) {
 			return "part of a bare repository, whose settings git runs"
 		}

@@ -1,6 +1,7 @@
 package change
 
 import (
+	"slices"
 	"strings"
 
 	"cordon/internal/git"
@@ -43,6 +44,10 @@ type holder struct {
 }
 
 func newHolder(extra []string) *holder {
+	extra = slices.Clone(extra)
+	for i := range extra {
+		extra[i] = canonical(extra[i])
+	}
 	h := &holder{plain: map[string][]heldRule{}, extra: git.Patterns(extra, true)}
 	for _, row := range heldPaths {
 		for pattern := range strings.FieldsSeq(row.paths) {
@@ -61,7 +66,7 @@ func (h *holder) reason(p string, isDir bool) string {
 	if reason := h.match(p, false); reason != "" {
 		return reason
 	}
-	if h.extra.Covers(p, isDir) {
+	if h.extra.Covers(canonical(p), isDir) {
 		return "held by the configuration"
 	}
 	return ""
@@ -95,7 +100,7 @@ func (h *holder) match(p string, above bool) string {
 // on macOS and Windows, HFS+ skips some invisible characters, and Windows
 // drops trailing dots and spaces and whatever follows a colon.
 func fold(name string) string {
-	name, _, _ = strings.Cut(name, ":")
+	name, _, _ = strings.Cut(canonical(name), ":")
 	name = strings.Map(func(r rune) rune {
 		if r >= 0x200c && r <= 0x200f || r >= 0x202a && r <= 0x202e || r >= 0x206a && r <= 0x206f || r == 0xfeff {
 			return -1

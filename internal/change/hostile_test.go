@@ -6,11 +6,11 @@ import (
 	"strings"
 	"testing"
 
-	"golang.org/x/sys/unix"
-
 	"cordon/internal/change"
 	"cordon/internal/change/changetest"
 	"cordon/internal/fsx"
+	"cordon/internal/sys"
+	"cordon/internal/sys/unix"
 	"cordon/internal/testenv"
 )
 
@@ -63,6 +63,9 @@ func TestWhatElseIsHeld(t *testing.T) {
 		"mkdir -p r/objects; touch r/HEAD r/config": "A r/HEAD?, A r/config?, A r/objects",
 	} {
 		t.Run(script, func(t *testing.T) {
+			if fsx.Portable && strings.Contains(script, "$PWD") {
+				want += "?" // the copy is not at the project's path
+			}
 			b := newBox(t, "mkdir d; touch f d/env; ln -s /nowhere out; ln -s d/env .envrc")
 			b.run(script)
 			b.expect(want)
@@ -83,7 +86,11 @@ func TestWhatIsNeverApplied(t *testing.T) {
 cd deep; for i in 1 2 3 4 5; do mkdir -p $(seq -s/ 50); cd $(seq -s/ 50); done; touch x`)
 	set := b.changes(change.Options{})
 	defer set.Close()
-	if len(set.Changes) != 7 {
+	want := 7
+	if fsx.Portable {
+		want-- // a copy does not carry the FIFO over
+	}
+	if len(set.Changes) != want {
 		t.Fatal(describe(set))
 	}
 	pending := describe(set)
@@ -176,9 +183,9 @@ func TestAFullDiskChangesNothing(t *testing.T) {
 			b.must(os.CopyFS(small+"/x", os.DirFS(*moved)))
 			*moved = small + "/x"
 			b = boxAt(t, b.cfg.Project, b.cfg.Dir, "")
-			var fs unix.Statfs_t
-			b.must(unix.Statfs(small, &fs))
-			b.must(os.WriteFile(small+"/filler", make([]byte, int64(fs.Bavail)*fs.Bsize-100_000), 0o600))
+			space, err := sys.SpaceAt(small)
+			b.must(err)
+			b.must(os.WriteFile(small+"/filler", make([]byte, space.FreeBytes-100_000), 0o600))
 
 			before := b.tree()
 			if err := commit(b.Apply(change.Options{})); !errors.Is(err, unix.ENOSPC) {

@@ -27,11 +27,12 @@ type node struct {
 	unreadable bool // on the host, it or a directory above it
 	masked     bool // an artefact of hiding the path
 	opaque     bool
-	hides      bool // the host's entries below it do not show through
-	differs    bool // applying it would change the host
-	merges     bool // the host has changed it too
-	blocked    bool // the conflict is with a directory above it
-	unlike     bool // its content was compared with the base's, and is not the same
+	hides      bool        // the host's entries below it do not show through
+	differs    bool        // applying it would change the host
+	merges     bool        // the host has changed it too
+	hostNames  []fsx.Entry // read only for spelledAs
+	blocked    bool        // the conflict is with a directory above it
+	unlike     bool        // its content was compared with the base's, and is not the same
 
 	entries int // in the upper directory
 	live    int // those of them that the box can see

@@ -186,6 +186,8 @@ func (sc *scanner) visit(dir *node, in place, e fsx.Entry, inUpper bool) error {
 	sc.compare(n, in)
 	if p == ".git" && n.kind() != fsx.Absent {
 		n.refused = "a repository made in the box; bring its commits out with `git bundle`"
+	} else if fsx.Portable && n.host.Kind != fsx.Absent && !dir.spelledAs(in.host, e.Name) {
+		n.refused = respelled
 	} else if err := sc.descend(n, in, e.Name); err != nil {
 		return err
 	}

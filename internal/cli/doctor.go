@@ -35,6 +35,9 @@ func (a *app) doctorProbeCommand() *cobra.Command {
 }
 
 func (a *app) doctor() error {
+	if onWindows {
+		return a.reportFindings(windowsFindings())
+	}
 	project, p, err := a.load()
 	if err != nil {
 		return err
@@ -43,7 +46,10 @@ func (a *app) doctor() error {
 	if err != nil {
 		return err
 	}
-	findings = append(findings, doctor.Hooks(hookSite(project, p))...)
+	return a.reportFindings(append(findings, doctor.Hooks(hookSite(project, p))...))
+}
+
+func (a *app) reportFindings(findings []doctor.Finding) (err error) {
 	ok := true
 	for _, f := range findings {
 		ok = ok && f.State != doctor.Failed

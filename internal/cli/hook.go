@@ -44,6 +44,7 @@ Every failure blocks the command, and exits with 2.`,
 func (a *app) hookMain(args []string) int {
 	root := &cobra.Command{Use: "cordon", SilenceErrors: true, SilenceUsage: true}
 	root.CompletionOptions.DisableDefaultCmd = true
+	root.PersistentPreRunE = refuseOnWindows
 	root.AddCommand(a.hookCommand())
 	root.SetArgs(args)
 	cmd, err := root.ExecuteC()

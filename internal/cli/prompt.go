@@ -74,7 +74,7 @@ func (a *app) readTyped(ctx context.Context) (string, error) {
 	const glanceMS = 100
 	var line []byte
 	for ctx.Err() == nil {
-		n, err := unix.Poll([]unix.PollFd{{Fd: int32(a.stdin.Fd()), Events: unix.POLLIN}}, glanceMS)
+		n, err := sys.AwaitInput(int(a.stdin.Fd()), glanceMS)
 		if errors.Is(err, unix.EINTR) || err == nil && n == 0 {
 			continue
 		}

@@ -104,8 +104,11 @@ func Main(args []string) int {
 	}
 	// Whatever fails before a command is entered is bad usage.
 	entered := false
-	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error {
+	root.PersistentPreRunE = func(cmd *cobra.Command, args []string) error {
 		entered = true
+		if err := refuseOnWindows(cmd, args); err != nil {
+			return err
+		}
 		return refuseInsideBox(cmd)
 	}
 	if len(args) == 1 && args[0] == "--version" {

@@ -44,6 +44,10 @@ func (f *trustFlags) trust() (t signing.Trust, err error) {
 
 // ownTrust reads no configuration, so nothing in a folder of evidence bears on it.
 func ownTrust() (signing.Trust, error) {
+	if onWindows {
+		return signing.Trust{}, fault.Usage("there are no keys of your own on Windows, where cordon seals nothing").
+			Hint("name the keys that you trust with --signers FILE")
+	}
 	host, err := box.ThisHost()
 	if err != nil {
 		return signing.Trust{}, err

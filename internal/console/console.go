@@ -1,5 +1,3 @@
-//go:build unix
-
 // Package console connects a command in a box to the supervisor's standard
 // streams.
 //
@@ -13,10 +11,10 @@ import (
 	"io"
 	"os"
 
-	"golang.org/x/sys/unix"
 	"golang.org/x/term"
 
 	tail "cordon/internal/output"
+	"cordon/internal/sys/unix"
 	"cordon/internal/wire"
 )
 

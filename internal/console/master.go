@@ -1,14 +1,11 @@
-//go:build unix
-
 package console
 
 import (
 	"io"
 	"os"
 
-	"golang.org/x/sys/unix"
-
 	"cordon/internal/farterm"
+	"cordon/internal/sys/unix"
 )
 
 // master is the box's terminal: its real master side, or a socket that stands in

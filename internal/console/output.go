@@ -1,5 +1,3 @@
-//go:build unix
-
 package console
 
 import (
@@ -8,7 +6,7 @@ import (
 	"os"
 	"time"
 
-	"golang.org/x/sys/unix"
+	"cordon/internal/sys/unix"
 )
 
 // output relays what the box writes to one pipe or terminal.

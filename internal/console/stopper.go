@@ -1,12 +1,10 @@
-//go:build unix
-
 package console
 
 import (
 	"errors"
 	"sync/atomic"
 
-	"golang.org/x/sys/unix"
+	"cordon/internal/sys/unix"
 )
 
 // stopper breaks off a wait on a descriptor that has to stay in blocking mode

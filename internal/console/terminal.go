@@ -1,5 +1,3 @@
-//go:build unix
-
 package console
 
 import (
@@ -11,7 +9,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"golang.org/x/sys/unix"
+	"cordon/internal/sys/unix"
 )
 
 // terminal joins the user's terminal to the box's.

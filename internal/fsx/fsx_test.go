@@ -5,9 +5,8 @@ import (
 	"os"
 	"testing"
 
-	"golang.org/x/sys/unix"
-
 	"cordon/internal/fsx"
+	"cordon/internal/sys/unix"
 )
 
 func must(t *testing.T, err error) {

@@ -72,7 +72,7 @@ func TestIndexIsASnapshotWithStatData(t *testing.T) {
 	sh(t, r.Top, "git rm -q --cached a")
 	e, _ := x.Lookup("a")
 	info, _ := os.Stat(r.Top + "/a")
-	if !e.Mtime.Equal(info.ModTime()) || e.Size != 2 || uint64(e.Ino) != sys(info).Ino&0xffffffff || x.Written().Before(e.Mtime) {
+	if !e.Mtime.Equal(info.ModTime()) || e.Size != 2 || uint64(e.Ino) != statOf(info).Ino&0xffffffff || x.Written().Before(e.Mtime) {
 		t.Errorf("got %+v", e)
 	}
 	n, _ := x.Lookup("n")

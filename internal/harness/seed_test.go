@@ -5,8 +5,9 @@ import (
 	"os"
 	"reflect"
 	"strings"
-	"syscall"
 	"testing"
+
+	"cordon/internal/sys/unix"
 )
 
 func TestSettingsComeWithoutCredentials(t *testing.T) {
@@ -90,7 +91,7 @@ func TestSeedReplacesWhatTheBoxLeftInItsWay(t *testing.T) {
 		"link to a file":      func(path, outside string) error { return os.Symlink(outside+"/settings.json", path) },
 		"link to a directory": func(path, outside string) error { return os.Symlink(outside, path) },
 		"hard link":           func(path, outside string) error { return os.Link(outside+"/settings.json", path) },
-		"FIFO":                func(path, _ string) error { return syscall.Mkfifo(path, 0o600) },
+		"FIFO":                func(path, _ string) error { return unix.Mkfifo(path, 0o600) },
 		"closed directory":    func(path, _ string) error { return os.Mkdir(path, 0) },
 		"deep": func(path, _ string) error {
 			return os.WriteFile(path, []byte(`{"a":`+strings.Repeat("[", 9000)+strings.Repeat("]", 9000)+`}`), 0o600)
@@ -126,7 +127,7 @@ func TestCopyFollowsTheUsersLinksAlone(t *testing.T) {
 	r.write("project/skills/a.md", "KEPT-skill")
 	r.write(".claude/hooks/h.sh", "#!/bin/sh")
 	must(t, os.Chmod(r.home+"/.claude/hooks/h.sh", 0o755))
-	must(t, syscall.Mkfifo(r.home+"/.claude/hooks/fifo", 0o600))
+	must(t, unix.Mkfifo(r.home+"/.claude/hooks/fifo", 0o600))
 	r.link("../dotfiles/rules.md", ".claude/CLAUDE.md")
 	r.link(".", ".claude/hooks/loop")
 	r.link("nowhere", ".claude/hooks/dead")
@@ -157,7 +158,7 @@ func TestBrokenSettingsAreNamedAndNotQuoted(t *testing.T) {
 	r.write(codexConfig, "a = 1\nkey = REAL")
 	r.refuses("config.toml: line 2 is not valid TOML", "codex")
 	must(t, os.Mkdir(r.home+"/.gemini", 0o700))
-	must(t, syscall.Mkfifo(r.home+"/.gemini/settings.json", 0o600))
+	must(t, unix.Mkfifo(r.home+"/.gemini/settings.json", 0o600))
 	r.refuses("not a regular file", "gemini")
 }
 

@@ -6,12 +6,12 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"syscall"
 	"testing"
 
 	"pgregory.net/rapid"
 
 	"cordon/internal/fsx"
+	"cordon/internal/sys/unix"
 )
 
 func tree(t testing.TB, files ...string) (string, *fsx.Dir) {
@@ -82,7 +82,7 @@ func TestFindAgreesWithAPlainReading(t *testing.T) {
 func TestFindInAHostileTree(t *testing.T) {
 	root, top := tree(t, "real/file", ".git/file", "odd[*]")
 	must(t, os.Symlink("real", root+"/link"))
-	must(t, syscall.Mkfifo(root+"/fifo", 0o600))
+	must(t, unix.Mkfifo(root+"/fifo", 0o600))
 	for pattern, want := range map[string][]string{
 		"link/file": {"link"}, "**/file": {"real/file"}, ".git/file": {".git/file"}, "fifo": {"fifo"}, Literal("odd[*]"): {"odd[*]"}, "real/": {"real/file"},
 	} {

@@ -11,9 +11,8 @@ import (
 	"testing"
 	"time"
 
-	"golang.org/x/sys/unix"
-
 	"cordon/internal/fault"
+	"cordon/internal/sys/unix"
 )
 
 func TestTamperingIsNamedAndNeverLaundered(t *testing.T) {

@@ -85,6 +85,11 @@ func (h *harvester) directory(s site, n *node) error {
 	if err != nil {
 		return err
 	}
+	if fsx.Portable {
+		if names, err = h.dropRespelled(names, s, n); err != nil {
+			return err
+		}
+	}
 	for _, name := range names {
 		was := n.child(name)
 		if was == nil {

@@ -7,12 +7,9 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"runtime"
 	"strings"
 	"testing"
 	"time"
-
-	"golang.org/x/sys/unix"
 
 	"cordon/internal/fsx"
 )
@@ -79,7 +76,7 @@ func (r *rig) run(script string) string {
 func (r *rig) wantUpper(want string) {
 	r.Helper()
 	got := r.sh(r.Upper, `find . ! -type d | LC_ALL=C sort | while read -r f; do
-		if [ -c "$f" ]; then echo "${f#./}"; elif [ -L "$f" ]; then echo "${f#./}=@$(readlink "$f")"; else echo "${f#./}=$(cat "$f")"; fi
+		if [ -c "$f" ] || [ "$(readlink "$f")" = "/dev/null/deleted in the box" ]; then echo "${f#./}"; elif [ -L "$f" ]; then echo "${f#./}=@$(readlink "$f")"; else echo "${f#./}=$(cat "$f")"; fi
 	done`)
 	if got = strings.Join(strings.Fields(got), " "); got != want {
 		r.Fatalf("the upper holds %q, want %q", got, want)
@@ -117,20 +114,5 @@ func (r *rig) wantSame(what string, got, want map[string]string) {
 		if got[path] != want[path] {
 			r.Fatalf("%s: %q is %q, want %q", what, path, got[path], want[path])
 		}
-	}
-}
-
-// dropFileCapabilities makes modes bind root too, in the test's own goroutine.
-// Its thread ends with it.
-func dropFileCapabilities(t *testing.T) {
-	runtime.LockOSThread()
-	header := unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}
-	var caps [2]unix.CapUserData
-	if err := unix.Capget(&header, &caps[0]); err != nil {
-		t.Fatal(err)
-	}
-	caps[0].Effective &^= 1<<unix.CAP_DAC_OVERRIDE | 1<<unix.CAP_DAC_READ_SEARCH
-	if err := unix.Capset(&header, &caps[0]); err != nil {
-		t.Fatal(err)
 	}
 }

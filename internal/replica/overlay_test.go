@@ -10,6 +10,7 @@ import (
 	"syscall"
 	"testing"
 
+	"cordon/internal/fsx"
 	"cordon/internal/testenv"
 )
 
@@ -87,7 +88,7 @@ func TestSameChangesAsAnOverlay(t *testing.T) {
 			control := filepath.Join(r.Lower, "../control")
 			r.must(os.Mkdir(control, 0o755))
 			// Half the boxes switch workspace between runs, which may part hard links.
-			switching := seed%2 == 1
+			switching := seed%2 == 1 && !fsx.Portable
 			for round := range uint64(4) {
 				work := operations(seed, round, 15, !switching)
 				merged, unmount := r.mountOverlay(control)
@@ -110,9 +111,15 @@ func TestSameChangesAsAnOverlay(t *testing.T) {
 					r.must(os.WriteFile(filepath.Join(r.Dir, runningName), nil, 0o600))
 					r.must(Harvest(r.Config))
 				}
-				merged, unmount = r.mountOverlay(r.Upper)
-				r.wantSame("an overlay of the harvest", r.snapshot(merged), want)
-				unmount()
+				if fsx.Portable { // the kernel does not know its whiteouts
+					merged, err := Sync(Config{Dir: fmt.Sprint(r.Dir, round), Lower: r.Lower, Upper: r.Upper})
+					r.must(err)
+					r.wantSame("a new copy of the harvest", r.snapshot(merged), want)
+				} else {
+					merged, unmount = r.mountOverlay(r.Upper)
+					r.wantSame("an overlay of the harvest", r.snapshot(merged), want)
+					unmount()
+				}
 
 				copiedUp := r.snapshot(control)
 				for path, entry := range r.snapshot(r.Upper) {

@@ -10,11 +10,10 @@ import (
 	"strings"
 	"testing"
 
-	"golang.org/x/sys/unix"
-
 	"cordon/internal/fault"
 	"cordon/internal/fsx"
 	"cordon/internal/git/gittest"
+	"cordon/internal/sys/unix"
 )
 
 func TestSecondSyncCopiesOnlyWhatChanged(t *testing.T) {

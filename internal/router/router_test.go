@@ -9,7 +9,7 @@ import (
 	"syscall"
 	"testing"
 
-	"golang.org/x/sys/unix"
+	"cordon/internal/sys/unix"
 )
 
 func TestWhatTheFirstBytesAskFor(t *testing.T) {

@@ -13,6 +13,7 @@ import (
 
 	"golang.org/x/term"
 
+	"cordon/internal/sys"
 	"cordon/internal/sys/unix"
 )
 
@@ -150,7 +151,7 @@ func (t *Terminal) draw(screen []Line) error {
 func (t *Terminal) awaitKey(done <-chan struct{}) bool {
 	const glanceMS = 50
 	for {
-		n, err := unix.Poll([]unix.PollFd{{Fd: int32(t.In.Fd()), Events: unix.POLLIN}}, glanceMS)
+		n, err := sys.AwaitInput(int(t.In.Fd()), glanceMS)
 		select {
 		case <-done:
 			return false

@@ -9,8 +9,9 @@ import (
 	"slices"
 	"strings"
 	"sync"
-	"syscall"
 	"testing"
+
+	"cordon/internal/sys/unix"
 )
 
 // newStore sees only env, and so never the keyring of whoever runs the tests.
@@ -125,7 +126,7 @@ func TestAStoreThatOthersCouldReachIsRefused(t *testing.T) {
 	refused("chmod 600")
 	must(t, errors.Join(os.Chmod(s.Path(), 0o600), os.Rename(s.Path(), s.Path()+".real"), os.Symlink("secrets.json.real", s.Path())))
 	refused("is a link")
-	must(t, errors.Join(os.Remove(s.Path()), syscall.Mkfifo(s.Path(), 0o600)))
+	must(t, errors.Join(os.Remove(s.Path()), unix.Mkfifo(s.Path(), 0o600)))
 	refused("is not a file")
 }
 

@@ -116,6 +116,17 @@ func HungUp(socket int) bool {
 	return n > 0 && fds[0].Revents&unix.POLLHUP != 0
 }
 
+// AwaitInput waits so many milliseconds at most, and returns 1 if a read would not block.
+// It uses select, since poll does not serve devices here.
+func AwaitInput(fd, limit int) (int, error) {
+	if fd < 0 || fd >= unix.FD_SETSIZE {
+		return 0, unix.EINVAL
+	}
+	var set unix.FdSet
+	set.Set(fd)
+	return unix.Select(fd+1, &set, nil, nil, new(unix.NsecToTimeval(int64(limit)*int64(time.Millisecond))))
+}
+
 // DropInput discards what was typed at a terminal and not yet read.
 func DropInput(fd int) error { return unix.IoctlSetPointerInt(fd, unix.TIOCFLUSH, unix.TCIFLUSH) }
 

@@ -66,6 +66,11 @@ func HungUp(socket int) bool {
 	return n > 0
 }
 
+// AwaitInput waits so many milliseconds at most, and returns 1 if a read would not block.
+func AwaitInput(fd, limit int) (int, error) {
+	return unix.Poll([]unix.PollFd{{Fd: int32(fd), Events: unix.POLLIN}}, limit)
+}
+
 // DropInput discards what was typed at a terminal and not yet read.
 func DropInput(fd int) error { return unix.IoctlSetInt(fd, unix.TCFLSH, unix.TCIFLUSH) }
 

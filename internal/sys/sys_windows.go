@@ -41,6 +41,7 @@ func Socket(int) (int, error)                                   { return -1, err
 func Socketpair() ([2]int, error)                               { return [2]int{-1, -1}, errUnsupported }
 func PeerOf(int) (Peer, error)                                  { return Peer{}, errUnsupported }
 func HungUp(int) bool                                           { return true }
+func AwaitInput(int, int) (int, error)                          { return 0, errUnsupported }
 func DropInput(int) error                                       { return errUnsupported }
 func Reserve(*os.File, int64) error                             { return errUnsupported }
 func StartOf(int) string                                        { return "" }

@@ -14,10 +14,10 @@ import (
 	"path/filepath"
 	"reflect"
 	"strings"
-	"syscall"
 	"testing"
 
 	"cordon/internal/fault"
+	"cordon/internal/sys/unix"
 	"cordon/internal/testenv"
 )
 
@@ -125,7 +125,7 @@ func TestReadRoots(t *testing.T) {
 	}
 
 	fifo := filepath.Join(t.TempDir(), "fifo")
-	must(t, syscall.Mkfifo(fifo, 0o600))
+	must(t, unix.Mkfifo(fifo, 0o600))
 	for path, want := range map[string]string{
 		fifo + "x": "no such file", fifo: "not a regular file", file(t, strings.Repeat("x", maxFile+1)): "at most 4 MiB",
 		file(t, ""): "valid certificates", file(t, privateKey): "valid certificates", file(t, begin+"AAAA"+end): "valid certificates",

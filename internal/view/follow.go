@@ -6,8 +6,7 @@ import (
 	"path/filepath"
 	"strings"
 
-	"golang.org/x/sys/unix"
-
+	"cordon/internal/sys/unix"
 	"cordon/internal/wire"
 )
 

@@ -7,9 +7,8 @@ import (
 	"slices"
 	"strings"
 
-	"golang.org/x/sys/unix"
-
 	"cordon/internal/git"
+	"cordon/internal/sys/unix"
 	"cordon/internal/wire"
 )
 

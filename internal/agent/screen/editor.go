@@ -10,6 +10,7 @@ import (
 
 	"golang.org/x/term"
 
+	"cordon/internal/sys"
 	"cordon/internal/sys/unix"
 )
 
@@ -91,7 +92,7 @@ type keyboard struct {
 func (k *keyboard) Read(p []byte) (int, error) {
 	const glanceMS, ctrlC = 100, 3
 	for k.ctx.Err() == nil {
-		n, err := unix.Poll([]unix.PollFd{{Fd: int32(k.in.Fd()), Events: unix.POLLIN}}, glanceMS)
+		n, err := sys.AwaitInput(int(k.in.Fd()), glanceMS)
 		if errors.Is(err, unix.EINTR) || err == nil && n == 0 {
 			continue
 		}

@@ -33,14 +33,27 @@ func Fstat(fd int, stat *Stat_t) error { return unix.Fstat(fd, stat) }
 func Fstatat(dirfd int, path string, stat *Stat_t, flags int) error {
 	return unix.Fstatat(dirfd, path, stat, flags)
 }
-func Getsockname(fd int) (Sockaddr, error) { return unix.Getsockname(fd) }
-func Kill(pid int, sig Signal) error       { return unix.Kill(pid, sig) }
+func Getpgrp() int                                       { return unix.Getpgrp() }
+func Getsockname(fd int) (Sockaddr, error)               { return unix.Getsockname(fd) }
+func IoctlGetInt(fd int, req uint) (int, error)          { return unix.IoctlGetInt(fd, req) }
+func IoctlGetTermios(fd int, req uint) (*Termios, error) { return unix.IoctlGetTermios(fd, req) }
+func IoctlGetWinsize(fd int, req uint) (*Winsize, error) { return unix.IoctlGetWinsize(fd, req) }
+func IoctlSetTermios(fd int, req uint, value *Termios) error {
+	return unix.IoctlSetTermios(fd, req, value)
+}
+func IoctlSetWinsize(fd int, req uint, value *Winsize) error {
+	return unix.IoctlSetWinsize(fd, req, value)
+}
+func Kill(pid int, sig Signal) error { return unix.Kill(pid, sig) }
 func Linkat(olddirfd int, oldpath string, newdirfd int, newpath string, flags int) error {
 	return unix.Linkat(olddirfd, oldpath, newdirfd, newpath, flags)
 }
 func Listen(s int, n int) error                         { return unix.Listen(s, n) }
+func Listxattr(path string, dest []byte) (int, error)   { return unix.Listxattr(path, dest) }
 func Lstat(path string, stat *Stat_t) error             { return unix.Lstat(path, stat) }
 func Mkdirat(dirfd int, path string, mode uint32) error { return unix.Mkdirat(dirfd, path, mode) }
+func Mkfifo(path string, mode uint32) error             { return unix.Mkfifo(path, mode) }
+func Mknod(path string, mode uint32, dev int) error     { return unix.Mknod(path, mode, dev) }
 func Mmap(fd int, offset int64, length int, prot int, flags int) ([]byte, error) {
 	return unix.Mmap(fd, offset, length, prot, flags)
 }
@@ -54,7 +67,7 @@ func ParseSocketControlMessage(b []byte) ([]SocketControlMessage, error) {
 	return unix.ParseSocketControlMessage(b)
 }
 func ParseUnixRights(m *SocketControlMessage) ([]int, error) { return unix.ParseUnixRights(m) }
-func Poll(fds []PollFd, timeout int) (int, error)            { return unix.Poll(fds, timeout) }
+func Read(fd int, p []byte) (int, error)                     { return unix.Read(fd, p) }
 func Readlinkat(dirfd int, path string, buf []byte) (int, error) {
 	return unix.Readlinkat(dirfd, path, buf)
 }
@@ -71,6 +84,9 @@ func SetNonblock(fd int, nonblocking bool) error { return unix.SetNonblock(fd, n
 func SetsockoptInt(fd, level, opt int, value int) error {
 	return unix.SetsockoptInt(fd, level, opt, value)
 }
+func Setxattr(path string, attr string, data []byte, flags int) error {
+	return unix.Setxattr(path, attr, data, flags)
+}
 func SignalName(s Signal) string           { return unix.SignalName(s) }
 func Stat(path string, stat *Stat_t) error { return unix.Stat(path, stat) }
 func Symlinkat(oldpath string, newdirfd int, newpath string) error {
@@ -82,3 +98,4 @@ func Unlinkat(dirfd int, path string, flags int) error { return unix.Unlinkat(di
 func UtimesNanoAt(dirfd int, path string, ts []Timespec, flags int) error {
 	return unix.UtimesNanoAt(dirfd, path, ts, flags)
 }
+func Write(fd int, p []byte) (int, error) { return unix.Write(fd, p) }

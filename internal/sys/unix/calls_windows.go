@@ -23,12 +23,21 @@ func Fremovexattr(int, string) error                                   { return 
 func Fsetxattr(int, string, []byte, int) error                         { return errUnsupported }
 func Fstat(int, *Stat_t) error                                         { return errUnsupported }
 func Fstatat(int, string, *Stat_t, int) error                          { return errUnsupported }
+func Getpgrp() int                                                     { return 0 }
 func Getsockname(int) (Sockaddr, error)                                { return nil, errUnsupported }
+func IoctlGetInt(int, uint) (int, error)                               { return -1, errUnsupported }
+func IoctlGetTermios(int, uint) (*Termios, error)                      { return nil, errUnsupported }
+func IoctlGetWinsize(int, uint) (*Winsize, error)                      { return nil, errUnsupported }
+func IoctlSetTermios(int, uint, *Termios) error                        { return errUnsupported }
+func IoctlSetWinsize(int, uint, *Winsize) error                        { return errUnsupported }
 func Kill(int, Signal) error                                           { return errUnsupported }
 func Linkat(int, string, int, string, int) error                       { return errUnsupported }
 func Listen(int, int) error                                            { return errUnsupported }
+func Listxattr(string, []byte) (int, error)                            { return -1, errUnsupported }
 func Lstat(string, *Stat_t) error                                      { return errUnsupported }
 func Mkdirat(int, string, uint32) error                                { return errUnsupported }
+func Mkfifo(string, uint32) error                                      { return errUnsupported }
+func Mknod(string, uint32, int) error                                  { return errUnsupported }
 func Mmap(int, int64, int, int, int) ([]byte, error)                   { return nil, errUnsupported }
 func Munmap([]byte) error                                              { return errUnsupported }
 func NsecToTimespec(int64) Timespec                                    { return Timespec{} }
@@ -36,7 +45,7 @@ func Open(string, int, uint32) (int, error)                            { return 
 func Openat(int, string, int, uint32) (int, error)                     { return -1, errUnsupported }
 func ParseSocketControlMessage([]byte) ([]SocketControlMessage, error) { return nil, errUnsupported }
 func ParseUnixRights(*SocketControlMessage) ([]int, error)             { return nil, errUnsupported }
-func Poll([]PollFd, int) (int, error)                                  { return -1, errUnsupported }
+func Read(int, []byte) (int, error)                                    { return -1, errUnsupported }
 func Readlinkat(int, string, []byte) (int, error)                      { return -1, errUnsupported }
 func Recvfrom(int, []byte, int) (int, Sockaddr, error)                 { return -1, nil, errUnsupported }
 func Rename(string, string) error                                      { return errUnsupported }
@@ -45,6 +54,7 @@ func Rmdir(string) error                                               { return 
 func Sendmsg(int, []byte, []byte, Sockaddr, int) error                 { return errUnsupported }
 func SetNonblock(int, bool) error                                      { return errUnsupported }
 func SetsockoptInt(int, int, int, int) error                           { return errUnsupported }
+func Setxattr(string, string, []byte, int) error                       { return errUnsupported }
 func SignalName(Signal) string                                         { return "" }
 func Stat(string, *Stat_t) error                                       { return errUnsupported }
 func Symlinkat(string, int, string) error                              { return errUnsupported }
@@ -52,3 +62,4 @@ func UnixRights(...int) []byte                                         { return 
 func Unlink(string) error                                              { return errUnsupported }
 func Unlinkat(int, string, int) error                                  { return errUnsupported }
 func UtimesNanoAt(int, string, []Timespec, int) error                  { return errUnsupported }
+func Write(int, []byte) (int, error)                                   { return -1, errUnsupported }

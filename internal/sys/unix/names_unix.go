@@ -13,7 +13,9 @@ type (
 	SockaddrInet6        = unix.SockaddrInet6
 	SocketControlMessage = unix.SocketControlMessage
 	Stat_t               = unix.Stat_t
+	Termios              = unix.Termios
 	Timespec             = unix.Timespec
+	Winsize              = unix.Winsize
 )
 
 const (
@@ -22,15 +24,20 @@ const (
 	AT_FDCWD            = unix.AT_FDCWD
 	AT_REMOVEDIR        = unix.AT_REMOVEDIR
 	AT_SYMLINK_NOFOLLOW = unix.AT_SYMLINK_NOFOLLOW
+	BRKINT              = unix.BRKINT
 	EACCES              = unix.EACCES
 	EADDRINUSE          = unix.EADDRINUSE
 	EAGAIN              = unix.EAGAIN
+	ECHO                = unix.ECHO
+	ECHONL              = unix.ECHONL
 	ECONNREFUSED        = unix.ECONNREFUSED
 	EEXIST              = unix.EEXIST
 	EINTR               = unix.EINTR
 	EINVAL              = unix.EINVAL
+	EIO                 = unix.EIO
 	ELOOP               = unix.ELOOP
 	ENOENT              = unix.ENOENT
+	ENOSPC              = unix.ENOSPC
 	ENOTDIR             = unix.ENOTDIR
 	ENOTEMPTY           = unix.ENOTEMPTY
 	ENXIO               = unix.ENXIO
@@ -48,12 +55,22 @@ const (
 	F_SETLK             = unix.F_SETLK
 	F_UNLCK             = unix.F_UNLCK
 	F_WRLCK             = unix.F_WRLCK
+	ICANON              = unix.ICANON
+	ICRNL               = unix.ICRNL
+	IEXTEN              = unix.IEXTEN
+	IGNBRK              = unix.IGNBRK
+	IGNCR               = unix.IGNCR
+	INLCR               = unix.INLCR
+	ISIG                = unix.ISIG
+	ISTRIP              = unix.ISTRIP
+	IXON                = unix.IXON
 	LOCK_EX             = unix.LOCK_EX
 	LOCK_NB             = unix.LOCK_NB
 	LOCK_SH             = unix.LOCK_SH
 	LOCK_UN             = unix.LOCK_UN
 	MAP_PRIVATE         = unix.MAP_PRIVATE
 	MSG_PEEK            = unix.MSG_PEEK
+	OPOST               = unix.OPOST
 	O_ACCMODE           = unix.O_ACCMODE
 	O_CLOEXEC           = unix.O_CLOEXEC
 	O_CREAT             = unix.O_CREAT
@@ -65,6 +82,7 @@ const (
 	O_RDONLY            = unix.O_RDONLY
 	O_RDWR              = unix.O_RDWR
 	O_WRONLY            = unix.O_WRONLY
+	PARMRK              = unix.PARMRK
 	POLLIN              = unix.POLLIN
 	PROT_READ           = unix.PROT_READ
 	PathMax             = unix.PathMax
@@ -74,7 +92,6 @@ const (
 	SIGCONT             = unix.SIGCONT
 	SIGHUP              = unix.SIGHUP
 	SIGINT              = unix.SIGINT
-	SIGKILL             = unix.SIGKILL
 	SIGPIPE             = unix.SIGPIPE
 	SIGQUIT             = unix.SIGQUIT
 	SIGSTOP             = unix.SIGSTOP
@@ -97,6 +114,13 @@ const (
 	S_IFSOCK            = unix.S_IFSOCK
 	S_ISGID             = unix.S_ISGID
 	S_ISVTX             = unix.S_ISVTX
+	TIOCGPGRP           = unix.TIOCGPGRP
+	TIOCGWINSZ          = unix.TIOCGWINSZ
+	TIOCSWINSZ          = unix.TIOCSWINSZ
+	VEOF                = unix.VEOF
+	VINTR               = unix.VINTR
+	VMIN                = unix.VMIN
+	VTIME               = unix.VTIME
 	W_OK                = unix.W_OK
 	X_OK                = unix.X_OK
 )

@@ -32,3 +32,10 @@ type PollFd struct {
 }
 
 type SocketControlMessage struct{}
+
+type Termios struct {
+	Iflag, Oflag, Lflag uint32
+	Cc                  [19]uint8
+}
+
+type Winsize struct{ Row, Col, Xpixel, Ypixel uint16 }

@@ -7,10 +7,10 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
-	"syscall"
 	"testing"
 
 	"cordon/internal/fsx"
+	"cordon/internal/sys/unix"
 )
 
 func serve(t *testing.T, r Request) (reply Reply, body string) {
@@ -48,7 +48,7 @@ func must(t *testing.T, err error) {
 func TestOnlyRegularFilesAreOpened(t *testing.T) {
 	dir := tree(t, map[string]string{"huge": "", "sub/a": "a"})
 	must(t, os.Truncate(dir+"/huge", MaxFile+1))
-	must(t, syscall.Mkfifo(dir+"/fifo", 0o600))
+	must(t, unix.Mkfifo(dir+"/fifo", 0o600))
 	must(t, os.Symlink("loop", dir+"/loop"))
 	for name, want := range map[string]string{"fifo": "a FIFO", "sub": "a directory", "loop": "too many levels", "sub/a/b": "not a directory"} {
 		for _, op := range []Op{Read, Write} {
@@ -94,7 +94,7 @@ func TestSearch(t *testing.T) {
 		".gitignore": "\ufeff*.log\r\nout/\r\n", ".git/x.go": "hit", "a.go": "1\r\nhit\r\n3\r\n4\r\nhit\r\n", "out/b.go": "hit", "bin": "hit\x00",
 		"src/c.ts": "", "src/deep/d.tsx": "", "src/e.log": "hit", "key": "-----BEGIN PRIVATE KEY-----\nMIIhit\n-----END PRIVATE KEY-----\nhit\n",
 	})
-	must(t, syscall.Mkfifo(dir+"/fifo", 0o600))
+	must(t, unix.Mkfifo(dir+"/fifo", 0o600))
 	for _, c := range []struct {
 		Request
 		want string

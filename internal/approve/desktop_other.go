@@ -1,0 +1,7 @@
+//go:build !darwin
+
+package approve
+
+import "context"
+
+func withoutBus(context.Context, Notice) (delivered bool) { return false }
