@@ -18,5 +18,6 @@ func rigs() []rig {
 	return []rig{
 		{name: "native", layers: []string{"landlock", "seccomp"}},
 		{name: "landlock", layers: []string{"landlock", "seccomp"}},
+		{name: "vm", dear: true, layers: []string{"own_kernel", "no_network_device", "host_landlock", "host_seccomp"}, prepare: prepareVM},
 	}
 }

@@ -28,6 +28,7 @@ func (w *workspace) errand(argv []string, stdin io.Reader, stdout, stderr io.Wri
 		Backend: b.Policy.Backend, Box: w.Name, Workspace: policy.ReadOnly, Read: w.Policy.Read, WithoutLandlock: w.Policy.WithoutLandlock,
 		Limits: policy.Limits{Tmp: w.Policy.Limits.Tmp, Timeout: policy.Duration(errandTimeout)},
 	}
+	p.Config.VM = w.Policy.Config.VM
 	started := b.launch(p)
 	defer started.abandon()
 

@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"time"
 
+	"cordon/internal/backend/vm"
 	"cordon/internal/fsx"
 	"cordon/internal/policy"
 	"cordon/internal/view"
@@ -52,7 +53,7 @@ func Collect(h view.Host, pol *policy.Policy, dryRun bool, notify func(string)) 
 		}
 	}
 	if !dryRun {
-		for _, dir := range []string{"hashes", lastRuns} {
+		for _, dir := range []string{"hashes", lastRuns, vm.CacheDir} {
 			for _, memo := range olderThan(filepath.Join(h.State, dir), pol.Keep) {
 				_ = os.Remove(memo)
 			}

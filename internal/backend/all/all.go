@@ -6,6 +6,7 @@ import (
 	"cordon/internal/backend/host"
 	"cordon/internal/backend/landlock"
 	"cordon/internal/backend/native"
+	"cordon/internal/backend/vm"
 	"cordon/internal/fault"
 	"cordon/internal/policy"
 )
@@ -18,6 +19,9 @@ func Named(name policy.BackendName) backend.Backend {
 
 	case policy.Landlock:
 		return landlock.Backend{}
+
+	case policy.VM:
+		return vm.Backend{}
 
 	case policy.Host:
 		return host.Backend{}
