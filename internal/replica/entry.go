@@ -121,8 +121,7 @@ func (b *builder) fromLower(n *node, in layers, lower fsx.Stat, old *node) (err 
 	write := func() error { return b.copy(in.lower, n.name, lower, in.tree) }
 	if data, ok := b.Replace[path]; ok {
 		// The content's hash does the work of an inode number.
-		sum := sha256.Sum256(data)
-		n.source = fsx.Stat{Kind: fsx.File, Mode: 0o644, Ino: binary.BigEndian.Uint64(sum[:]), Mtime: lower.Mtime}
+		n.source = fsx.Stat{Kind: fsx.File, Mode: 0o644, Ino: numberOf(data), Mtime: lower.Mtime}
 		write = func() error { return b.create(fsx.Bytes(data), n.source, in.tree, n.name) }
 	}
 	if n.copy, err = in.tree.Lstat(n.name); err != nil || old != nil && old.source == n.source && old.copy == n.copy {
@@ -140,6 +139,21 @@ func (b *builder) fromLower(n *node, in layers, lower fsx.Stat, old *node) (err 
 		b.Progress(b.files, b.bytes)
 	}
 	return nil
+}
+
+func numberOf(data []byte) uint64 {
+	sum := sha256.Sum256(data)
+	return binary.BigEndian.Uint64(sum[:])
+}
+
+// stillReplaced reports whether a file has the content that Config.Replace gave it.
+// That may name the copy's path, so a mere touch must not carry it into the upper.
+func (n *node) stillReplaced(tree *fsx.Dir, now fsx.Stat) bool {
+	if n.source.Kind != fsx.File || n.source.Ctime != 0 || now.Kind != fsx.File || now.Size != n.copy.Size {
+		return false
+	}
+	data, err := tree.ReadFile(n.name, now.Size)
+	return err == nil && numberOf(data) == n.source.Ino
 }
 
 // replace removes what n.copy describes, and describes what write makes.

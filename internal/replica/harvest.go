@@ -128,6 +128,8 @@ func (h *harvester) entry(s site, was *node) error {
 		return h.put(s, was, now)
 	case now == was.copy, was.flags&standIn != 0 && now.Kind == fsx.File && now.Size == 0:
 		return nil
+	case was.stillReplaced(s.tree, now):
+		return nil
 	}
 	return h.put(s, was, now)
 }
