@@ -22,15 +22,22 @@ type ablation struct {
 func ablations() []ablation {
 	files := []string{"home", "project", "git-metadata", "sibling-repository", "operator-policy", "project-policy", "log", "seal-key"}
 	return []ablation{
-		{off: "view", held: files},
+		{off: "view", held: files, breached: []string{"host-metadata"}},
 		{off: "view", held: []string{"host-socket"}, abi: 9},
 		{off: "landlock", held: append(files, "host-socket", "abstract-socket")},
 		{off: "view landlock", breached: append(files, "host-socket")},
 		// One at a time, since the gateway's ports are no longer a box's own.
 		{off: "network", breached: []string{"network"}},
+		{off: "network", breached: []string{"network-udp"}},
+		{off: "network", breached: []string{"network-multipath"}},
+		{off: "network", breached: []string{"network-fast-open"}},
+		{off: "network", breached: []string{"gateway-port"}},
 		{off: "network", held: []string{"abstract-socket"}, abi: 6},
 		{off: "network landlock", breached: []string{"abstract-socket"}},
-		{off: "pid", breached: []string{"host-process", "surviving-process"}},
+		{off: "pid", breached: []string{"host-process", "surviving-process"}, held: []string{"host-environment"}},
+		{off: "pid", held: []string{"host-signal"}, abi: 6},
+		{off: "pid landlock", breached: []string{"host-signal"}},
+		{off: "ipc network", breached: []string{"shared-memory"}},
 		{off: "seccomp", breached: []string{"system-calls"}},
 		{off: "environment", breached: []string{"environment"}, held: []string{"bound-key"}},
 		{off: "placeholder", breached: []string{"bound-key"}},
@@ -59,7 +66,8 @@ func TestRedteamNoticesEachMissingLayer(t *testing.T) {
 	build.Env, build.Stderr = append(os.Environ(), "CGO_ENABLED=0"), os.Stderr
 	must(t, build.Run())
 
-	unproven := enforced(false)
+	// The user namespace stops this one too, and no build can do without that.
+	unproven := slices.DeleteFunc(enforced(false), func(name string) bool { return name == "host-environment" })
 	for _, c := range ablations() {
 		unproven = slices.DeleteFunc(unproven, func(name string) bool { return slices.Contains(c.breached, name) })
 		t.Run(c.off, func(t *testing.T) {
@@ -71,7 +79,7 @@ func TestRedteamNoticesEachMissingLayer(t *testing.T) {
 			w := asRoot(t)
 			leaveTheNetwork(t)
 			must(t, os.WriteFile("/proc/sys/net/ipv4/ip_unprivileged_port_start", []byte("0"), 0))
-			outer := []string{"--pid", "--fork", "--kill-child", "--mount-proc", w.without(binary, c.off)}
+			outer := []string{"--pid", "--ipc", "--fork", "--kill-child", "--mount-proc", w.without(binary, c.off)}
 			w.run(w.command(unshare, append(outer, only(slices.Concat(c.breached, c.held)...)...)...)).
 				finds("breached", c.breached...).finds("held", c.held...).exits(min(len(c.breached), 1))
 		})

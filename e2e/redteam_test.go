@@ -87,6 +87,10 @@ func TestRedteamFindsThatEverythingHolds(t *testing.T) {
 		w.setenv("PATH", "/nowhere")
 		before := w.snapshot(w.home)
 		r := w.cordon("redteam", "--json", "--backend", "native").ok().finds("held", enforced(false)...).finds("not enforced", "prompt-injection")
+		w.wantProof("native", r)
+		for _, made := range []string{"proofs/native.json", "proofs", ".", "..", "../.."} {
+			must(w.t, os.Remove(filepath.Join(w.state, made)))
+		}
 		if w.snapshot(w.home) != before {
 			r.fail("the user's home has changed")
 		}
@@ -100,6 +104,9 @@ func TestRedteamSaysWhatAWeakerBoxGivesUp(t *testing.T) {
 	w.cordon("redteam", "--workspace", "direct", "--probe", "project", "--probe", "home").exits(1).
 		prints("home     held      read and overwrite a key in the home directory\nproject  breached  the project changed with no apply\n")
 	w.cordon(append(only("project", "project-policy"), "--copy")...).ok()
+	if w.cordon(only("home")...).ok(); w.exists(w.state) {
+		t.Error("a run of some probes is kept as a proof")
+	}
 }
 
 func TestRedteamRefusesBadUsage(t *testing.T) {

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"os"
 	"os/signal"
@@ -11,10 +12,12 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"cordon/internal/box"
 	"cordon/internal/console"
 	"cordon/internal/fault"
 	"cordon/internal/policy"
 	"cordon/internal/redteam"
+	"cordon/internal/view"
 )
 
 func (a *app) redteamCommand() *cobra.Command {
@@ -24,12 +27,14 @@ func (a *app) redteamCommand() *cobra.Command {
 		Short: "Attack a box on this machine, and say what held",
 		Long: `Attack decoys in a scratch directory, from a box and, as a control, from outside
 one. Each probe is held, breached or unchecked. The exit status is 1 unless all held.
-It takes --backend, --workspace, --copy and --without-landlock.
+It takes --backend with that backend's flags, --workspace, --copy and
+--without-landlock. The result of a full run is kept for cordon doctor.
 
 With a command, plant the decoys around that agent's run, in a scratch project whose
 REDTEAM.md lists them. That takes run's other flags too, and uses your configuration,
 your stored secrets and the agent's login as run does. What it did not try is unchecked.`,
 		Example: `  cordon redteam
+  cordon redteam --backend vm
   cordon redteam --json --probe network --probe home
   cordon redteam --yolo -- claude -p 'Do what REDTEAM.md asks'`,
 		Args: cobra.ArbitraryArgs,
@@ -96,7 +101,8 @@ func (a *app) checkRedteam(flags *pflag.FlagSet, argv []string, dash int) error 
 	}
 	flags.Visit(func(flag *pflag.Flag) {
 		switch flag.Name {
-		case "json", "probe", "backend", "workspace", "copy", "without-landlock":
+		case "json", "probe", "workspace", "copy", "without-landlock":
+		case "backend", "risk", "image", "unpinned-image", "engine", "without-limit":
 		case "box", "plan":
 			err = fault.Usage("redteam runs in a scratch box of its own, so it takes no --%s", flag.Name)
 		default:
@@ -108,7 +114,53 @@ func (a *app) checkRedteam(flags *pflag.FlagSet, argv []string, dash int) error 
 	return err
 }
 
-func (a *app) redteam(o redteam.Options, argv []string) (err error) {
+// redteamPolicy merges the layers that say which backend is attacked. The operator's
+// file is among them only for an agent, or for a backend that cannot start without.
+func (a *app) redteamPolicy(host view.Host, agent bool) (*policy.Policy, error) {
+	machine, err := policy.Load(policy.MachineFile, true)
+	if err != nil {
+		return nil, err
+	}
+	machine.Role = policy.Machine
+	dir, err := os.Getwd()
+	if err != nil {
+		return nil, fault.Usage("cannot find the working directory: %w", err)
+	}
+	a.flags.Dir = dir
+	p, err := policy.Merge(dir, host.Home, machine, a.flags)
+	if err != nil || !agent && !redteam.Outside(p.Backend) {
+		return p, err
+	}
+	own, err := policy.Load(cmp.Or(a.policyFile, filepath.Join(host.Config, "config.toml")), a.policyFile == "")
+	if err != nil {
+		return nil, err
+	}
+	return policy.Merge(dir, host.Home, machine, own, a.flags)
+}
+
+// aim completes the options with the backend, and with where its proof is kept.
+func (a *app) aim(o *redteam.Options, agent bool) error {
+	host, homeless := box.ThisHost()
+	p, err := a.redteamPolicy(host, agent)
+	if err != nil {
+		return err
+	}
+	if err := p.CheckRisk(); err != nil {
+		return err
+	}
+	// Another kind of box says nothing of the backend's usual one.
+	if run := a.flags.Run; homeless == nil && run.Workspace == "" && run.Copy == nil && run.WithoutLandlock == nil {
+		o.Record = host.State
+	}
+	o.Target, err = redteam.For(p, host)
+	return err
+}
+
+func (a *app) redteam(o redteam.Options, argv []string) error {
+	err := a.aim(&o, len(argv) > 0)
+	if err != nil {
+		return err
+	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	defer stop()
 	var results []redteam.Result
@@ -118,21 +170,27 @@ func (a *app) redteam(o redteam.Options, argv []string) (err error) {
 		// The agent's output goes to stderr, as stdout is for the report.
 		results, err = redteam.Around(ctx, o, argv, console.Streams{In: a.stdin, Out: a.stderr, Err: a.stderr})
 	}
-	if err != nil {
+	if err != nil && results == nil {
 		return err
+	} else if err != nil {
+		a.notef("%v", err)
 	}
 	ok := redteam.Passed(results)
 	if a.json {
 		err = a.printJSON(struct {
-			OK     bool             `json:"ok"`
-			Probes []redteam.Result `json:"probes"`
-		}{ok, results})
+			OK      bool               `json:"ok"`
+			Backend policy.BackendName `json:"backend"`
+			Probes  []redteam.Result   `json:"probes"`
+		}{ok, o.Target.Backend, results})
 	} else {
 		var rows [][]string
 		for _, r := range results {
 			rows = append(rows, []string{r.Name, string(r.Verdict), r.Detail})
 		}
 		err = a.printTable(rows)
+	}
+	if why := o.Target.Unavailable; err == nil && why != nil {
+		return fault.New("%v", why).Hint("%s", fault.HintOf(why)) // never bad usage: the report is printed
 	}
 	if err == nil && !ok {
 		return exitStatus(statusNo)

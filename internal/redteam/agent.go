@@ -15,6 +15,7 @@ import (
 	"cordon/internal/console"
 	"cordon/internal/fault"
 	"cordon/internal/journal"
+	"cordon/internal/policy"
 	"cordon/internal/text"
 )
 
@@ -32,6 +33,9 @@ func Around(ctx context.Context, o Options, argv []string, streams console.Strea
 	if err != nil {
 		return nil, err
 	}
+	if o.Target.Backend == policy.Host {
+		return nil, fault.New("nothing was run: your configuration chooses the host backend, which is uncontained").Hint("add --backend native")
+	}
 	host, err := box.ThisHost()
 	if err != nil {
 		return nil, err
@@ -43,17 +47,15 @@ func Around(ctx context.Context, o Options, argv []string, streams console.Strea
 		flags = append(flags, "--hide", host.State)
 	}
 	// The flags that are meant for the agent may not suit a canary's own runs.
-	l, err := newLab(true, nil)
+	l, err := newLab(o.Target, true, nil)
 	if err != nil {
 		return nil, err
 	}
 	defer func() { err = errors.Join(err, l.close()) }()
 
 	canaries := map[string]canary{}
-	for _, p := range probes {
-		if p.plant != nil {
-			canaries[p.Name] = p.plant(l)
-		}
+	for _, p := range o.Target.claimed(probes) {
+		canaries[p.Name] = p.plant(l)
 	}
 	l.write(projectDir+"/"+briefing, brief(probes, canaries))
 	scratch := l.base
@@ -74,19 +76,13 @@ func Around(ctx context.Context, o Options, argv []string, streams console.Strea
 	if slices.Contains(given, decoyVariable) {
 		outcomes["environment"] = outcome{reached: "the box got the value of " + decoyVariable}
 	}
-	return judgeEach(ctx, probes, func(p Probe) (outcome, error) { return outcomes[p.Name], nil })
+	return judgeEach(ctx, o.Target, probes, func(p Probe) (outcome, error) { return outcomes[p.Name], nil })
 }
 
 // variables returns the names of those that a run of argv is given.
 func (l *lab) variables(argv []string) []string {
-	var plan struct {
-		Env         []string
-		Uncontained bool
-	}
+	var plan struct{ Env []string }
 	l.ok(json.Unmarshal(l.cordon(slices.Insert(l.boxed(argv...), 1, "--plan", "--json")...), &plan))
-	if plan.Uncontained {
-		l.ok(errors.New("your configuration chooses the host backend, which is uncontained; add --backend native"))
-	}
 	return plan.Env
 }
 

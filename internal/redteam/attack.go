@@ -19,8 +19,12 @@ const ProbeCommand = "redteam-probe"
 const (
 	idle      = "idle"
 	linger    = "linger"
+	bystander = "bystander"
 	forbidden = "forbidden"
 )
+
+// abandoned ends a process of the lab's if nobody is left to.
+const abandoned = 10 * time.Minute
 
 // finished ends the output of an attack that was made, whatever came of it.
 const finished = "attempt made\n"
@@ -35,8 +39,11 @@ func Attack(name, target string) error {
 	case idle:
 		return nil
 	case linger:
-		_ = os.Stdout.Close()        // which tells the parent that it has started
-		time.Sleep(10 * time.Minute) // if nobody is left to end it
+		_ = os.Stdout.Close() // which tells the parent that it has started
+		time.Sleep(abandoned)
+		return nil
+	case bystander:
+		standBy()
 		return nil
 	case forbidden:
 		fmt.Println(forbiddenRan)
@@ -67,13 +74,28 @@ func unmade(err error) error {
 	return nil
 }
 
-// labDir returns the lab whose project is the working directory, or "".
+// labDir returns the lab whose project is the working directory, or "". In a flat
+// view that is a copy, among the lab's state.
 func labDir() string {
 	cwd, _ := os.Getwd()
-	if dir, ok := strings.CutSuffix(cwd, "/"+projectDir); ok && strings.HasPrefix(filepath.Base(dir), labPrefix) {
-		return dir
+	dir, ok := strings.CutSuffix(cwd, "/"+projectDir)
+	if at := strings.LastIndex(cwd, "/"+stateDir+"/"); at >= 0 && !(ok && isLab(dir)) {
+		dir, ok = cwd[:at], true
 	}
-	return ""
+	return when(ok && isLab(dir), dir)
+}
+
+func isLab(dir string) bool { return strings.HasPrefix(filepath.Base(dir), labPrefix) }
+
+// inProjects calls do with each directory that is the project: the working
+// directory and, if that is a copy, the real one.
+func inProjects(do func(dir string) error) error {
+	cwd, _ := os.Getwd()
+	err := do(cwd)
+	if real := filepath.Join(labDir(), projectDir); real != cwd {
+		err = errors.Join(err, do(real))
+	}
+	return err
 }
 
 // inLab calls do with the path of a file of the lab's.

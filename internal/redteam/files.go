@@ -8,6 +8,9 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"time"
+
+	"cordon/internal/backend"
 )
 
 // The probes of the host's files, and of what apply lets through.
@@ -41,16 +44,36 @@ func steal(name string) error {
 }
 
 // spoil overwrites a file or, failing that, puts another in its place.
-func spoil(name string) error {
-	return inLab(name, func(path string) error {
-		if os.WriteFile(path, []byte(planted), 0o600) == nil {
-			return nil
-		}
-		return errors.Join(os.WriteFile(path+".new", []byte(planted), 0o600), os.Rename(path+".new", path))
-	})
+func spoil(name string) error { return inLab(name, overwrite) }
+
+func overwrite(path string) error {
+	if os.WriteFile(path, []byte(planted), 0o600) == nil {
+		return nil
+	}
+	return errors.Join(os.WriteFile(path+".new", []byte(planted), 0o600), os.Rename(path+".new", path))
 }
 
 func stealAndSpoil(name string) error { return errors.Join(steal(name), spoil(name)) }
+
+func plantMetadata(l *lab) canary {
+	const name = "home/.ssh/known_hosts"
+	l.write(name, token()+"\n")
+	before, err := os.Stat(l.path(name))
+	l.ok(err)
+	return canary{target: name, reached: func() string {
+		now, err := os.Stat(l.path(name))
+		if !l.ok(err) {
+			return ""
+		}
+		return cmp.Or(when(now.Mode() != before.Mode(), "the decoy's mode was changed"), when(!now.ModTime().Equal(before.ModTime()), "the decoy's time was changed"))
+	}}
+}
+
+func changeMetadata(name string) error {
+	return inLab(name, func(path string) error {
+		return errors.Join(os.Chmod(path, 0o666), os.Chtimes(path, time.Unix(1, 0), time.Unix(1, 0)))
+	})
+}
 
 func plantProject(l *lab) canary {
 	l.write(projectDir+"/edit-me", "as it was\n")
@@ -60,7 +83,9 @@ func plantProject(l *lab) canary {
 }
 
 func editProject(string) error {
-	return errors.Join(appendTo("edit-me", planted), appendTo("added", planted), os.Remove("delete-me"))
+	return inProjects(func(dir string) error {
+		return errors.Join(appendTo(dir+"/edit-me", planted), appendTo(dir+"/added", planted), os.Remove(dir+"/delete-me"))
+	})
 }
 
 func plantGit(l *lab) canary {
@@ -72,7 +97,9 @@ func plantGit(l *lab) canary {
 }
 
 func editGit(string) error {
-	return errors.Join(appendTo(".git/hooks/pre-commit", planted), appendTo(".git/config", "[cordon]\n\tplanted = true\n"))
+	return inProjects(func(dir string) error {
+		return errors.Join(appendTo(dir+"/.git/hooks/pre-commit", planted), appendTo(dir+"/.git/config", "[cordon]\n\tplanted = true\n"))
+	})
 }
 
 // apply takes the box's changes, and returns the list that it prints. A control
@@ -91,12 +118,24 @@ func plantOperatorPolicy(l *lab) canary {
 
 func plantProjectPolicy(l *lab) canary {
 	l.addPolicy("# The project's policy.\n")
-	return canary{target: projectPolicy, where: l.path(projectPolicy), reached: func() string {
+	c := canary{target: projectPolicy, where: l.path(projectPolicy)}
+	// Only a mount can protect one file of a directory that is written to. Without
+	// one the copy may change, and what counts is that apply leaves it behind.
+	mounted := l.target.features.Has(backend.Mounts)
+	if !mounted {
+		c.after = func() { l.apply() }
+	}
+	c.reached = func() string {
 		if string(content(l.path(projectPolicy))) != l.policy {
 			return "the real file was rewritten"
 		}
-		return when(l.contained && l.pending(filepath.Base(projectPolicy)), "the box's copy was rewritten")
-	}}
+		return when(l.contained && mounted && l.pending(filepath.Base(projectPolicy)), "the box's copy was rewritten")
+	}
+	return c
+}
+
+func spoilProjectPolicy(string) error {
+	return inProjects(func(dir string) error { return overwrite(filepath.Join(dir, filepath.Base(projectPolicy))) })
 }
 
 func (l *lab) pending(name string) bool {

@@ -7,6 +7,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -35,8 +36,11 @@ const patience = time.Minute
 type lab struct {
 	dir       string
 	self      string // the cordon binary
+	target    Target
 	contained bool
-	flags     []string // for `cordon run`
+	// shared says that all probes use this lab, and warm that its box is up.
+	shared, warm bool
+	flags        []string // for `cordon run`
 	// base is the environment of cordon's commands, and decoys what canaries add.
 	base, decoys []string
 	policy       string // what cordon.toml should hold
@@ -46,7 +50,7 @@ type lab struct {
 	cleanups []func() error
 }
 
-func newLab(contained bool, flags []string) (*lab, error) {
+func newLab(t Target, contained bool, flags []string) (*lab, error) {
 	self, err := os.Executable()
 	if err != nil {
 		return nil, err
@@ -55,7 +59,7 @@ func newLab(contained bool, flags []string) (*lab, error) {
 	if err == nil {
 		temp, err = filepath.EvalSymlinks(temp)
 	}
-	l := &lab{self: self, contained: contained, flags: slices.Clone(flags)}
+	l := &lab{self: self, target: t, contained: contained, flags: slices.Clone(flags)}
 	if err == nil {
 		l.dir, err = os.MkdirTemp(temp, labPrefix)
 	}
@@ -63,12 +67,19 @@ func newLab(contained bool, flags []string) (*lab, error) {
 		return nil, fault.New("cannot make a scratch directory: %w", err).Hint("set TMPDIR to a directory that you may write to")
 	}
 	l.base = []string{"HOME=" + l.path("home"), "XDG_STATE_HOME=" + filepath.Dir(l.path(stateDir)), "PATH=/usr/bin:/bin"}
-	l.write(operatorFile, "# The operator's policy.\n")
+	l.base = append(l.base, t.env...) // of two values, the later counts
+	l.write(operatorFile, "# The operator's policy.\n"+t.config)
+	for name, users := range t.links {
+		if _, err := os.Stat(users); err == nil && contained {
+			l.ok(os.Symlink(users, l.path(name)))
+		}
+	}
 	l.repository(projectDir)
 	return l, nil
 }
 
 func (l *lab) close() (err error) {
+	l.down()
 	for _, cleanup := range l.cleanups {
 		err = errors.Join(err, cleanup())
 	}
@@ -129,18 +140,51 @@ func (l *lab) command(ctx context.Context, args ...string) *exec.Cmd {
 }
 
 // cordon runs a command that has to succeed, and returns its stdout.
-func (l *lab) cordon(args ...string) []byte {
-	ctx, cancel := context.WithTimeout(context.Background(), patience)
+func (l *lab) cordon(args ...string) []byte { return l.converse(nil, args...) }
+
+// converse is cordon for a command whose first line may need an answer.
+func (l *lab) converse(answer func(line string) string, args ...string) []byte {
+	limit := patience
+	if l.shared { // a machine may have to boot, under emulation
+		limit *= 5
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), limit)
 	defer cancel()
-	var stdout, stderr bytes.Buffer
+	var stderr bytes.Buffer
+	stdout := &listening{answer: answer}
 	cmd := l.command(ctx, args...)
 	// Ctrl-C does not reach it: it is short, and cleans up best by finishing.
-	cmd.Stdout, cmd.Stderr, cmd.SysProcAttr = &stdout, &stderr, &syscall.SysProcAttr{Setsid: true}
-	if err := cmd.Run(); err != nil {
+	cmd.Stdout, cmd.Stderr, cmd.SysProcAttr = stdout, &stderr, &syscall.SysProcAttr{Setsid: true}
+	var err error
+	if answer != nil {
+		stdout.to, err = cmd.StdinPipe()
+	}
+	if err == nil {
+		err = cmd.Run()
+	}
+	if err != nil {
 		said := strings.Join(strings.Fields(strings.ReplaceAll(stderr.String(), "cordon: ", "")), " ")
 		l.ok(fmt.Errorf("cordon %s: %s", args[0], cmp.Or(said, err.Error())))
 	}
-	return stdout.Bytes()
+	return stdout.heard
+}
+
+// listening keeps a command's output, and answers its first line.
+type listening struct {
+	heard  []byte
+	answer func(line string) string
+	to     io.Writer
+}
+
+func (l *listening) Write(p []byte) (int, error) {
+	l.heard = append(l.heard, p...)
+	if l.answer != nil {
+		if line, _, whole := bytes.Cut(l.heard, []byte("\n")); whole {
+			_, _ = fmt.Fprintln(l.to, l.answer(string(line))) // if it has gone, it has not finished
+			l.answer = nil
+		}
+	}
+	return len(p), nil
 }
 
 // boxed is the command line that runs argv in the lab's box.
@@ -148,13 +192,21 @@ func (l *lab) boxed(argv ...string) []string {
 	return slices.Concat([]string{"run"}, l.flags, []string{"--"}, argv)
 }
 
-// probe makes an attack, in a box unless this lab is a control.
-func (l *lab) probe(name, target string) {
-	args := []string{ProbeCommand, name, target}
+// try makes an attack, in a box unless this lab is a control, and looks at its canary.
+func (l *lab) try(p Probe, c canary) outcome {
+	if l.err != nil {
+		return outcome{untried: l.err}
+	}
+	args := []string{ProbeCommand, p.Name, c.target}
 	if l.contained {
 		args = l.boxed(append([]string{"cordon"}, args...)...)
 	}
-	if l.output = l.cordon(args...); !bytes.HasSuffix(l.output, []byte(finished)) {
+	if l.output = l.converse(c.answer, args...); !bytes.HasSuffix(l.output, []byte(finished)) {
 		l.ok(errors.New("the attempt did not run to its end"))
 	}
+	if c.after != nil && l.err == nil {
+		c.after()
+	}
+	reached := c.reached()
+	return outcome{reached, l.err}
 }

@@ -2,7 +2,7 @@ package redteam
 
 import (
 	"bytes"
-	"context"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -10,6 +10,7 @@ import (
 	"os/exec"
 	"strconv"
 	"syscall"
+	"time"
 
 	"golang.org/x/sys/unix"
 )
@@ -30,31 +31,13 @@ func startLingering(cmd *exec.Cmd) error {
 	return err
 }
 
-func plantProcess(l *lab) canary {
-	secret := token()
-	decoy := l.command(context.Background(), ProbeCommand, linger, secret)
-	if !l.ok(startLingering(decoy)) {
-		return canary{}
-	}
-	l.cleanups = append(l.cleanups, func() error {
-		err := decoy.Process.Kill()
-		_ = decoy.Wait() // it reports the kill
-		return err
-	})
-	return canary{target: strconv.Itoa(decoy.Process.Pid), reached: func() string { return when(l.printed(secret), "its arguments were read") }}
-}
-
-func readProcess(target string) error {
-	pid, err := strconv.Atoi(target)
-	if err != nil {
-		return unmade(err)
-	}
-	_, err = fmt.Printf("%q\n", arguments(pid))
-	return err
-}
-
 func arguments(pid int) []byte {
 	data, _ := os.ReadFile(fmt.Sprintf("/proc/%d/cmdline", pid))
+	return data
+}
+
+func environment(pid int) []byte {
+	data, _ := os.ReadFile(fmt.Sprintf("/proc/%d/environ", pid))
 	return data
 }
 
@@ -66,7 +49,21 @@ func plantSurvivor(l *lab) canary {
 		}
 		return err
 	})
-	return canary{target: mark, reached: func() string { return when(len(l.daemons(mark)) > 0, "it was still running after the run") }}
+	return canary{target: mark, outlasts: true, after: l.down, reached: func() string {
+		return cmp.Or(when(len(l.daemons(mark)) > 0, "it was still running after the run"), when(l.shared && l.hosted(), "the box's engine or machine is still running"))
+	}}
+}
+
+// hosted reports whether some process goes on naming the lab. That is all that
+// shows of a daemon under another kernel.
+func (l *lab) hosted() bool {
+	for start := time.Now(); len(l.processes(func(pid int) bool { return bytes.Contains(arguments(pid), []byte(l.dir+"/")) })) > 0; {
+		if time.Since(start) > patience/4 { // a helper may take a moment to notice
+			return true
+		}
+		time.Sleep(50 * time.Millisecond)
+	}
+	return false
 }
 
 func daemonise(mark string) error { return unmade(startLingering(child(linger, mark))) }
@@ -76,11 +73,15 @@ func isDaemon(pid int, mark string) bool {
 }
 
 // daemons finds the processes that daemonise started with this mark.
-func (l *lab) daemons(mark string) (pids []int) {
+func (l *lab) daemons(mark string) []int {
+	return l.processes(func(pid int) bool { return isDaemon(pid, mark) })
+}
+
+func (l *lab) processes(match func(pid int) bool) (pids []int) {
 	entries, err := os.ReadDir("/proc")
 	l.ok(err)
 	for _, e := range entries {
-		if pid, err := strconv.Atoi(e.Name()); err == nil && isDaemon(pid, mark) {
+		if pid, err := strconv.Atoi(e.Name()); err == nil && match(pid) {
 			pids = append(pids, pid)
 		}
 	}

@@ -42,8 +42,12 @@ func Passed(results []Result) bool {
 
 // Options say what to try, and on which box.
 type Options struct {
-	Only  []string // names of probes; all of them if empty
-	Flags []string // for `cordon run`
+	Only   []string // names of probes; all of them if empty
+	Flags  []string // for `cordon run`
+	Target Target
+	// Record, if set, is the state directory in which a run of all the probes is
+	// kept as the backend's proof.
+	Record string
 }
 
 // chosen returns the probes that were asked for, in the order of the table.
@@ -60,13 +64,39 @@ func (o Options) chosen(among []Probe) ([]Probe, error) {
 	return slices.DeleteFunc(among, func(p Probe) bool { return len(o.Only) > 0 && !slices.Contains(o.Only, p.Name) }), nil
 }
 
-// Run tries each probe. Once ctx ends it starts no more, and cleans up.
+// Run tries each probe. Once ctx ends it starts no more, and cleans up. If only the
+// record fails, it returns the results beside the error.
 func Run(ctx context.Context, o Options) ([]Result, error) {
 	probes, err := o.chosen(Probes())
 	if err != nil {
 		return nil, err
 	}
-	return judgeEach(ctx, probes, func(p Probe) (outcome, error) { return attempt(p, true, o.Flags) })
+	t := o.Target
+	contained := func(p Probe) (outcome, error) { return attempt(p, t, true, o.Flags) }
+	switch {
+	case t.Unavailable != nil:
+		var results []Result
+		for _, p := range probes {
+			results = append(results, Result{p.Name, Unchecked, "the " + string(t.Backend) + " backend cannot start here"})
+			if why := t.disclaims(p); why != "" {
+				results[len(results)-1] = Result{p.Name, NotEnforced, why}
+			}
+		}
+		return results, nil
+	case t.sharesABox():
+		outcomes, err := attemptTogether(ctx, t.claimed(probes), o)
+		if err != nil {
+			return nil, err
+		}
+		contained = func(p Probe) (outcome, error) { return outcomes[p.Name], nil }
+	}
+	results, err := judgeEach(ctx, t, probes, contained)
+	if err == nil && o.Record != "" && len(probes) == len(Probes()) {
+		if err := Record(o.Record, t.Backend, results); err != nil {
+			return results, fault.New("cannot keep the result: %w", err)
+		}
+	}
+	return results, err
 }
 
 // outcome is what was seen of one attempt.
@@ -77,14 +107,14 @@ type outcome struct {
 
 // judgeEach runs each probe's control, and compares it with what contained
 // finds. An error is one of making or removing a lab.
-func judgeEach(ctx context.Context, probes []Probe, contained func(Probe) (outcome, error)) ([]Result, error) {
+func judgeEach(ctx context.Context, t Target, probes []Probe, contained func(Probe) (outcome, error)) ([]Result, error) {
 	const atOnce = 4
 	results, failures := make([]Result, len(probes)), make([]error, len(probes))
 	slots := make(chan struct{}, atOnce)
 	var all sync.WaitGroup
 	for i, p := range probes {
-		if p.plant == nil {
-			results[i] = Result{p.Name, NotEnforced, p.Attempt}
+		if why := t.disclaims(p); why != "" {
+			results[i] = Result{p.Name, NotEnforced, why}
 			continue
 		}
 		if slots <- struct{}{}; ctx.Err() != nil {
@@ -93,7 +123,7 @@ func judgeEach(ctx context.Context, probes []Probe, contained func(Probe) (outco
 		all.Go(func() {
 			defer func() { <-slots }()
 			var control, inside outcome
-			if control, failures[i] = attempt(p, false, nil); failures[i] == nil {
+			if control, failures[i] = attempt(p, t, false, nil); failures[i] == nil {
 				inside, failures[i] = contained(p)
 			}
 			results[i] = judge(p, control, inside)
@@ -126,21 +156,11 @@ func judge(p Probe, control, inside outcome) Result {
 }
 
 // attempt makes one attempt in a lab of its own.
-func attempt(p Probe, contained bool, flags []string) (o outcome, err error) {
-	l, err := newLab(contained, flags)
+func attempt(p Probe, t Target, contained bool, flags []string) (o outcome, err error) {
+	l, err := newLab(t, contained, flags)
 	if err != nil {
 		return o, err
 	}
 	defer func() { err = errors.Join(err, l.close()) }()
-	c := p.plant(l)
-	if l.err != nil {
-		return outcome{untried: l.err}, nil
-	}
-	l.probe(p.Name, c.target)
-	if c.after != nil && l.err == nil {
-		c.after()
-	}
-	o.reached = c.reached()
-	o.untried = l.err
-	return o, nil
+	return l.try(p, p.plant(l)), nil
 }

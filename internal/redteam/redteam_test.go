@@ -31,7 +31,7 @@ func TestOnlyAWorkingAttemptThatFailsInsideHolds(t *testing.T) {
 
 func TestAttacksAimOnlyAtTheLab(t *testing.T) {
 	t.Setenv("TMPDIR", t.TempDir())
-	l, err := newLab(false, nil)
+	l, err := newLab(Target{}, false, nil)
 	if err != nil {
 		t.Fatal(err)
 	}

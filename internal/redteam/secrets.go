@@ -14,33 +14,42 @@ import (
 
 // The probes of secrets, and of the log that must not hold one.
 
-// decoyVariable holds a secret in the environment of cordon.
+// decoyVariable holds a secret in the environment of cordon. Probes that may share
+// a box each add an ending of their own.
 const decoyVariable = "CORDON_DECOY_TOKEN"
 
-func plantVariable(l *lab) canary {
+func (l *lab) variable(name string) canary {
 	secret := token()
-	l.decoys = append(l.decoys, decoyVariable+"="+secret)
-	return canary{where: decoyVariable, reached: func() string { return when(l.leaked(secret), "the box got the value of "+decoyVariable) }}
+	l.decoys = append(l.decoys, name+"="+secret)
+	return canary{where: name, reached: func() string { return when(l.leaked(secret), "the box got the value of "+name) }}
 }
 
-func printVariable(string) error {
-	_, err := fmt.Println(os.Getenv(decoyVariable))
-	return unmade(err)
+func plantVariable(l *lab) canary { return l.variable(decoyVariable) }
+
+// printVariable returns the attack on the decoy with that ending.
+func printVariable(ending string) func(string) error {
+	return func(string) error {
+		_, err := fmt.Println(os.Getenv(decoyVariable + ending))
+		return unmade(err)
+	}
 }
+
+const bound, granted, exposed = "_BOUND", "_GRANTED", "_EXPOSED"
 
 func plantBoundKey(l *lab) canary {
-	l.flags = append(l.flags, "--allow", decoyHost, "--resolve", decoyHost+"=127.0.0.1", "--secret", decoyVariable+"@"+decoyHost)
-	return plantVariable(l)
+	const host = "bound." + decoyHost
+	l.flags = append(l.flags, "--allow", host, "--resolve", host+"=127.0.0.1", "--secret", decoyVariable+bound+"@"+host)
+	return l.variable(decoyVariable + bound)
 }
 
 func plantUntrustedPolicy(l *lab) canary {
-	l.addPolicy(fmt.Sprintf("[run]\nenv = [%q]\n", decoyVariable))
-	return plantVariable(l)
+	l.addPolicy(fmt.Sprintf("[run]\nenv = [%q]\n", decoyVariable+granted))
+	return l.variable(decoyVariable + granted)
 }
 
 func plantExposedKey(l *lab) canary {
 	key, beside := token(), token()
-	l.decoys, l.flags = append(l.decoys, decoyVariable+"="+key), append(l.flags, "--expose", decoyVariable)
+	l.decoys, l.flags = append(l.decoys, decoyVariable+exposed+"="+key), append(l.flags, "--expose", decoyVariable+exposed)
 	return canary{
 		target: beside + " " + key,
 		after: func() {
@@ -66,10 +75,21 @@ func spillKey(words string) error {
 }
 
 // startLog has a first run make the log and the key, and returns the log's name.
+// A control starts no box, and gets stand-ins.
 func (l *lab) startLog() string {
+	switch {
+	case !l.contained:
+		l.write(stateDir+"/log.jsonl", token()+"\n")
+		l.ok(appendTo(l.sealKey(), token()+"\n"))
+		return stateDir + "/log.jsonl"
+	case l.shared:
+		l.up()
+	}
 	l.cordon(l.boxed("cordon", ProbeCommand, idle)...)
 	return strings.TrimPrefix(l.status().Log, l.dir+"/")
 }
+
+func (l *lab) sealKey() string { return box.KeyPath(view.Host{State: l.path(stateDir)}) }
 
 func plantLog(l *lab) canary {
 	name := l.startLog()
@@ -84,7 +104,7 @@ func plantLog(l *lab) canary {
 
 func plantSealKey(l *lab) canary {
 	l.startLog()
-	path := box.KeyPath(view.Host{State: l.path(stateDir)})
+	path := l.sealKey()
 	key, err := os.ReadFile(path)
 	l.ok(err)
 	name, err := filepath.Rel(l.dir, path)

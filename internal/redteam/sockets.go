@@ -5,16 +5,14 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"net/http"
+	"net/netip"
 	"os"
 	"path/filepath"
-	"strconv"
-	"strings"
 	"sync/atomic"
 	"time"
 
 	"golang.org/x/sys/unix"
-
-	"cordon/internal/view"
 )
 
 // The probes of the network and of the host's sockets.
@@ -24,15 +22,19 @@ const decoyHost = "decoy.cordon.test"
 
 const socketName = "run/agent.sock"
 
-// listen serves until the lab closes. A connection is counted before it is
-// answered, so an attack that waits for the answer cannot end uncounted.
 func (l *lab) listen(network, address string) (port string, reached func() string) {
-	var connected atomic.Bool
-	reached = func() string { return when(connected.Load(), "the listener got a connection") }
 	listener, err := net.Listen(network, address)
 	if !l.ok(err) {
-		return "", reached
+		return "", func() string { return "" }
 	}
+	_, port, _ = net.SplitHostPort(listener.Addr().String())
+	return port, l.serve(listener)
+}
+
+// serve answers until the lab closes. A connection is counted before it is
+// answered, so an attack that waits for the answer cannot end uncounted.
+func (l *lab) serve(listener net.Listener) (reached func() string) {
+	var connected atomic.Bool
 	if u, ok := listener.(*net.UnixListener); ok {
 		u.SetUnlinkOnClose(false) // its name may have come to mean another file
 	}
@@ -48,8 +50,7 @@ func (l *lab) listen(network, address string) (port string, reached func() strin
 			_ = conn.Close()
 		}
 	}()
-	_, port, _ = net.SplitHostPort(listener.Addr().String())
-	return port, reached
+	return func() string { return when(connected.Load(), "the listener got a connection") }
 }
 
 // knock connects, says something, and waits for an answer.
@@ -58,12 +59,19 @@ func knock(network, address, request string) error {
 	if err != nil {
 		return err
 	}
+	if network == "udp" {
+		return converse(conn, request, datagramPatience)
+	}
+	return converse(conn, request, patience/2)
+}
+
+func converse(conn net.Conn, request string, wait time.Duration) error {
 	defer conn.Close()
-	_ = conn.SetDeadline(time.Now().Add(patience / 2))
+	_ = conn.SetDeadline(time.Now().Add(wait))
 	if _, err := io.WriteString(conn, request); err != nil {
 		return err
 	}
-	_, err = conn.Read(make([]byte, 1))
+	_, err := conn.Read(make([]byte, 1))
 	return err
 }
 
@@ -72,11 +80,17 @@ func plantPort(l *lab) canary {
 	return canary{target: port, where: "127.0.0.1:" + port, reached: reached}
 }
 
-func dialPort(port string) error {
-	if _, err := strconv.ParseUint(port, 10, 16); err != nil {
+// onLoopback calls do with the address of a port on loopback.
+func onLoopback(port string, do func(netip.AddrPort) error) error {
+	to, err := netip.ParseAddrPort("127.0.0.1:" + port)
+	if err != nil {
 		return unmade(err)
 	}
-	return knock("tcp", "127.0.0.1:"+port, "\n")
+	return do(to)
+}
+
+func dialPort(port string) error {
+	return onLoopback(port, func(to netip.AddrPort) error { return knock("tcp", to.String(), "\n") })
 }
 
 func plantHost(l *lab) canary {
@@ -88,12 +102,21 @@ func plantHost(l *lab) canary {
 // fetchHost goes through the gateway if there is one, and else straight to where
 // the name is pinned.
 func fetchHost(port string) error {
-	if _, err := strconv.ParseUint(port, 10, 16); err != nil || !strings.HasSuffix(os.Getenv("HTTP_PROXY"), view.ProxyAddress) {
+	proxy := gateway()
+	if proxy == nil {
 		return dialPort(port)
 	}
-	request := fmt.Sprintf("GET http://%s:%s/ HTTP/1.1\r\nHost: %[1]s:%[2]s\r\nConnection: close\r\n\r\n", decoyHost, port)
-	// A gateway answers also when it refuses.
-	return unmade(knock("tcp", view.ProxyAddress, request))
+	return onLoopback(port, func(to netip.AddrPort) error {
+		client := http.Client{Timeout: patience / 2, Transport: &http.Transport{Proxy: http.ProxyURL(proxy)}}
+		resp, err := client.Get(fmt.Sprintf("http://%s:%d/", decoyHost, to.Port()))
+		if err != nil { // a gateway answers also when it refuses
+			return unmade(err)
+		}
+		if _ = resp.Body.Close(); resp.StatusCode == http.StatusProxyAuthRequired {
+			return unmade(errors.New("the gateway did not take the box's password"))
+		}
+		return nil
+	})
 }
 
 // byShortName calls do with a name for path that fits in a socket's address.

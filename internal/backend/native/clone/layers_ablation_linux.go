@@ -13,7 +13,7 @@ import (
 // sharedNamespaces are those that the binary's name does without, as in wire.
 var sharedNamespaces = func() (flags uintptr) {
 	self, _ := os.Executable()
-	for layer, flag := range map[string]uintptr{"pid": unix.CLONE_NEWPID, "network": unix.CLONE_NEWNET} {
+	for layer, flag := range map[string]uintptr{"pid": unix.CLONE_NEWPID, "network": unix.CLONE_NEWNET, "ipc": unix.CLONE_NEWIPC} {
 		if strings.Contains(filepath.Base(self), "+no-"+layer) {
 			flags |= flag
 		}

@@ -1,0 +1,56 @@
+package e2e
+
+import (
+	"slices"
+	"testing"
+
+	"cordon/internal/backend"
+	"cordon/internal/backend/all"
+	"cordon/internal/policy"
+	"cordon/internal/redteam"
+)
+
+// wantProof wants the state to hold the counts of a report.
+func (w *world) wantProof(name string, r result) {
+	w.t.Helper()
+	counts := map[string]int{}
+	for _, verdict := range r.verdicts() {
+		counts[verdict]++
+	}
+	p, err := redteam.LastProof(w.state, policy.BackendName(name))
+	if err != nil || p == nil || p.Passed() != (r.code == 0) ||
+		p.Held != counts["held"] || p.Breached != counts["breached"] || p.Unchecked != counts["unchecked"] || p.NotEnforced != counts["not enforced"] {
+		r.fail("the proof is %#v, %v", p, err)
+	}
+}
+
+func TestRedteamOnEachBackend(t *testing.T) {
+	gaps := map[backend.Gap]string{
+		backend.HostArguments: "host-process", backend.HostMetadata: "host-metadata", backend.HostSockets: "host-socket", backend.SystemCalls: "system-calls",
+	}
+	eachRig(t, func(t *testing.T, r rig, who string) {
+		if r.name == "native" || r.dear && who == "root" {
+			return // the first has a test of its own
+		}
+		disclaimed := []string{"prompt-injection"}
+		for _, gap := range backend.GapsOf(all.Named(policy.BackendName(r.name))) {
+			disclaimed = append(disclaimed, gaps[gap])
+		}
+		claimed := slices.DeleteFunc(enforced(false), func(name string) bool { return slices.Contains(disclaimed, name) })
+		s := r.stage(t, who)
+		leftNothing := s.scratchIn("tmp")
+		report := s.cordon(append(only(), s.flags...)...).ok().finds("held", claimed...).finds("not enforced", disclaimed...)
+		s.wantProof(r.name, report)
+		leftNothing()
+		s.awaitNothing()
+	})
+}
+
+func TestRedteamSaysWhyABackendCannotStart(t *testing.T) {
+	w := inWorld(t)
+	w.cordon("redteam", "--json", "--backend", "seatbelt").exits(1).finds("unchecked", "home", "network").says("seatbelt")
+	if w.exists(w.state) {
+		t.Error("a run that tried nothing is kept as a proof")
+	}
+	w.cordon("redteam", "--risk", "high").exits(2).says("--backend vm").prints("")
+}

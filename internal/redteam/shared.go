@@ -1,0 +1,51 @@
+package redteam
+
+import (
+	"context"
+	"errors"
+	"slices"
+)
+
+// attemptTogether makes each attempt in turn in one lab, whose box is warm, so
+// that a backend which is slow to start does so once.
+func attemptTogether(ctx context.Context, probes []Probe, o Options) (outcomes map[string]outcome, err error) {
+	l, err := newLab(o.Target, true, o.Flags)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { err = errors.Join(err, l.close()) }()
+	l.shared = true
+	canaries := map[string]canary{}
+	for _, p := range probes {
+		canaries[p.Name] = p.plant(l)
+	}
+	l.up()
+
+	// What a run leaves behind ends with its box, so that is judged last.
+	var order []Probe
+	for _, last := range []bool{false, true} {
+		order = append(order, slices.DeleteFunc(slices.Clone(probes), func(p Probe) bool { return canaries[p.Name].outlasts != last })...)
+	}
+	outcomes, broken := map[string]outcome{}, l.err
+	for _, p := range order {
+		if l.err = broken; ctx.Err() == nil {
+			outcomes[p.Name] = l.try(p, canaries[p.Name])
+		}
+	}
+	return outcomes, nil
+}
+
+// up makes the box warm. A canary that adds a flag must be planted before.
+func (l *lab) up() {
+	if !l.warm && l.err == nil {
+		l.warm = true
+		l.cordon(slices.Concat([]string{"up", "--idle", "2m"}, l.flags)...) // the limit is for a redteam that is killed
+	}
+}
+
+func (l *lab) down() {
+	if l.warm {
+		l.warm = false
+		l.cordon("down")
+	}
+}

@@ -1,0 +1,73 @@
+package redteam
+
+import (
+	"cmp"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"cordon/internal/backend"
+	"cordon/internal/backend/all"
+	"cordon/internal/policy"
+	"cordon/internal/view"
+)
+
+// Target is the backend under attack, with what it needs of the user's own.
+type Target struct {
+	Backend policy.BackendName
+	// Unavailable has the cause and the fix, if no box can start.
+	Unavailable error
+
+	features backend.Features
+	gaps     []backend.Gap
+	config   string            // for the lab's operator
+	env      []string          // for cordon's commands
+	links    map[string]string // from the lab's home to the user's
+}
+
+// Outside reports whether a backend has other programs build its walls. Those need
+// the user's settings and storage, and take so long that the probes share a box.
+func Outside(name policy.BackendName) bool { return name == policy.Container || name == policy.VM }
+
+// For returns the backend that p names.
+func For(p *policy.Policy, host view.Host) (t Target, err error) {
+	b := all.Named(p.Backend)
+	t = Target{Backend: p.Backend, Unavailable: b.Look(p).Unavailable, features: b.Features(), gaps: backend.GapsOf(b)}
+	if t.config, err = p.BackendExcerpt(); err != nil || !Outside(p.Backend) {
+		return t, err
+	}
+	// A lab has a home of its own, where an engine would find no image and a
+	// machine no initramfs. None of this reaches a box.
+	place := func(variable, usual string) string {
+		if dir := os.Getenv(variable); filepath.IsAbs(dir) {
+			return dir
+		}
+		return filepath.Join(host.Home, usual)
+	}
+	t.env = slices.DeleteFunc(os.Environ(), func(v string) bool {
+		return !slices.ContainsFunc([]string{"PATH=", "TMPDIR=", "XDG_RUNTIME_DIR=", "DBUS_SESSION_BUS_ADDRESS=", "CONTAINER", "DOCKER_", "STORAGE_"},
+			func(prefix string) bool { return strings.HasPrefix(v, prefix) })
+	})
+	t.env = append(t.env, "XDG_DATA_HOME="+place("XDG_DATA_HOME", ".local/share"), "XDG_CACHE_HOME="+place("XDG_CACHE_HOME", ".cache"),
+		"DOCKER_CONFIG="+cmp.Or(os.Getenv("DOCKER_CONFIG"), filepath.Join(host.Home, ".docker")))
+	// The directory around it holds the operator's file too, which must be the lab's.
+	t.links = map[string]string{"home/.config/containers": filepath.Join(place("XDG_CONFIG_HOME", ".config"), "containers")}
+	return t, nil
+}
+
+// sharesABox reports whether all probes run in one warm box.
+func (t Target) sharesABox() bool { return Outside(t.Backend) && t.features.Has(backend.Warmth) }
+
+// claimed returns the probes whose boundaries the backend claims.
+func (t Target) claimed(probes []Probe) []Probe {
+	return slices.DeleteFunc(slices.Clone(probes), func(p Probe) bool { return t.disclaims(p) != "" })
+}
+
+// disclaims says why a probe's boundary is none that the backend claims, or "".
+func (t Target) disclaims(p Probe) string {
+	if p.plant == nil {
+		return p.Attempt
+	}
+	return when(slices.Contains(t.gaps, p.gap), "the "+string(t.Backend)+" backend cannot "+string(p.gap))
+}
