@@ -135,7 +135,7 @@ func (g *Guest) Explain(f *wire.Failed) error {
 	if built := g.carrier.built.Load(); built != nil && built.Trouble != nil {
 		return built.Trouble.err()
 	}
-	return f
+	return farError{printable(f.Cause), f}
 }
 
 // The limits on what a steward says of its layers.
