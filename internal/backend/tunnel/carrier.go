@@ -44,7 +44,7 @@ type question struct{ run, watch int64 }
 
 type request struct {
 	wire.Message
-	timer *time.Timer
+	answered func()
 }
 
 func newCarrier(g *Guest) *carrier {
@@ -67,7 +67,9 @@ func (c *carrier) Send(m wire.Message, files []*os.File) (err error) {
 	e := envelope{Message: m}
 	switch {
 	case m.Spawn != nil:
-		if e.Channels, err = c.openPipes(m.Run, m.Spawn, files); err != nil {
+		if e.Channels, err = c.openPipes(m.Run, m.Spawn, files); errors.Is(err, mux.ErrEnded) {
+			return backend.ErrGuestGone
+		} else if err != nil {
 			return err
 		}
 	case len(files) > 0:
@@ -79,7 +81,10 @@ func (c *carrier) Send(m wire.Message, files []*os.File) (err error) {
 	}
 	q := c.await(m)
 	if m.Signal != nil {
-		defer c.guest.within(c.guest.patience.answer).Stop() // a time-out waits for this
+		defer c.guest.within(c.guest.patience.answer)() // a time-out waits for this
+		// A supervisor that is about to be suspended stops its box with a signal,
+		// which must have left by then.
+		defer c.link.Drain()
 	}
 	if err = c.messages.send(e); err != nil && q != nil {
 		c.answered(*q)
@@ -117,7 +122,7 @@ func (c *carrier) answered(q question) wire.Message {
 	if r == nil {
 		return wire.Message{}
 	}
-	r.timer.Stop()
+	r.answered()
 	delete(c.asked, q)
 	return r.Message
 }
@@ -143,7 +148,7 @@ func (c *carrier) listen() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for _, r := range c.asked {
-		r.timer.Stop()
+		r.answered()
 	}
 }
 

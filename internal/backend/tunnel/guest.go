@@ -16,20 +16,6 @@ import (
 	"cordon/internal/wire"
 )
 
-// patience is how long the far side has for each thing. Past the first two, the
-// link is cut, which has an honest steward end its box.
-type patience struct {
-	work   time.Duration // to start, to build the box, to find or spawn a command
-	answer time.Duration // for any other call
-	// Once a run is to end, its output gets flush to arrive, and a reader of it
-	// that has stopped gets stall.
-	flush, stall time.Duration
-}
-
-func usualPatience() patience {
-	return patience{2 * time.Minute, 15 * time.Second, 5 * time.Second, time.Second}
-}
-
 // Guest is the near side. A backend embeds it, and overrides what it can do or
 // measure from outside: Kill and Close can only ask the steward, and cut the link.
 type Guest struct {
@@ -86,13 +72,8 @@ func (g *Guest) hear() {
 
 var errOutOfTurn = errors.New("the box's steward answered out of turn")
 
-// within cuts the link after a time, unless it is stopped.
-func (g *Guest) within(limit time.Duration) *time.Timer {
-	return time.AfterFunc(limit, func() { g.link.Fail(fmt.Errorf("the box has not answered in %s", limit)) })
-}
-
 func (g *Guest) call(c call, limit time.Duration) (r reply, err error) {
-	defer g.within(limit).Stop()
+	defer g.within(limit)()
 	answer := make(chan reply, 1)
 	c.ID = g.ids.Add(1)
 	g.waiting.Store(c.ID, answer)

@@ -3,6 +3,7 @@
 package tunnel
 
 import (
+	"bytes"
 	"errors"
 	"io"
 	"net"
@@ -69,8 +70,8 @@ func (l *liar) channel() []int64 {
 	return []int64{c.ID()}
 }
 
-func must[T any](value T, err error) func(*testing.T) T {
-	return func(t *testing.T) T {
+func must[T any](value T, err error) func(testing.TB) T {
+	return func(t testing.TB) T {
 		t.Helper()
 		if err != nil {
 			t.Fatal(err)
@@ -156,6 +157,33 @@ func TestAMuteFarSideHoldsUpNothingForEver(t *testing.T) {
 	if _, err := io.ReadAll(far); err != nil {
 		t.Errorf("the stream was not closed: %v", err)
 	}
+}
+
+func FuzzMessages(f *testing.F) {
+	for _, m := range []wire.Message{
+		{Run: 1, Exited: &wire.Exited{}}, {Run: 1, Terminal: &wire.Terminal{}}, {Ready: &wire.Ready{}},
+		{Connection: &wire.Connection{Address: "192.0.2.1:80"}}, {Dialed: &wire.Dialed{ID: 1}},
+	} {
+		var sample bytes.Buffer
+		_ = newTalk[envelope, envelope](&sample).send(envelope{Message: m, Channels: []int64{mux.Fixed}})
+		f.Add(sample.Bytes())
+	}
+	f.Fuzz(func(t *testing.T, said []byte) {
+		l := newLiar(t, nil)
+		must(l.setUp(envelope{}))(t)
+		l.session.NewRun()
+		l.channel()
+		go func() {
+			messages := l.link.Fixed(messageChannel)
+			_, _ = messages.Write(said)
+			_ = messages.CloseWrite()
+		}()
+		select {
+		case <-l.session.Gone():
+		case <-time.After(time.Minute):
+			t.Fatal("the session has outlived its stream")
+		}
+	})
 }
 
 func TestAnExitIsHeardThoughTheOutputIsNeverFlushed(t *testing.T) {

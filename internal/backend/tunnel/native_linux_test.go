@@ -14,6 +14,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/creack/pty"
 	"golang.org/x/sys/unix"
@@ -73,13 +74,13 @@ func newPipes() (near, far pipePair) {
 type box struct {
 	*backend.Session
 	backend.Built
-	t      *testing.T
+	t      testing.TB
 	stream io.Closer
 	pid    int
 	served chan error
 }
 
-func start(t *testing.T) *box {
+func start(t testing.TB) *box {
 	near, far := newPipes()
 	g := must(native.Backend{}.Start(&policy.Policy{}))(t)
 	b := &box{t: t, stream: near, pid: g.(interface{ PID() int }).PID(), served: make(chan error, 1)}
@@ -95,7 +96,7 @@ func start(t *testing.T) *box {
 
 const resolverAt, tcpAt, unixAt = "127.0.0.1:53", "127.0.0.1:80", "@tunnel-test"
 
-func newBox(t *testing.T) *box {
+func newBox(t testing.TB) *box {
 	mounts := []wire.Mount{{Kind: wire.Proc, Target: "/proc"}, {Kind: wire.Dev, Target: "/dev"}, {Kind: wire.Bind, Source: must(os.Executable())(t), Target: "/client"}}
 	for _, dir := range []string{"/usr", "/bin", "/lib", "/lib64"} {
 		if source, err := filepath.EvalSymlinks(dir); err == nil {
@@ -303,6 +304,37 @@ func TestEveryKindOfSocketIsRelayed(t *testing.T) {
 	shout{}.ServeConn(must(b.Dial(context.Background(), 81))(t), netip.AddrPort{})
 	if finish(); out.String() != "PING" {
 		t.Error(out.String())
+	}
+}
+
+func TestPauseHoldsTheBoxUntilItIsResumed(t *testing.T) {
+	b := newBox(t)
+	in, keys, _ := os.Pipe()
+	r, w, _ := os.Pipe()
+	defer wire.CloseAll([]*os.File{in, r, w})
+	_, _, finish := b.spawn(console.Streams{In: in, Out: w, Err: w}, "/bin/sh", "-c", "echo ready; read line; echo $line")
+	await(t, r, "ready\n")
+	resume, processes, err := b.Pause()
+	if err != nil || processes != 1 {
+		t.Fatal(processes, err)
+	}
+	_, _ = keys.WriteString("typed\n")
+	_, _ = keys.Close(), r.SetReadDeadline(time.Now().Add(100*time.Millisecond))
+	if n, _ := r.Read(make([]byte, 1)); n > 0 {
+		t.Fatal("the command ran on")
+	}
+	resume()
+	_ = r.SetReadDeadline(time.Time{})
+	await(t, r, "typed\n")
+	finish()
+}
+
+func BenchmarkACommandsOutput(b *testing.B) {
+	box := newBox(b)
+	b.SetBytes(1 << 28)
+	for b.Loop() {
+		_, _, finish := box.spawn(console.Streams{Out: io.Discard, Err: io.Discard}, "/bin/dd", "if=/dev/zero", "bs=64k", "count=4k")
+		finish()
 	}
 }
 

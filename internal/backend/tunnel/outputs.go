@@ -4,7 +4,6 @@ import (
 	"context"
 	"slices"
 	"sync"
-	"time"
 
 	"cordon/internal/backend/tunnel/mux"
 )
@@ -83,11 +82,7 @@ func (o *outputs) hurryAll() {
 }
 
 // flush waits, but not for long, for the output of one run or with 0 of all.
-func (o *outputs) flush(run int64) {
-	now, cancel := context.WithCancel(context.Background())
-	cancel()
-	o.flushUntil(now, run)
-}
+func (o *outputs) flush(run int64) { o.flushUntil(inAHurry(), run) }
 
 func (o *outputs) flushUntil(hurried context.Context, run int64) {
 	var all sync.WaitGroup
@@ -97,23 +92,6 @@ func (o *outputs) flushUntil(hurried context.Context, run int64) {
 		}
 	})
 	all.Wait()
-}
-
-// flushOne waits without a limit until it is hurried.
-func (p patience) flushOne(hurried context.Context, c *mux.Channel) {
-	ctx, giveUp := context.WithCancel(context.Background())
-	defer giveUp()
-	defer context.AfterFunc(hurried, func() {
-		defer giveUp()
-		for start := time.Now(); time.Since(start) < p.flush && c.Stalled() < p.stall; {
-			select {
-			case <-ctx.Done():
-				return
-			case <-time.After(p.stall / 10):
-			}
-		}
-	})()
-	c.Flush(ctx)
 }
 
 // after has a run's Stopped or Exited delivered in its turn, after the output.

@@ -1,7 +1,6 @@
 package tunnel
 
 import (
-	"context"
 	"errors"
 	"maps"
 	"os"
@@ -155,8 +154,6 @@ func (s *steward) openTerminal(run int64, file *os.File) ([]int64, error) {
 func (s *steward) settleTerminal(run int64) {
 	found, _ := s.terminals.LoadAndDelete(run)
 	if channel, ok := found.(*mux.Channel); ok {
-		now, cancel := context.WithCancel(context.Background())
-		cancel()
-		usualPatience().flushOne(now, channel)
+		usualPatience().flushOne(inAHurry(), channel)
 	}
 }

@@ -32,7 +32,7 @@ func (c *carrier) openSockets(s *wire.Setup, ids []int64) (*backend.Sockets, err
 	}}
 	for i, channel := range channels[1:] {
 		l := &listener{channel: channel, at: address(s.Listen[i]), accepted: make(chan net.Conn), closed: make(chan struct{})}
-		go l.listen(c.link)
+		go l.listen(c.link, c.closed)
 		sockets.Listeners = append(sockets.Listeners, l)
 	}
 	return sockets, nil
@@ -54,7 +54,7 @@ type listener struct {
 	closing  sync.Once
 }
 
-func (l *listener) listen(link *mux.Link) {
+func (l *listener) listen(link *mux.Link, boxClosed <-chan struct{}) {
 	defer l.channel.Close()
 	var id [4]byte
 	for {
@@ -71,6 +71,8 @@ func (l *listener) listen(link *mux.Link) {
 			_, _ = l.channel.Write(id[:1])
 		case <-l.closed:
 			_ = conn.Close()
+		case <-boxClosed:
+			return
 		}
 	}
 }

@@ -78,6 +78,17 @@ func TestAnEndThatNeverReadsHoldsUpNoCall(t *testing.T) {
 	}
 }
 
+func TestDrainWaitsForTheStream(t *testing.T) {
+	ours, theirs := net.Pipe()
+	l := New(ours, Near, hello)
+	defer l.Fail(ErrEnded)
+	_, _ = l.Fixed(0).Write([]byte{0})
+	go func() { l.Drain(); l.Fail(ErrEnded) }()
+	if got, _ := io.ReadAll(theirs); !bytes.Equal(got, append([]byte(hello), frame(frameData, 0, 1)...)) {
+		t.Errorf("%q was written", got)
+	}
+}
+
 func FuzzFrames(f *testing.F) {
 	for _, script := range brokenScripts() {
 		f.Add(script[:min(len(script), 200)])

@@ -61,10 +61,12 @@ type Link struct {
 	next     [2]uint32 // the id that each side opens next
 	spare    int
 	queue    []byte
-	writing  bool
-	queued   sync.Cond
-	crowded  map[*Channel]bool // those that wait for room in the queue
-	err      error
+	// batches counts the queues that have been taken to be written, and written
+	// those that have been.
+	batches, written int64
+	queued           sync.Cond
+	crowded          map[*Channel]bool // those that wait for room in the queue
+	err              error
 }
 
 // New takes over stream. Both ends must give the same greeting, which is sent
@@ -164,11 +166,11 @@ func (l *Link) fail(cause error) {
 	}()
 }
 
-// Drain returns when all that is queued has been written, or the link has ended.
+// Drain returns when all that is queued now has been written, or the link has ended.
 func (l *Link) Drain() {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	for l.err == nil && (l.writing || len(l.queue) > 0) {
+	for last := l.batches + int64(min(len(l.queue), 1)); l.err == nil && l.written < last; {
 		l.queued.Wait()
 	}
 }
@@ -178,12 +180,12 @@ func (l *Link) write() error {
 	var batch []byte
 	for {
 		l.mu.Lock()
-		l.writing = false
+		l.written = l.batches
 		l.queued.Broadcast()
 		for len(l.queue) == 0 && l.err == nil {
 			l.queued.Wait()
 		}
-		batch, l.queue, l.writing = l.queue, batch[:0], true
+		batch, l.queue, l.batches = l.queue, batch[:0], l.batches+1
 		for c := range l.crowded {
 			c.changed.Broadcast()
 		}
