@@ -19,7 +19,7 @@ func (s *steward) openSockets(files []*os.File) (ids []int64, err error) {
 		if err != nil {
 			return nil, err
 		}
-		if ids = append(ids, channel.ID()); i == 0 {
+		if ids = append(ids, channel.ID()); i == 0 && s.resolves.Load() {
 			socket, err := net.FilePacketConn(f)
 			if err != nil {
 				return nil, err

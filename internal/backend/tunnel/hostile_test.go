@@ -4,6 +4,7 @@ package tunnel
 
 import (
 	"bytes"
+	"encoding/binary"
 	"errors"
 	"io"
 	"net"
@@ -116,6 +117,23 @@ func TestAFarSideGetsNothingThatWasNotAskedFor(t *testing.T) {
 		if _, err := run.Wait(nil); err == nil || errors.Is(err, backend.ErrGuestGone) {
 			t.Errorf("%s: %v", name, err)
 		}
+	}
+}
+
+func TestAListenerNeedsNoResolverAndHasNoSocket(t *testing.T) {
+	l := newLiar(t, nil)
+	far, conn := must(l.link.Open())(t), must(l.link.Open())(t)
+	l.answer(envelope{Message: wire.Message{Ready: &wire.Ready{}}, Channels: []int64{far.ID()}})
+	sockets := must(l.session.SetUp(wire.Setup{Listen: []string{"127.0.0.1:80"}}))(t).Sockets
+	defer sockets.Close()
+	id := binary.LittleEndian.AppendUint32(nil, uint32(conn.ID()))
+	_, _ = far.Write(id)
+	if _, isSocket := must(sockets.Listeners[0].Accept())(t).(syscall.Conn); isSocket || sockets.Resolver != nil {
+		t.Error("there is a socket on this side")
+	}
+	_, _ = far.Write(id) // the same connection again
+	if _, err := l.session.NewRun().Wait(nil); !strings.Contains(err.Error(), "broke the protocol") {
+		t.Error(err)
 	}
 }
 

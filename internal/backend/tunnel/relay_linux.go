@@ -25,6 +25,7 @@ func (s *steward) passIn() {
 		switch {
 		case m.Setup != nil:
 			s.with(func(g backend.Guest) { files = g.Prepare(m.Setup) })
+			s.resolves.Store(m.Setup.Resolver != "")
 		case m.Spawn != nil:
 			if files, err = s.openPipes(m.Spawn, e.Channels); err != nil {
 				_ = s.messages.send(failure(m.Run, err))

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"io"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"cordon/internal/backend"
@@ -16,6 +17,7 @@ type steward struct {
 	calls    talk[reply, call]
 	messages talk[envelope, envelope]
 	hashes   hashes
+	resolves atomic.Bool // the Setup has a resolver
 
 	terminals sync.Map // a run's number to the channel of its terminal, until it spawns
 

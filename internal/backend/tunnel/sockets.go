@@ -14,10 +14,8 @@ import (
 // openSockets makes the twins of the resolver's socket and the listeners. Like
 // real ones, they wait to be closed even when their box has gone.
 func (c *carrier) openSockets(s *wire.Setup, ids []int64) (*backend.Sockets, error) {
-	if s.Resolver == "" && len(ids) == 0 {
-		return nil, nil //nolint:nilnil // a box with no network of its own
-	}
-	if s.Resolver == "" || len(ids) != 1+len(s.Listen) {
+	resolvers := min(len(s.Resolver), 1)
+	if len(ids) != resolvers+len(s.Listen) {
 		return nil, errOutOfTurn
 	}
 	channels := make([]*mux.Channel, len(ids))
@@ -27,10 +25,11 @@ func (c *carrier) openSockets(s *wire.Setup, ids []int64) (*backend.Sockets, err
 			return nil, err
 		}
 	}
-	sockets := &backend.Sockets{Resolver: &resolver{
-		Conn: channels[0], datagrams: newTalk[datagram, datagram](channels[0]), closed: make(chan struct{}),
-	}}
-	for i, channel := range channels[1:] {
+	sockets := &backend.Sockets{}
+	if resolvers > 0 {
+		sockets.Resolver = &resolver{Conn: channels[0], datagrams: newTalk[datagram, datagram](channels[0]), closed: make(chan struct{})}
+	}
+	for i, channel := range channels[resolvers:] {
 		l := &listener{channel: channel, at: address(s.Listen[i]), accepted: make(chan net.Conn), closed: make(chan struct{})}
 		go l.listen(c.link, c.closed)
 		sockets.Listeners = append(sockets.Listeners, l)
