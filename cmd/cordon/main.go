@@ -4,9 +4,13 @@ package main
 import (
 	"os"
 
+	"cordon/internal/backend/container"
 	"cordon/internal/cli"
 	_ "cordon/internal/guest" // takes over, before main, in a process that is a box's PID 1
 	_ "cordon/internal/stack" // grows the main stack while that is cheap
 )
 
-func main() { os.Exit(cli.Main(os.Args[1:])) }
+func main() {
+	container.Steward()
+	os.Exit(cli.Main(os.Args[1:]))
+}

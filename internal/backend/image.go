@@ -1,6 +1,10 @@
 package backend
 
-import "cordon/internal/wire"
+import (
+	"errors"
+
+	"cordon/internal/wire"
+)
 
 // Imaged is a Guest whose system is an image's. An engine makes its mounts, so it
 // starts only once they are known, and before SetUp.
@@ -25,3 +29,6 @@ type Booted struct {
 	Shell     string
 	Root      bool // its processes have the id 0
 }
+
+// ErrRestless is Pause's error for a box that has processes, and no way to hold them.
+var ErrRestless = errors.New("something runs in the box, and its backend cannot pause it here")

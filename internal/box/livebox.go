@@ -1,6 +1,7 @@
 package box
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -61,7 +62,7 @@ func (b *Box) prepare(id string, argv []string) (l *liveBox, err error) {
 	if err := l.Check(); err != nil {
 		return l, err
 	}
-	if err := l.checkBackend(argv); err != nil {
+	if err := cmp.Or(l.checkBackend(argv), l.checkImage()); err != nil {
 		return l, err
 	}
 	l.started = l.launchOwn()

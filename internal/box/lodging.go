@@ -46,7 +46,7 @@ func (l *liveBox) serveLodger(c *keeper.Conn, lodge *keeper.Lodge) error {
 	}
 	if err == nil {
 		start := r.startRecord()
-		start.Layers, start.Harness = l.sandbox.Layers, ""
+		start.Layers, start.Image, start.Harness = l.sandbox.Layers, l.sandbox.image, ""
 		launch, _ := json.Marshal(Launch{r.id, start}) // it has only strings
 		_ = c.Send(keeper.Message{Lodged: &keeper.Lodged{Launch: string(launch), Timeout: terms.timeout}})
 		l.answerQueries(c)

@@ -1,6 +1,7 @@
 package box
 
 import (
+	"cmp"
 	"path/filepath"
 
 	"cordon/internal/secret"
@@ -23,7 +24,7 @@ func (b *Box) Plan(argv []string) (*Plan, error) {
 	if err := b.Check(); err != nil {
 		return nil, err
 	}
-	if err := b.checkBackend(argv); err != nil {
+	if err := cmp.Or(b.checkBackend(argv), b.checkImage()); err != nil {
 		return nil, err
 	}
 	stored, err := secret.NewStore(b.Host.Config).List()

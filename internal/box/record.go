@@ -31,7 +31,7 @@ func (r *run) startRecord() journal.Start {
 // logStart is called before anything starts, with a nil file if the executable
 // is missing or unreadable.
 func (r *run) logStart(start journal.Start, path string, executable *os.File) error {
-	start.Layers = r.sandbox.Layers
+	start.Layers, start.Image = r.sandbox.Layers, r.sandbox.image
 	start.Executable, start.ExecutableSHA256 = r.access.vault.Redact(path), cmp.Or(r.hashExecutable(executable), r.command.FoundSHA256)
 	err := r.recordFor(r.id, start)
 	r.logged, r.start = err == nil, start

@@ -8,6 +8,7 @@ import (
 	"sync"
 
 	"cordon/internal/backend"
+	"cordon/internal/journal"
 	"cordon/internal/policy"
 	"cordon/internal/view"
 	"cordon/internal/wire"
@@ -17,7 +18,8 @@ import (
 type sandbox struct {
 	*backend.Session
 	backend.Built
-	view *view.View
+	view  *view.View
+	image *journal.Image // nil but in a container
 	// clear, if set, removes what was made for a flat view.
 	clear func()
 }
@@ -79,7 +81,7 @@ func (w *workspace) view(e entry) (*view.View, error) {
 	if err != nil {
 		return nil, err
 	}
-	return view.Build(view.Spec{
+	return w.buildView(view.Spec{
 		Host: w.Host, Mounts: w.hostMounts, Policy: e.policy, Project: w.Root, Repo: w.Repo, Dir: e.dir, Extra: e.extra, Workspace: mounts, Hidden: append(w.sealPaths(), w.hidden...),
 		Home: w.home(), Caches: filepath.Join(w.data, "caches"), NoOverlay: w.refused, Volumes: volumes, Flat: w.flat(),
 	})
@@ -104,6 +106,9 @@ func (w *workspace) enter(e entry, started *launch) (*sandbox, error) {
 	}
 	s := &sandbox{Session: &backend.Session{Guest: guest}, view: v}
 	if s.clear, err = w.furnish(v); err != nil {
+		return nil, errors.Join(err, s.Close())
+	}
+	if err := w.boot(s, e); err != nil {
 		return nil, errors.Join(err, s.Close())
 	}
 	s.Built, err = s.SetUp(wire.Setup{Hostname: v.Hostname, Mounts: v.Mounts(), Resolver: view.ResolverAddress, Listen: flatAddresses(v.Flat, e.listen), Watch: watchFor(e.policy)})

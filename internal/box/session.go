@@ -196,7 +196,7 @@ func (s *Session) Preside(job Job) (Launch, error) {
 	r := &run{liveBox: s.live}
 	start := r.startRecord()
 	start.Argv, start.Dir = r.access.redacted(job.Argv), filepath.Join(r.Root, string(job.Dir))
-	start.Purpose, start.Name, start.Layers = job.Purpose, job.Name, r.sandbox.Layers
+	start.Purpose, start.Name, start.Layers, start.Image = job.Purpose, job.Name, r.sandbox.Layers, r.sandbox.image
 	launch := Launch{newID(), start}
 	r.mu.Lock()
 	r.presiding = append(r.presiding, keeper.Run{ID: launch.Run, Argv: start.Argv, Since: time.Now().UnixMilli()})

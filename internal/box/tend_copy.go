@@ -4,6 +4,7 @@ import (
 	"errors"
 	"slices"
 
+	"cordon/internal/backend"
 	"cordon/internal/fault"
 )
 
@@ -16,7 +17,9 @@ func (t *tender) foldIfIdle() (folded bool, err error) {
 	if slices.ContainsFunc(t.work.layers, func(l *layer) bool { return !l.copied }) {
 		return false, nil
 	}
-	if err := t.Pause(); err != nil || t.processes > 0 {
+	if err := t.Pause(); errors.Is(err, backend.ErrRestless) {
+		return false, nil
+	} else if err != nil || t.processes > 0 {
 		return false, err
 	}
 	if err := t.harvest(t.work.layers); err != nil {

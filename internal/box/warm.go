@@ -101,7 +101,7 @@ func (l *liveBox) logUp() error {
 	start := (&run{liveBox: l}).startRecord()
 	err := l.recordFor("", journal.Up{
 		PolicyDigest: start.PolicyDigest, GitHead: start.GitHead, Backend: start.Backend, Workspace: start.Workspace,
-		Harness: start.Harness, Secrets: start.Secrets, Exposed: start.Exposed, Layers: l.sandbox.Layers,
+		Harness: start.Harness, Secrets: start.Secrets, Exposed: start.Exposed, Layers: l.sandbox.Layers, Image: l.sandbox.image,
 		IdleMS: time.Duration(l.idle).Milliseconds(),
 	})
 	if err != nil {

@@ -3,6 +3,7 @@ package cli
 import (
 	"github.com/spf13/cobra"
 
+	"cordon/internal/backend/container"
 	"cordon/internal/box"
 	"cordon/internal/text"
 )
@@ -28,7 +29,8 @@ func (a *app) gcCommand() *cobra.Command {
 		Short: "Free old boxes and logs, never pending work",
 		Long: `Remove the boxes, of all projects, that nobody has used for 30 days and that hold
 no pending work. The log of a removed box is set aside, and goes 30 days later.
-From the boxes that stay, prune the kept output and applied patches of that age.`,
+From the boxes that stay, prune the kept output and applied patches of that age.
+Also remove the containers that a crash has left.`,
 		Example: "  cordon gc --keep 7d --dry-run",
 		Args:    cobra.NoArgs,
 		RunE:    func(*cobra.Command, []string) error { return a.gc(dryRun, undo) },
@@ -58,6 +60,13 @@ func (a *app) gc(dryRun, undo bool) error {
 	}
 	listed, pruned := []sweptJSON{}, []prunedJSON{}
 	var rows [][]string
+	containers, err := container.Sweep(p, project.Host.State, dryRun)
+	if err != nil {
+		return err
+	}
+	for _, name := range containers {
+		rows = append(rows, []string{map[bool]string{false: "removed", true: "would remove"}[dryRun], "container " + name + ", whose supervisor has gone"})
+	}
 	for _, s := range swept {
 		if s.Pruned > 0 {
 			verb := "pruned"
@@ -84,9 +93,10 @@ func (a *app) gc(dryRun, undo bool) error {
 	switch {
 	case a.json:
 		return a.printJSON(struct {
-			Old    []sweptJSON  `json:"old"`
-			Pruned []prunedJSON `json:"pruned,omitempty"`
-		}{listed, pruned})
+			Old        []sweptJSON  `json:"old"`
+			Pruned     []prunedJSON `json:"pruned,omitempty"`
+			Containers []string     `json:"containers,omitempty"`
+		}{listed, pruned, containers})
 	case len(rows) == 0 && !undo:
 		a.note("nothing is old enough to go")
 	}

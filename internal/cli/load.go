@@ -67,6 +67,9 @@ func (a *app) loadFor(project *box.Project) (*box.Project, *policy.Policy, error
 		}
 	}
 	p, err := a.merge(project, file)
+	if err == nil {
+		p, err = withDevcontainer(project, p)
+	}
 	return project, p, err
 }
 

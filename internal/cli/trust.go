@@ -18,16 +18,17 @@ import (
 )
 
 type trustJSON struct {
-	File     string     `json:"file"`
-	Digest   string     `json:"digest,omitempty"`
-	Trusted  bool       `json:"trusted"`
-	Widens   []lineJSON `json:"widens"`
-	Tightens []lineJSON `json:"tightens"`
-	Prep     *prepJSON  `json:"prep,omitempty"`
+	File         string            `json:"file"`
+	Digest       string            `json:"digest,omitempty"`
+	Trusted      bool              `json:"trusted"`
+	Widens       []lineJSON        `json:"widens"`
+	Tightens     []lineJSON        `json:"tightens"`
+	Prep         *prepJSON         `json:"prep,omitempty"`
+	Devcontainer *devcontainerJSON `json:"devcontainer,omitempty"`
 }
 
 func (a *app) trustCommand() *cobra.Command {
-	var yes, revoke bool
+	var yes, revoke, devcontainer bool
 	var nix nixFlags
 	cmd := &cobra.Command{
 		Use:   "trust",
@@ -39,6 +40,9 @@ trust again.
 With --nix, do the same for the dev shell of the project's flake.nix, which then
 is the toolchain of its boxes. A project with a flake and no cordon.toml needs no flag.
 
+A devcontainer.json that names an image is shown and accepted too, for the container
+backend. With --devcontainer, only that is.
+
 With no terminal to ask on, or with --json, nothing is accepted without --yes,
 and the exit status is 3.`,
 		Example: "  cordon trust\n  cordon trust --yes\n  cordon trust --nix\n  cordon trust --revoke",
@@ -49,6 +53,14 @@ and the exit status is 3.`,
 				return a.revokeNix()
 			case nix.on:
 				return a.trustNix(nix, yes)
+			case devcontainer && revoke:
+				project, err := thisProject()
+				if err == nil {
+					_, err = a.revokeDevcontainer(project)
+				}
+				return err
+			case devcontainer:
+				return a.trustDevcontainer(yes)
 			case revoke:
 				return a.revokeTrust()
 			}
@@ -60,7 +72,9 @@ and the exit status is 3.`,
 	cmd.Flags().BoolVar(&nix.on, "nix", false, "trust the project's Nix dev shell")
 	cmd.Flags().StringVar(&nix.name, "shell", "", "with --nix: the `NAME` of the shell, if it is not default")
 	cmd.Flags().StringArrayVar(&nix.inputs, "input", nil, "with --nix: more files that the flake reads, as a `PATTERN`")
+	cmd.Flags().BoolVar(&devcontainer, "devcontainer", false, "trust the image in the project's devcontainer.json")
 	cmd.MarkFlagsMutuallyExclusive("yes", "revoke")
+	cmd.MarkFlagsMutuallyExclusive("nix", "devcontainer")
 	a.jsonFlag(cmd)
 	return cmd
 }
@@ -77,6 +91,11 @@ func (a *app) trust(yes bool) error {
 	}
 	if digest == "" && project.HasFlake() {
 		return a.trustNix(nixFlags{}, yes)
+	}
+	// One that cannot be used is no obstacle to trusting the rest.
+	image, unusable := describeDevcontainer(project)
+	if digest == "" && (image != nil || unusable != nil) {
+		return a.trustDevcontainer(yes)
 	}
 	if digest == "" {
 		return fault.New("there is no %s in %s", policy.ProjectFile, project.Root).Hint("`cordon init` writes one")
@@ -99,7 +118,8 @@ func (a *app) trust(yes bool) error {
 	if err != nil {
 		return err
 	}
-	j := trustJSON{file.Name, digest, before == digest && maps.Equal(bound, boundBefore), []lineJSON{}, []lineJSON{}, describePrep(p.Preps(), bound, boundBefore)}
+	j := trustJSON{file.Name, digest, before == digest && maps.Equal(bound, boundBefore), []lineJSON{}, []lineJSON{}, describePrep(p.Preps(), bound, boundBefore), image}
+	j.Trusted = j.Trusted && (image == nil || image.Trusted)
 	for _, l := range p.Explain() {
 		if l.Widens {
 			j.Widens = append(j.Widens, asLineJSON(l))
@@ -112,10 +132,16 @@ func (a *app) trust(yes bool) error {
 			return err
 		}
 	}
+	a.showDevcontainer(image)
 	if shell, _ := project.DevShell().Trusted(); shell == nil && project.HasFlake() {
 		a.note("the project has a flake, which this does not cover; to use its dev shell in boxes: cordon trust --nix")
 	}
-	return a.settleTrust(policy.ProjectFile, "", yes, &j.Trusted, &j, func() error { return store.GrantWith(digest, bound, time.Now()) })
+	return a.settleTrust(policy.ProjectFile, "", yes, &j.Trusted, &j, func() error {
+		if err := store.GrantWith(digest, bound, time.Now()); err != nil || image == nil {
+			return err
+		}
+		return image.grant()
+	})
 }
 
 // settleTrust asks about what has been shown, and reports the outcome. trusted
@@ -197,6 +223,9 @@ func (a *app) revokeTrust() error {
 		return err
 	} else if was {
 		a.note(nixRevoked)
+	}
+	if _, err := a.revokeDevcontainer(project); err != nil {
+		return err
 	}
 	was, err := trust.Of(project.Host.State, project.Root).Revoke()
 	switch {

@@ -61,6 +61,11 @@ func (g *guest) setUp(s *wire.Setup) error {
 	if err := dropPrivileges(); err != nil {
 		return step("dropping capabilities", err)
 	}
+	return g.confine(s, rules)
+}
+
+// confine raises the last walls around the main thread, and reports the box ready.
+func (g *guest) confine(s *wire.Setup, rules *ruleset) error {
 	abi, err := rules.enforce()
 	if err != nil {
 		return step("enforcing Landlock", err)

@@ -38,6 +38,8 @@ type Start struct {
 	Exposed []string `json:"exposed,omitempty"`
 	// Layers maps each layer of containment to the state that was read back.
 	Layers map[string]string `json:"layers,omitempty"`
+	// Image is set for a container.
+	Image *Image `json:"image,omitempty"`
 }
 
 // Network is a decision of the gateway.

@@ -10,6 +10,7 @@ type Up struct {
 	Secrets      []string          `json:"secrets,omitempty"`
 	Exposed      []string          `json:"exposed,omitempty"`
 	Layers       map[string]string `json:"layers,omitempty"`
+	Image        *Image            `json:"image,omitempty"`
 	IdleMS       int64             `json:"idle_ms"`
 }
 

@@ -36,7 +36,7 @@ func summary(r journal.Record) string {
 	case journal.Up:
 		return fmt.Sprintf("the box is warm; backend %s, workspace %s", e.Backend, e.Workspace) +
 			unlessEmpty("; policy %.12s", strings.TrimPrefix(e.PolicyDigest, "sha256:")) + unlessEmpty("; harness: %s", e.Harness) +
-			unlessEmpty("; secrets: %s", strings.Join(e.Secrets, " ")) + unlessEmpty("; exposed: %s", strings.Join(e.Exposed, " "))
+			unlessEmpty("; secrets: %s", strings.Join(e.Secrets, " ")) + unlessEmpty("; exposed: %s", strings.Join(e.Exposed, " ")) + unlessEmpty("; %s", image(e.Image))
 	case journal.Down:
 		return fmt.Sprintf("the box ended (%s) after %v, %s pending", e.Reason, time.Duration(e.DurationMS)*time.Millisecond, text.Count(e.Changes, "change"))
 	case journal.Exec:
@@ -131,6 +131,7 @@ func Setting(e journal.Start) []string {
 	}
 	add(choose(e.Executable != "", "program "+text.Shell(e.Executable)+unlessEmpty(", sha256 %.12s", e.ExecutableSHA256), ""),
 		unlessEmpty("harness: %s", e.Harness), unlessEmpty("secrets: %s", strings.Join(e.Secrets, " ")), unlessEmpty("exposed: %s", strings.Join(e.Exposed, " ")))
+	add(image(e.Image))
 	byState := map[string][]string{}
 	for _, layer := range slices.Sorted(maps.Keys(e.Layers)) {
 		byState[e.Layers[layer]] = append(byState[e.Layers[layer]], layer)
@@ -139,6 +140,13 @@ func Setting(e journal.Start) []string {
 		add(state + ": " + strings.Join(byState[state], ", "))
 	}
 	return lines
+}
+
+func image(i *journal.Image) string {
+	if i == nil {
+		return ""
+	}
+	return "image " + i.Name + " on " + i.Engine + choose(i.Unpinned, ", NOT PINNED, which was "+i.ID, "")
 }
 
 // Place spells a host and a port. A look-up has no port.

@@ -20,6 +20,9 @@ const ResolverAddress = resolverHost + ":53"
 
 const resolverHost = "127.0.0.53"
 
+// noSameOwner is for tar, which takes it that root may chown.
+const noSameOwner = "--no-same-owner"
+
 var (
 	// harmless variables say how to talk to the user, or which version of a
 	// tool to use.
@@ -70,7 +73,7 @@ func (b *builder) environment(v *View) []string {
 		"IS_SANDBOX": "1",
 	})
 	if b.Host.UID == 0 {
-		env["TAR_OPTIONS"] = "--no-same-owner" // tar takes it that root may chown
+		env["TAR_OPTIONS"] = noSameOwner
 	}
 	v.fixed, v.forced = env, b.Extra.Env
 	if b.Flat != nil {

@@ -18,17 +18,7 @@ func (b *builder) etc(v *View) {
 	if at < 0 {
 		return
 	}
-	files := []wire.File{
-		{Path: "hostname", Data: v.Hostname + "\n"},
-		{Path: "hosts", Data: "127.0.0.1 localhost " + v.Hostname + "\n::1 localhost\n"},
-		{Path: "resolv.conf", Data: "nameserver " + resolverHost + "\nsearch .\n"},
-		// ssh refuses the files that the host's configuration includes, whose
-		// owner is not mapped in the box.
-		{Path: "ssh/ssh_config", Data: "GlobalKnownHostsFile " + KnownHostsAt + "\n"},
-		// A login shell's /etc/profile may reset PATH, and the box's home has
-		// none of the user's start-up files to set it again.
-		{Path: "profile.d/zz-cordon.sh", Data: "export PATH=" + text.Shell(v.Path) + "\n"},
-	}
+	files := append(ownEtc(v), wire.File{Path: profileScript, Data: "export PATH=" + text.Shell(v.Path) + "\n"})
 	// A user may be known only to a directory service, which a box cannot ask.
 	passwd, _ := os.ReadFile("/etc/passwd")
 	if fields := findID(string(passwd), b.Host.UID); len(fields) < 7 || fields[5] != b.Host.Home {
@@ -39,6 +29,22 @@ func (b *builder) etc(v *View) {
 		files = append(files, wire.File{Path: "group", Data: fmt.Sprintf("%s:x:%d:\n%s", b.userName(), b.Host.GID, group)})
 	}
 	b.entries[at].Replace = files
+}
+
+// profileScript sets PATH again. A login shell's /etc/profile may reset it, and the
+// box's home has none of the user's start-up files.
+const profileScript = "profile.d/zz-cordon.sh"
+
+// ownEtc returns the files in /etc that describe the box's network.
+func ownEtc(v *View) []wire.File {
+	return []wire.File{
+		{Path: "hostname", Data: v.Hostname + "\n"},
+		{Path: "hosts", Data: "127.0.0.1 localhost " + v.Hostname + "\n::1 localhost\n"},
+		{Path: "resolv.conf", Data: "nameserver " + resolverHost + "\nsearch .\n"},
+		// ssh refuses the files that the host's configuration includes, whose
+		// owner is not mapped in the box.
+		{Path: "ssh/ssh_config", Data: "GlobalKnownHostsFile " + KnownHostsAt + "\n"},
+	}
 }
 
 // findID returns the fields of the line of /etc/passwd or /etc/group with an id.
