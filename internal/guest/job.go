@@ -123,12 +123,13 @@ func isBinary(name string) bool {
 // news is the message for a change in a command's state.
 func news(status unix.WaitStatus) wire.Message {
 	switch {
-	case status.Stopped():
-		return wire.Message{Stopped: &wire.Stopped{Signal: int(status.StopSignal())}}
+	case status.Exited():
+		return wire.Message{Exited: &wire.Exited{Code: status.ExitStatus()}}
 	case status.Signaled():
 		return wire.Message{Exited: &wire.Exited{Signal: int(status.Signal())}}
 	}
-	return wire.Message{Exited: &wire.Exited{Code: status.ExitStatus()}}
+	// On macOS, Go's Stopped and StopSignal take SIGSTOP for a resumption.
+	return wire.Message{Stopped: &wire.Stopped{Signal: int(status >> 8 & 0xff)}}
 }
 
 func (j *job) signal(s *wire.Signal) {

@@ -137,8 +137,8 @@ func lead() {
 		} else if err != nil {
 			return
 		}
-		if status.Stopped() {
-			_ = conn.Send(news(status))
+		if m := news(status); m.Stopped != nil {
+			_ = conn.Send(m)
 			continue
 		}
 		// When a leader ends, the kernel hangs up on the group that has the
