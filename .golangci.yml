@@ -17,6 +17,7 @@ linters:
     errcheck:
       exclude-functions:
         - golang.org/x/sys/unix.Close
+        - cordon/internal/sys/unix.Close
     gocritic:
       disabled-checks: [appendAssign]
     nolintlint:

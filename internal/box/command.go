@@ -11,11 +11,10 @@ import (
 	"syscall"
 	"time"
 
-	"golang.org/x/sys/unix"
-
 	"cordon/internal/backend"
 	"cordon/internal/fault"
 	"cordon/internal/policy"
+	"cordon/internal/sys/unix"
 	"cordon/internal/text"
 	"cordon/internal/view"
 	"cordon/internal/wire"

@@ -11,6 +11,7 @@ import (
 
 	"cordon/internal/fault"
 	"cordon/internal/git"
+	"cordon/internal/sys"
 	"cordon/internal/view"
 )
 
@@ -39,7 +40,7 @@ func ThisHost() (view.Host, error) {
 
 // resolve follows the links in as much of a path as exists.
 func resolve(path string) string {
-	if resolved, err := filepath.EvalSymlinks(path); err == nil {
+	if resolved, err := sys.Resolve(path); err == nil {
 		return resolved
 	}
 	if parent := filepath.Dir(path); parent != path {
@@ -62,7 +63,7 @@ type Project struct {
 
 // FindProject returns the project that dir belongs to.
 func FindProject(h view.Host, dir string) (*Project, error) {
-	dir, err := filepath.EvalSymlinks(dir)
+	dir, err := sys.Resolve(dir)
 	if err != nil {
 		return nil, fault.Usage("cannot find the working directory: %w", err)
 	}

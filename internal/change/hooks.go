@@ -3,6 +3,8 @@ package change
 import (
 	"os"
 	"path/filepath"
+
+	"cordon/internal/sys"
 )
 
 // potent is a path of the project that the host's git runs or obeys because
@@ -15,7 +17,7 @@ func (s *Store) potentPaths() (paths []potent) {
 		return nil
 	}
 	add := func(path, reason string) {
-		resolved, _ := filepath.EvalSymlinks(path)
+		resolved, _ := sys.Resolve(path)
 		for _, p := range []string{path, resolved} {
 			if rel, err := filepath.Rel(s.cfg.Project, p); err == nil && rel != "." && filepath.IsLocal(rel) {
 				paths = append(paths, potent{rel, reason})

@@ -14,6 +14,7 @@ import (
 	"cordon/internal/change"
 	"cordon/internal/fault"
 	"cordon/internal/fsx"
+	"cordon/internal/sys"
 	"cordon/internal/text"
 	"cordon/internal/wire"
 )
@@ -51,7 +52,7 @@ func chooseChanges(b *box.Box, args []string, ignored bool) (change.Options, err
 // itself, as the box may have something else there.
 func pathBelow(root, abs string) (path string, inside bool) {
 	for dir := abs; ; dir = filepath.Dir(dir) {
-		if resolved, _ := filepath.EvalSymlinks(dir); resolved == root {
+		if resolved, _ := sys.Resolve(dir); resolved == root {
 			path, _ = filepath.Rel(dir, abs)
 		}
 		if dir == "/" {

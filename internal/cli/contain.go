@@ -18,6 +18,7 @@ import (
 	"cordon/internal/console"
 	"cordon/internal/fault"
 	"cordon/internal/shim"
+	"cordon/internal/sys"
 	"cordon/internal/sys/unix"
 )
 
@@ -117,7 +118,7 @@ func (a *app) harnessBox(projectDir, dir string) (*box.Box, error) {
 		return nil, fault.Usage("the project would be %s, a hidden directory of your home, so the command was not run", project.Root).
 			Hint("start commands in a project")
 	}
-	if project.Dir, err = filepath.EvalSymlinks(dir); err != nil {
+	if project.Dir, err = sys.Resolve(dir); err != nil {
 		return nil, fault.Usage("cannot find the working directory: %w", err)
 	}
 	own := *a

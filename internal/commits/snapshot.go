@@ -8,13 +8,13 @@ import (
 	"hash"
 	"os"
 	"path"
-	"path/filepath"
 	"slices"
 	"strings"
 
 	"cordon/internal/change/stored"
 	"cordon/internal/fsx"
 	"cordon/internal/git"
+	"cordon/internal/sys"
 )
 
 const (
@@ -261,6 +261,6 @@ func isGitDir(dir string) bool {
 	if head, err := os.Lstat(dir + "/HEAD"); err != nil || head.IsDir() {
 		return false
 	}
-	resolved, _ := filepath.EvalSymlinks(dir)
+	resolved, _ := sys.Resolve(dir)
 	return resolved == dir
 }

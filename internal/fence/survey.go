@@ -9,6 +9,7 @@ import (
 
 	"cordon/internal/fault"
 	"cordon/internal/git"
+	"cordon/internal/sys"
 )
 
 // MostPaths bounds a Survey's Fixed, each of which costs a mount.
@@ -117,12 +118,12 @@ func (s *surveyor) fix(p, reason, top string) {
 	if !exists(p) {
 		return
 	}
-	target, err := filepath.EvalSymlinks(p)
+	target, err := sys.Resolve(p)
 	if err == nil && s.writable(target) {
 		s.fixed[target] = reason
 	}
 	if target != p { // the link itself, or what cannot be looked at
-		if dir, err := filepath.EvalSymlinks(filepath.Dir(p)); err == nil {
+		if dir, err := sys.Resolve(filepath.Dir(p)); err == nil {
 			p = filepath.Join(dir, filepath.Base(p))
 		}
 		if s.writable(p) {

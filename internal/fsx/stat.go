@@ -81,7 +81,9 @@ func statOf(st *unix.Stat_t) Stat {
 	case unix.S_IFREG:
 		s.Kind = File
 	case unix.S_IFLNK:
-		s.Kind = Link
+		if s.Kind = Link; Portable {
+			s.Mode = 0o777 // as on Linux; a Mac applies the umask, so a copy might differ
+		}
 	case unix.S_IFDIR:
 		s.Kind = Directory
 	case unix.S_IFCHR:

@@ -5,6 +5,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"cordon/internal/sys"
 )
 
 const (
@@ -73,10 +75,10 @@ func (l *loader) holds(condition, from string) bool {
 	switch kind {
 	case "gitdir", "gitdir/i":
 		if rest, ok := strings.CutPrefix(pattern, "./"); ok {
-			from, _ = filepath.EvalSymlinks(from)
+			from, _ = sys.Resolve(from)
 			pattern = filepath.Dir(from) + "/" + rest
 		} else if strings.HasPrefix(pattern, "~/") {
-			home, _ := filepath.EvalSymlinks(l.home)
+			home, _ := sys.Resolve(l.home)
 			pattern = expandHome(pattern, home)
 		} else if !filepath.IsAbs(pattern) {
 			pattern = "**/" + pattern

@@ -33,7 +33,7 @@ type Repo struct {
 func Discover(cwd string) (*Repo, error) {
 	cwd, err := filepath.Abs(cwd)
 	if err == nil {
-		cwd, err = filepath.EvalSymlinks(cwd)
+		cwd, err = sys.Resolve(cwd)
 	}
 	if err != nil {
 		return nil, err
@@ -127,7 +127,7 @@ func open(top string, dotGit fs.FileInfo) (*Repo, error) {
 // follow reads a .git that is a link or a "gitdir:" file.
 func follow(top, name string) (string, error) {
 	if info, err := os.Stat(name); err == nil && info.IsDir() {
-		return filepath.EvalSymlinks(name)
+		return sys.Resolve(name)
 	}
 	line, err := readLine(name)
 	if err != nil {
@@ -198,7 +198,7 @@ func (r *Repo) indexDescribesTop() bool {
 	for e := range index.Under("") {
 		path := filepath.Join(r.Top, e.Path)
 		if info, err := os.Lstat(path); err == nil && uint32(statOf(info).Ino) == e.Ino && within(path, r.Top) {
-			if dir, _ := filepath.EvalSymlinks(filepath.Dir(path)); dir == filepath.Dir(path) {
+			if dir, _ := sys.Resolve(filepath.Dir(path)); dir == filepath.Dir(path) {
 				return true
 			}
 		}

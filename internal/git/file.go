@@ -9,6 +9,8 @@ import (
 	"path/filepath"
 	"strings"
 	"syscall"
+
+	"cordon/internal/sys"
 )
 
 // Limits on what is read from a repository, which may be a stranger's.
@@ -67,7 +69,7 @@ func resolve(dir, name string) (string, error) {
 	if !filepath.IsAbs(name) {
 		name = dir + "/" + name
 	}
-	return filepath.EvalSymlinks(name)
+	return sys.Resolve(name)
 }
 
 // within reports whether path is dir or lies beneath it. Both are clean.

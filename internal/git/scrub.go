@@ -3,11 +3,11 @@ package git
 import (
 	"fmt"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 
 	"cordon/internal/fault"
+	"cordon/internal/sys"
 	"cordon/internal/sys/unix"
 )
 
@@ -79,7 +79,7 @@ func (s *scrubber) file(path string) error {
 	} else if err != nil {
 		return err
 	}
-	target, err := filepath.EvalSymlinks(path)
+	target, err := sys.Resolve(path)
 	if err != nil || s.seen[target] || !within(target, s.repo.Common) {
 		return err
 	}
@@ -90,7 +90,7 @@ func (s *scrubber) file(path string) error {
 	}
 	for _, set := range settings {
 		if set.includes() && !strings.HasPrefix(set.value, "~") {
-			included, _ := filepath.EvalSymlinks(includePath(path, set.value, ""))
+			included, _ := sys.Resolve(includePath(path, set.value, ""))
 			if !within(included, s.repo.Common) {
 				continue
 			}

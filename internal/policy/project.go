@@ -8,6 +8,7 @@ import (
 
 	"cordon/internal/fault"
 	"cordon/internal/hostrule"
+	"cordon/internal/sys"
 	"cordon/internal/wire"
 )
 
@@ -118,7 +119,7 @@ func (p *Policy) hidesOwnFiles(pattern string) bool {
 
 // resolved follows the links in as much of a path as exists.
 func resolved(path string) string {
-	if to, err := filepath.EvalSymlinks(path); err == nil {
+	if to, err := sys.Resolve(path); err == nil {
 		return to
 	}
 	if parent := filepath.Dir(path); parent != path {

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 	"runtime"
 	"strconv"
 	"syscall"
@@ -42,6 +43,34 @@ func PathOf(fd int) (string, error) {
 		return "", err
 	}
 	return unix.ByteSliceToString(buf[:]), nil
+}
+
+// Resolve is filepath.EvalSymlinks, whose result can be compared with another as text.
+// So /users/me and /System/Volumes/Data/Users/me both become /Users/me.
+func Resolve(path string) (string, error) {
+	path, err := filepath.EvalSymlinks(path)
+	if err != nil || !filepath.IsAbs(path) {
+		return path, err
+	}
+	return spelled(path), nil
+}
+
+// spelled asks the volume about as much of a path as can be opened. A file with
+// several names might answer with any of them.
+func spelled(path string) string {
+	if path == "/" {
+		return path
+	}
+	var st unix.Stat_t
+	if unix.Lstat(path, &st) == nil && (st.Mode&unix.S_IFMT == unix.S_IFDIR || st.Mode&unix.S_IFMT == unix.S_IFREG && st.Nlink == 1) {
+		if fd, err := unix.Open(path, unix.O_EVTONLY|unix.O_NOFOLLOW|unix.O_NONBLOCK|unix.O_CLOEXEC, 0); err == nil {
+			defer unix.Close(fd)
+			if real, err := PathOf(fd); err == nil {
+				return real
+			}
+		}
+	}
+	return filepath.Join(spelled(filepath.Dir(path)), filepath.Base(path))
 }
 
 // Beneath names an entry of an open directory briefly, since the address of a

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"math"
 	"os"
+	"path/filepath"
 	"strconv"
 	"syscall"
 	"time"
@@ -25,6 +26,9 @@ func blockSize(fs *unix.Statfs_t) int64 { return fs.Frsize }
 
 // Self is a path that starts this program.
 func Self() string { return "/proc/self/exe" }
+
+// Resolve is filepath.EvalSymlinks, whose result can be compared with another as text.
+func Resolve(path string) (string, error) { return filepath.EvalSymlinks(path) }
 
 // Beneath names an entry of an open directory briefly, since the address of a
 // socket holds only about a hundred bytes.

@@ -2,6 +2,7 @@ package sys
 
 import (
 	"os"
+	"path/filepath"
 	"syscall"
 	"time"
 )
@@ -22,6 +23,9 @@ func Self() string {
 	path, _ := os.Executable() // "" fails where it is started
 	return path
 }
+
+// Resolve is filepath.EvalSymlinks.
+func Resolve(path string) (string, error) { return filepath.EvalSymlinks(path) }
 
 // Session starts a process without a console.
 func Session() *syscall.SysProcAttr {

@@ -92,6 +92,7 @@ const (
 	SIGCONT             = unix.SIGCONT
 	SIGHUP              = unix.SIGHUP
 	SIGINT              = unix.SIGINT
+	SIGKILL             = unix.SIGKILL
 	SIGPIPE             = unix.SIGPIPE
 	SIGQUIT             = unix.SIGQUIT
 	SIGSTOP             = unix.SIGSTOP

@@ -78,6 +78,7 @@ const (
 	SIGCONT             = syscall.Signal(0x12)
 	SIGHUP              = syscall.SIGHUP
 	SIGINT              = syscall.SIGINT
+	SIGKILL             = syscall.SIGKILL
 	SIGPIPE             = syscall.SIGPIPE
 	SIGQUIT             = syscall.SIGQUIT
 	SIGSTOP             = syscall.Signal(0x13)
