@@ -154,6 +154,7 @@ func (p *program) files(abi int) {
 func (p *program) ioctls(abi int) {
 	const (
 		family, terminals, sockets = 0xff00, 'T' << 8, 0x89 << 8
+		listeners                  = '!' << 8           // seccomp's, on which the guest's main thread answers too
 		setOwner, fileMap          = 0x8901, 0xc020660b // FIOSETOWN, FS_IOC_FIEMAP
 	)
 	p.load(argument(1))
@@ -164,7 +165,7 @@ func (p *program) ioctls(abi int) {
 	p.when(unix.BPF_JEQ, unix.TIOCGPTPEER, notify)
 	p.oneOf([]uint32{unix.FICLONE, unix.FICLONERANGE, unix.FS_IOC_GETFLAGS, fileMap}, allow)
 	p.loadBits(argument(1), family)
-	p.oneOf([]uint32{terminals, sockets}, allow)
+	p.oneOf([]uint32{terminals, sockets, listeners}, allow)
 	p.answer(fail(unix.ENOTTY))
 }
 
