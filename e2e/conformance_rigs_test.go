@@ -18,6 +18,7 @@ func rigs() []rig {
 	return []rig{
 		{name: "native", layers: []string{"landlock", "seccomp"}},
 		{name: "landlock", layers: []string{"landlock", "seccomp"}},
+		{name: "container", layers: []string{"seccomp", "no_capabilities", "network_namespace", "read_only_root", "image_pin", "pids_limit"}, prepare: prepareContainer},
 		{name: "vm", dear: true, layers: []string{"own_kernel", "no_network_device", "host_landlock", "host_seccomp"}, prepare: prepareVM},
 	}
 }

@@ -102,7 +102,7 @@ func (m *mender) lead(k knock) error {
 	// A stand-in address is local, so the caller sees the peer that it expects.
 	meant := k.to.Addr().Unmap()
 	via := netip.IPv6Loopback()
-	if wire.OwnAddress().Contains(meant) {
+	if wire.OwnAddress().Contains(meant) && !contained { // which lacks the right to make it so
 		via = meant
 	} else if meant.Is4() {
 		via = localhost()

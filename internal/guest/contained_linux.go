@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"os"
 	"path"
-	"runtime"
 
 	"golang.org/x/sys/unix"
 
@@ -16,33 +15,13 @@ import (
 // An engine has built its box, and left it no capability.
 var contained bool
 
-func init() {
-	if contained = len(os.Args) == 3 && os.Args[1] == wire.ContainerArg && os.Getpid() == 1; contained {
-		runtime.LockOSThread()
-	}
-}
-
 // IsContained reports whether this is such a process. Its main goroutine is then
 // locked to the main thread.
 func IsContained() bool { return contained }
 
 // ServeContained is the guest of a container, on the main goroutine. It returns
 // when the stream on the socket has ended.
-func ServeContained(socket int) {
-	g := guest{conn: wire.NewConn(wire.NewUnix(socket))}
-	g.mender = newMender(g.conn)
-	g.runs.init()
-	for m, files, err := g.conn.Receive(); err == nil; m, files, err = g.conn.Receive() {
-		if m.Setup != nil {
-			err = g.setUpContained(m.Setup)
-		} else {
-			err = g.handle(m, files)
-		}
-		if err != nil {
-			_ = g.conn.Send(wire.Message{Run: m.Run, Failed: failure(err)})
-		}
-	}
-}
+func ServeContained(socket int) { serve(socket) }
 
 // setUpContained adds the walls that an engine does not give.
 func (g *guest) setUpContained(s *wire.Setup) error {

@@ -26,10 +26,13 @@ func init() {
 		// This also makes the runtime start new threads from an unconfined
 		// one, never from this.
 		runtime.LockOSThread()
-		serve()
+		serve(controlFD)
 		// The supervisor need not wait for the exit, which takes the mounts down.
 		_ = unix.Shutdown(controlFD, unix.SHUT_RDWR)
 		unix.Exit(0)
+	}
+	if contained = len(os.Args) == 3 && os.Args[1] == wire.ContainerArg && os.Getpid() == 1; contained {
+		runtime.LockOSThread()
 	}
 	if len(os.Args) == 1 && os.Args[0] == leaderName {
 		lead()
@@ -46,9 +49,9 @@ type guest struct {
 	runs     runs
 }
 
-func serve() {
-	unix.CloseOnExec(controlFD)
-	g := guest{conn: wire.NewConn(wire.NewUnix(controlFD))}
+func serve(socket int) {
+	unix.CloseOnExec(socket)
+	g := guest{conn: wire.NewConn(wire.NewUnix(socket))}
 	g.mender = newMender(g.conn)
 	g.runs.init()
 	defer g.leaveCgroups()
@@ -65,6 +68,8 @@ func serve() {
 
 func (g *guest) handle(m wire.Message, files []*os.File) error {
 	switch {
+	case m.Setup != nil && contained:
+		return g.setUpContained(m.Setup)
 	case m.Setup != nil && bare:
 		g.cgroups = files
 		return g.setUpBare(m.Setup)

@@ -42,7 +42,7 @@ const (
 
 // canary is a file that anyone may read and that no rule covers. The kernel
 // has no call that reports Landlock, so a refusal here is the read-back.
-const canary = wire.OwnDir + "/canary"
+const canary = wire.Canary
 
 // LandlockABI returns the version of Landlock that the kernel offers, or 0.
 func LandlockABI() int {

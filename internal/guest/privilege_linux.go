@@ -48,7 +48,7 @@ func withTracing(do func()) {
 }
 
 func setTracing(effective uint32) error {
-	if bare { // it has what its user has, as its command does
+	if bare || contained { // it has what its user has, as its command does
 		return nil
 	}
 	sets := [2]unix.CapUserData{{Effective: effective, Permitted: 1 << unix.CAP_SYS_PTRACE}}

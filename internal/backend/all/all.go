@@ -3,6 +3,7 @@ package all
 
 import (
 	"cordon/internal/backend"
+	"cordon/internal/backend/container"
 	"cordon/internal/backend/host"
 	"cordon/internal/backend/landlock"
 	"cordon/internal/backend/native"
@@ -19,6 +20,9 @@ func Named(name policy.BackendName) backend.Backend {
 
 	case policy.Landlock:
 		return landlock.Backend{}
+
+	case policy.Container:
+		return container.Backend{}
 
 	case policy.VM:
 		return vm.Backend{}

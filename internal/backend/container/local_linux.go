@@ -1,6 +1,7 @@
 package container
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"strconv"
@@ -88,11 +89,15 @@ func (p *process) release() {
 // higher, and fail where not even root may raise a limit.
 func ownUlimits() (args []string) {
 	const podmans = 1 << 20
-	for name, resource := range map[string]int{"nofile": unix.RLIMIT_NOFILE, "nproc": unix.RLIMIT_NPROC} {
+	add := func(name string, resource int, most uint64) {
 		var l unix.Rlimit
 		if unix.Getrlimit(resource, &l) == nil {
-			args = append(args, fmt.Sprintf("--ulimit=%s=%d:%[2]d", name, min(l.Max, podmans)))
+			args = append(args, fmt.Sprintf("--ulimit=%s=%d:%[2]d", name, min(l.Max, most)))
 		}
 	}
+	add("nofile", unix.RLIMIT_NOFILE, podmans)
+	// Podman lowers its own to this.
+	pids, _ := strconv.ParseUint(clone.ReadProc("sys/kernel/pid_max"), 10, 64)
+	add("nproc", unix.RLIMIT_NPROC, min(cmp.Or(pids, podmans), podmans))
 	return args
 }
