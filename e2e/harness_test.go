@@ -1,3 +1,5 @@
+//go:build linux
+
 // Package e2e tests cordon through the real binary and the real kernel.
 package e2e
 
