@@ -7,6 +7,7 @@ import (
 
 	"cordon/internal/doctor"
 	"cordon/internal/fault"
+	"cordon/internal/policy"
 )
 
 const onWindows = runtime.GOOS == "windows"
@@ -19,6 +20,13 @@ func noBoxesOnWindows() error {
 func windowsFindings() []doctor.Finding {
 	why := noBoxesOnWindows()
 	return []doctor.Finding{{Name: "backends", State: doctor.Failed, Detail: why.Error(), Fix: fault.HintOf(why)}}
+}
+
+func windowsBackends() (rows []doctor.Row) {
+	for _, name := range policy.Backends() {
+		rows = append(rows, doctor.Row{Name: name, Detail: "it does not run on Windows", Proved: "nothing", Lost: []string{}})
+	}
+	return rows
 }
 
 // refuseOnWindows lets through only what needs no box and no state.

@@ -49,6 +49,12 @@ type lab struct {
 
 // Examine runs every check. here is the box that a run would use now.
 func Examine(here *box.Box) ([]Finding, error) {
+	if err := here.Policy.CheckRisk(); err != nil {
+		return []Finding{failed("backend", err)}, nil
+	}
+	if name := here.Policy.Backend; name != policy.Native && name != policy.Host {
+		return append(sample(here), gitProgram(), project(here)), nil
+	}
 	l, err := newLab(here.Host)
 	if err != nil {
 		return nil, fault.New("cannot make a scratch project in %s: %w", here.Host.State, err)
