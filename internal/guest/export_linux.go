@@ -17,26 +17,29 @@ func exported(export, target string) bool {
 	return export != "" && strings.HasPrefix(target, export+"/")
 }
 
-// forkExporter starts the file server of a wire.Setup.Export, from a thread that
-// is confined for it alone. It has the rights over the exported files that a
-// command in a box would have, and may change its root to them.
-func (g *guest) forkExporter(path string, argv []string, attr *syscall.ProcAttr) (pid int, err error) {
-	s := g.runs.exporting
-	if s == nil {
-		return 0, errors.New("the box exports nothing")
-	}
-	// The server gives both up, which takes the second.
-	attr.Sys.AmbientCaps = []uintptr{unix.CAP_SYS_CHROOT, unix.CAP_SETPCAP}
-	done := make(chan struct{})
-	go func() {
-		defer close(done)
-		runtime.LockOSThread() // for good, so that the thread ends with this
-		if err = step("confining the file server", confineExporter(s, attr.Sys.AmbientCaps)); err == nil {
-			pid, err = syscall.ForkExec(path, argv, attr)
+// forkExporter returns the way to start the file server of a wire.Setup.Export,
+// from a thread that is confined for it alone. It has the rights over the
+// exported files that a command in a box would have.
+func (g *guest) forkExporter(chroots bool) forkExec {
+	return func(path string, argv []string, attr *syscall.ProcAttr) (pid int, err error) {
+		s := g.runs.exporting
+		if s == nil {
+			return 0, errors.New("the box exports nothing")
 		}
-	}()
-	<-done
-	return pid, err
+		if chroots {
+			attr.Sys.AmbientCaps = []uintptr{unix.CAP_SYS_CHROOT, unix.CAP_SETPCAP}
+		}
+		done := make(chan struct{})
+		go func() {
+			defer close(done)
+			runtime.LockOSThread() // for good, so that the thread ends with this
+			if err = step("confining the file server", confineExporter(s, attr.Sys.AmbientCaps)); err == nil {
+				pid, err = syscall.ForkExec(path, argv, attr)
+			}
+		}()
+		<-done
+		return pid, err
+	}
 }
 
 func confineExporter(s *wire.Setup, keep []uintptr) error {

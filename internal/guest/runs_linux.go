@@ -74,7 +74,7 @@ func (g *guest) spawn(id int64, s *wire.Spawn, pipes []*os.File) error {
 	switch {
 	case err != nil:
 	case s.Exports:
-		err = r.start(g.forkExporter, s, streams)
+		err = r.start(g.forkExporter(s.Chroots), s, streams)
 	case r.needsLeader:
 		err = g.startLeader(r, s, streams)
 	default:

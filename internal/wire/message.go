@@ -138,7 +138,8 @@ type Spawn struct {
 	// Approved is as in Verdict. The guest does not ask about this command.
 	Approved bool
 	// Exports says that the command is the file server for Setup.Export.
-	Exports bool
+	// If it Chroots, it starts with the capabilities to do that and to shed them.
+	Exports, Chroots bool
 }
 
 // Started is the answer to Spawn.

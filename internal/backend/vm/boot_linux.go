@@ -60,7 +60,7 @@ func (m *machine) boot(whole []wire.Mount) error {
 		return err
 	}
 	m.size = sizeFor(m.policy.Limits, kvm)
-	if err := j.serveFiles(m.server.argv(descriptorLimit())); err != nil {
+	if err := j.serveFiles(m.server); err != nil {
 		return err
 	}
 	if err := j.emulate(qemuArgv(m.qemu, m.size, kvm)); err != nil {

@@ -81,7 +81,7 @@ func (j *jail) listener(name string) net.Listener {
 }
 
 // serveFiles starts virtiofsd.
-func (j *jail) serveFiles(argv []string) error {
+func (j *jail) serveFiles(s fileServer) error {
 	socket, ok := j.listener(filesSocket).(*net.UnixListener)
 	if !ok {
 		return errors.New("the jail has no socket for virtiofsd")
@@ -94,7 +94,8 @@ func (j *jail) serveFiles(argv []string) error {
 	if err := errors.Join(socket.Close(), syscall.SetNonblock(int(listener.Fd()), false)); err != nil {
 		return err
 	}
-	return j.start(wire.Spawn{Argv: argv, Exports: true}, listener)
+	// The Rust one sheds capabilities only as root, and then cannot do without them.
+	return j.start(wire.Spawn{Argv: s.argv(descriptorLimit()), Exports: true, Chroots: !s.rust || os.Geteuid() == 0}, listener)
 }
 
 // emulate starts QEMU, as an ordinary command of the box.

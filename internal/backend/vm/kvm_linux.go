@@ -56,4 +56,6 @@ func whyNoKVM() error {
 	return device.Close()
 }
 
-func distrustKVM(cache string) { _ = os.WriteFile(filepath.Join(cache, kvmFailed), []byte{'\n'}, 0o600) }
+func distrustKVM(cache string) {
+	_ = os.WriteFile(filepath.Join(cache, kvmFailed), []byte{'\n'}, 0o600)
+}

@@ -16,7 +16,8 @@ const (
 	jailInitramfs = "/vm/initramfs"
 	jailSockets   = "/vm/sockets"
 
-	cpuDir = "/sys/devices/system/cpu"
+	ownProgram = view.BinDir + "/cordon"
+	cpuDir     = "/sys/devices/system/cpu"
 	// tiny is the size of a file system that is there only to hold mount points.
 	tiny = 64 << 10
 )
@@ -61,6 +62,8 @@ func machineMounts(mounts []wire.Mount) (inside []wire.Mount) {
 		case view.Within(m.Target, "/sys") && m.Target != cpuDir:
 			continue
 		case ownKernels(m):
+		case m.Target == ownProgram: // the guest starts itself again, which takes a Landlock rule for that very file
+			m.Source = initPath
 		case m.Kind == wire.Bind, m.Kind == wire.Overlay, m.Kind == wire.Public:
 			m = wire.Mount{
 				Kind: wire.Bind, Target: m.Target, Source: shareDir + m.Target,
@@ -76,7 +79,7 @@ func machineMounts(mounts []wire.Mount) (inside []wire.Mount) {
 // host, and those among them that the host may write to with no Refresh.
 func shares(inside []wire.Mount) (all, changing []string) {
 	for _, m := range inside {
-		if m.Kind != wire.Bind || ownKernels(m) {
+		if m.Kind != wire.Bind || m.Source != shareDir+m.Target {
 			continue
 		}
 		if all = append(all, m.Target); !m.Layered && (m.Writable || !inSystem(m.Target) && m.Target != "/etc") {
