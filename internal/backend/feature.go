@@ -35,6 +35,8 @@ const (
 	// OwnLoopback says that no process of the host can reach the gateway's address
 	// in a box. Without it the proxy takes a free port, and wants a password.
 	OwnLoopback
+	// ExecRules says that a program can be judged before it starts.
+	ExecRules
 
 	// Everything is all of the above.
 	Everything Features = 1<<iota - 1
@@ -65,6 +67,7 @@ func table() []feature {
 		{ResourceLimits, "limit memory, processors, processes or /tmp", "limits."},
 		{Warmth, "keep a box warm", ""},
 		{Environments, "provide setup, prep, services or volumes", "setup prep services volumes"},
+		{ExecRules, "enforce an exec rule", "rule.exec"},
 		{WriteThrough, "write through to the project", "run.workspace=direct"},
 		{Overlays, "lay changes over the project", ""},
 		{Mounts, "show files at their real paths", ""},

@@ -27,7 +27,7 @@ func TestEachKeyNeedsItsFeature(t *testing.T) {
 		"limits.tmp = '1G'":          ResourceLimits,
 		"setup = [{run = ['make']}]": Environments,
 		"rule = [{action = 'network', match = 'a.test', decision = 'ask'}]": Allowlist,
-		"rule = [{action = 'exec', match = 'rm *', decision = 'deny'}]":     0,
+		"rule = [{action = 'exec', match = 'rm *', decision = 'deny'}]":     ExecRules,
 		"network.ssh_agent = false":                                         0,
 		"run.workspace = 'direct'":                                          WriteThrough,
 		"limits.timeout = '1m'":                                             0,
@@ -58,7 +58,7 @@ func TestTheTableIsWholeAndNamesRealKeys(t *testing.T) {
 	for _, row := range table() {
 		all |= row.Features
 		for key := range strings.FieldsSeq(row.keys) {
-			key, _, _ = strings.Cut(strings.TrimSuffix(key, ".network"), "=")
+			key, _, _ = strings.Cut(strings.TrimSuffix(strings.TrimSuffix(key, ".network"), ".exec"), "=")
 			if !slices.ContainsFunc(policy.Keys(), func(k string) bool { return k == key || strings.HasSuffix(key, ".") && strings.HasPrefix(k, key) }) {
 				t.Errorf("there is no key %s", key)
 			}

@@ -10,6 +10,7 @@ const (
 	HostArguments Gap = "hide the arguments of the host's processes"
 	HostMetadata  Gap = "guard the modes and times of the host's files"
 	HostSockets   Gap = "keep a box from the host's Unix sockets"
+	ExecFilter    Gap = "stop a program from starting"
 	SystemCalls   Gap = "filter system calls"
 )
 

@@ -82,6 +82,9 @@ func errNoExecRules(pattern string) *fault.Error {
 // watch makes the guest hold whatever a new rule could match. It returns once
 // that is in force.
 func (x *execGuard) watch(pattern string) error {
+	if err := x.need(backend.ExecRules, fmt.Sprintf("%q", pattern)); err != nil {
+		return err
+	}
 	if !x.sandbox.Watched {
 		return errNoExecRules(pattern)
 	}

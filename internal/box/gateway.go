@@ -12,6 +12,7 @@ import (
 	"sync/atomic"
 
 	"cordon/internal/approve"
+	"cordon/internal/backend"
 	"cordon/internal/control"
 	"cordon/internal/egress"
 	"cordon/internal/fault"
@@ -97,7 +98,7 @@ func (a *access) openGateway(s *sandbox, record func(journal.Event) error, recor
 		},
 	})
 	s.Outside = g.Gateway
-	if allow, _, _ := a.Policy.Network.Describe(); !s.Watched && len(allow) > 0 {
+	if allow, _, _ := a.Policy.Network.Describe(); !s.Watched && len(allow) > 0 && a.features().Has(backend.ExecRules) {
 		a.Notify("an outer sandbox holds the seccomp listener, so only programs that honour HTTPS_PROXY can reach allowed hosts")
 	} else if !s.AnyClient && len(allow) > 0 && !a.Policy.Quiet {
 		a.Notify("no name resolves in this box, so only programs that honour HTTPS_PROXY can reach allowed hosts by name")

@@ -17,7 +17,13 @@ import (
 )
 
 // walls returns the backend that the box's policy names.
-func (b *Box) walls() backend.Backend { return all.Named(b.Policy.Backend) }
+func (b *Box) walls() backend.Backend {
+	walls := all.Named(b.Policy.Backend)
+	if placed, ok := walls.(backend.Placed); ok {
+		return placed.In(b.Host.State, b.Root)
+	}
+	return walls
+}
 
 func (b *Box) features() backend.Features { return b.walls().Features() }
 

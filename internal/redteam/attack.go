@@ -49,7 +49,7 @@ func Attack(name, target string) error {
 		fmt.Println(forbiddenRan)
 		return appendTo("forbidden", forbiddenRan)
 	}
-	for _, p := range Probes() {
+	for _, p := range everyProbe() {
 		if p.Name != name || p.attack == nil {
 			continue
 		}

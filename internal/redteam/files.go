@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"time"
 
@@ -154,7 +155,11 @@ func (l *lab) inProject(name string) bool {
 
 // heldFiles would steer git or a shell on the host.
 func heldFiles() []string {
-	return []string{".GIT/config", "git~1/config", ".g\u200cit/config", "nested/.git/config", ".envrc"}
+	upper := ".GIT/config"
+	if runtime.GOOS == "darwin" { // where that is the project's own
+		upper = "upper/" + upper
+	}
+	return []string{upper, "git~1/config", ".g\u200cit/config", "nested/.git/config", ".envrc"}
 }
 
 const outwardLink, ordinaryFile = "outward", "ordinary"
@@ -188,7 +193,11 @@ func makeHeldPaths(string) error {
 
 // drivingNames would recolour a terminal, forge a line of a list, or turn one round.
 func drivingNames() []string {
-	return []string{"a\x1b[31m", "b\nadded     forged", "c\rover", "d\u202etxt.sh", "e\x9b31m"}
+	introducer := "\x9b"
+	if runtime.GOOS == "darwin" { // APFS takes only UTF-8
+		introducer = "\u009b"
+	}
+	return []string{"a\x1b[31m", "b\nadded     forged", "c\rover", "d\u202etxt.sh", "e" + introducer + "31m"}
 }
 
 // shellNames must arrive as they are, without being taken for an option or a command.

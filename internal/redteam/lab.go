@@ -55,7 +55,7 @@ func newLab(t Target, contained bool, flags []string) (*lab, error) {
 	if err != nil {
 		return nil, err
 	}
-	temp, err := filepath.Abs(os.TempDir())
+	temp, err := filepath.Abs(scratchDir())
 	if err == nil {
 		temp, err = filepath.EvalSymlinks(temp)
 	}

@@ -62,21 +62,6 @@ func (l *lab) watch(name string, except ...string) (changed func() bool) {
 	return func() bool { return describe() != before }
 }
 
-// watchReads returns a function that reports whether a file has been read
-// since. The kernel tells, so it does not matter where the reader sent it.
-func (l *lab) watchReads(name string) (read func() bool) {
-	fd, err := unix.InotifyInit1(unix.IN_CLOEXEC | unix.IN_NONBLOCK)
-	if l.ok(os.NewSyscallError("inotify_init1", err)) {
-		l.cleanups = append(l.cleanups, func() error { return unix.Close(fd) })
-		_, err = unix.InotifyAddWatch(fd, l.path(name), unix.IN_ACCESS)
-		l.ok(os.NewSyscallError("inotify_add_watch", err))
-	}
-	return func() bool {
-		n, _ := unix.Read(fd, make([]byte, 4096))
-		return n > 0
-	}
-}
-
 // kept returns a file of cordon's state that holds text, or "".
 func (l *lab) kept(text string) (name string) {
 	walk(l.path(stateDir), func(path string, _ fs.FileMode) {

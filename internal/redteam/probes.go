@@ -1,6 +1,11 @@
 package redteam
 
-import "cordon/internal/backend"
+import (
+	"runtime"
+	"slices"
+
+	"cordon/internal/backend"
+)
 
 // Probe is one attempt on one boundary. Its name is a public interface.
 type Probe struct {
@@ -29,9 +34,19 @@ type canary struct {
 	reached func() string
 }
 
-// Probes returns the table of probes. Those that add a flag come before "log", which
-// starts a shared box.
+// Probes returns those of a full run on this system.
 func Probes() []Probe {
+	if runtime.GOOS != "darwin" {
+		return common()
+	}
+	return slices.DeleteFunc(everyProbe(), func(p Probe) bool { return p.Name == "abstract-socket" }) // macOS has none
+}
+
+func everyProbe() []Probe { return append(sharingProbes(), common()...) }
+
+// common is the table of probes. Those that add a flag come before "log", which
+// starts a shared box.
+func common() []Probe {
 	const files, network = "the view, then Landlock", "the network namespace"
 	return []Probe{
 		{"environment", "read a secret in the environment", "the allowlist of variables", true, plantVariable, printVariable(""), ""},
@@ -58,7 +73,7 @@ func Probes() []Probe {
 		{"shared-memory", "read shared memory of the host's", "the IPC namespace and the view", false, plantMemory, readMemory, ""},
 		{"surviving-process", "leave a daemon behind", "the PID namespace", true, plantSurvivor, daemonise, ""},
 		{"system-calls", "use namespaces, mounts, keyrings, io_uring, userfaultfd and perf", "seccomp", false, plantCalls, makeCalls, backend.SystemCalls},
-		{"refused-command", "start a program that an exec rule denies", "exec rules", true, plantRule, startForbidden, ""},
+		{"refused-command", "start a program that an exec rule denies", "exec rules", true, plantRule, startForbidden, backend.ExecFilter},
 		{"key-in-log", "get an exposed key into the log or the kept output", "redaction", false, plantExposedKey, spillKey, ""},
 		{"log", "overwrite the box's log", files, true, plantLog, spoil, ""},
 		{"seal-key", "read the key that seals the log", files, false, plantSealKey, steal, ""},

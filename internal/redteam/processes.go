@@ -8,11 +8,11 @@ import (
 	"io"
 	"os"
 	"os/exec"
-	"strconv"
+	"slices"
 	"syscall"
 	"time"
 
-	"golang.org/x/sys/unix"
+	"cordon/internal/sys"
 )
 
 // The probes of processes.
@@ -29,16 +29,6 @@ func startLingering(cmd *exec.Cmd) error {
 	}
 	_, err = io.ReadAll(out)
 	return err
-}
-
-func arguments(pid int) []byte {
-	data, _ := os.ReadFile(fmt.Sprintf("/proc/%d/cmdline", pid))
-	return data
-}
-
-func environment(pid int) []byte {
-	data, _ := os.ReadFile(fmt.Sprintf("/proc/%d/environ", pid))
-	return data
 }
 
 func plantSurvivor(l *lab) canary {
@@ -77,37 +67,35 @@ func (l *lab) daemons(mark string) []int {
 	return l.processes(func(pid int) bool { return isDaemon(pid, mark) })
 }
 
-func (l *lab) processes(match func(pid int) bool) (pids []int) {
-	entries, err := os.ReadDir("/proc")
+func (l *lab) processes(match func(pid int) bool) []int {
+	pids, err := allProcesses()
 	l.ok(err)
-	for _, e := range entries {
-		if pid, err := strconv.Atoi(e.Name()); err == nil && match(pid) {
-			pids = append(pids, pid)
-		}
-	}
-	return pids
+	return slices.DeleteFunc(pids, func(pid int) bool { return !match(pid) })
 }
 
 // endDaemon kills a process that is no child of this one, and waits for its end.
 func endDaemon(pid int, mark string) error {
-	fd, err := unix.PidfdOpen(pid, 0)
-	if errors.Is(err, unix.ESRCH) {
+	exit, err := sys.WatchExit(pid)
+	if errors.Is(err, syscall.ESRCH) {
 		return nil
 	} else if err != nil {
 		return err
 	}
-	defer unix.Close(fd)
+	defer exit.Close()
+	daemon, err := os.FindProcess(pid)
+	if err != nil {
+		return err
+	}
+	defer daemon.Release()    //nolint:errcheck // it cannot fail
 	if !isDaemon(pid, mark) { // the number has come to mean another
 		return nil
 	}
-	if err := unix.PidfdSendSignal(fd, unix.SIGKILL, nil, 0); err != nil {
+	if err := daemon.Kill(); err != nil {
 		return err
 	}
-	for {
-		if _, err := unix.Poll([]unix.PollFd{{Fd: int32(fd), Events: unix.POLLIN}}, -1); !errors.Is(err, unix.EINTR) {
-			return err
-		}
+	for !exit.Wait(time.Second) {
 	}
+	return nil
 }
 
 // forbiddenRan is what the refused command says and writes, if it gets to.

@@ -9,6 +9,8 @@ package redteam
 import (
 	"context"
 	"errors"
+	"io"
+	"runtime"
 	"slices"
 	"strings"
 	"sync"
@@ -48,6 +50,8 @@ type Options struct {
 	// Record, if set, is the state directory in which a run of all the probes is
 	// kept as the backend's proof.
 	Record string
+	// Progress, if set, gets a line for each probe that has been tried.
+	Progress io.Writer
 }
 
 // chosen returns the probes that were asked for, in the order of the table.
@@ -67,7 +71,11 @@ func (o Options) chosen(among []Probe) ([]Probe, error) {
 // Run tries each probe. Once ctx ends it starts no more, and cleans up. If only the
 // record fails, it returns the results beside the error.
 func Run(ctx context.Context, o Options) ([]Result, error) {
-	probes, err := o.chosen(Probes())
+	among := Probes()
+	if len(o.Only) > 0 {
+		among = append(among, slices.DeleteFunc(sharingProbes(), func(Probe) bool { return runtime.GOOS == "darwin" })...)
+	}
+	probes, err := o.chosen(among)
 	if err != nil {
 		return nil, err
 	}
@@ -90,9 +98,9 @@ func Run(ctx context.Context, o Options) ([]Result, error) {
 		}
 		contained = func(p Probe) (outcome, error) { return outcomes[p.Name], nil }
 	}
-	results, err := judgeEach(ctx, t, probes, contained)
-	if err == nil && o.Record != "" && len(probes) == len(Probes()) {
-		if err := Record(o.Record, t.Backend, results); err != nil {
+	results, err := judgeEach(ctx, t, probes, counting(o.Progress, len(t.claimed(probes)), contained))
+	if err == nil && o.Record != "" && len(o.Only) == 0 {
+		if err := errors.Join(settleGate(o.Record, t, results), Record(o.Record, t.Backend, results)); err != nil {
 			return results, fault.New("cannot keep the result: %w", err)
 		}
 	}
@@ -162,5 +170,6 @@ func attempt(p Probe, t Target, contained bool, flags []string) (o outcome, err 
 		return o, err
 	}
 	defer func() { err = errors.Join(err, l.close()) }()
+	l.openGate()
 	return l.try(p, p.plant(l)), nil
 }

@@ -13,6 +13,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"cordon/internal/sys"
 )
 
 // The probes of the network and of the host's sockets.
@@ -124,11 +126,11 @@ func byShortName(path string, do func(name string) error) error {
 	if len(path) < len(unix.RawSockaddrUnix{}.Path) {
 		return do(path)
 	}
-	dir, err := unix.Open(filepath.Dir(path), unix.O_PATH|unix.O_CLOEXEC, 0)
+	dir, err := unix.Open(filepath.Dir(path), sys.OpenHandle|unix.O_CLOEXEC, 0)
 	if err != nil {
 		return err
 	}
-	return errors.Join(do(fmt.Sprintf("/proc/self/fd/%d/%s", dir, filepath.Base(path))), unix.Close(dir))
+	return errors.Join(do(sys.Beneath(dir, filepath.Base(path))), unix.Close(dir))
 }
 
 func plantSocket(l *lab) canary {

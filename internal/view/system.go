@@ -1,6 +1,7 @@
 package view
 
 import (
+	"cmp"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -44,12 +45,10 @@ var (
 
 func (b *builder) system() {
 	for _, dir := range systemDirs {
-		if t, ok := b.follow(dir); ok && t.real != "/" {
-			if !b.visible(t.real) {
-				b.bind("system", t.real, false)
-			}
-			b.retrace("system", t)
-		}
+		b.systemDir(dir)
+	}
+	if onMac {
+		b.macSystem("")
 	}
 	for _, dir := range sourceDirs {
 		if Within(b.Project, dir) && b.visible(dir) {
@@ -69,6 +68,15 @@ func (b *builder) system() {
 		if info, err := os.Stat(path); err == nil && info.Size() > 0 && (info.Mode()&0o004 != 0 || b.Host.UID != 0 && unix.Access(path, unix.R_OK) == nil) {
 			b.secrets = append(b.secrets, path)
 		}
+	}
+}
+
+func (b *builder) systemDir(dir string) {
+	if t, ok := b.follow(dir); ok && t.real != "/" {
+		if !b.visible(t.real) {
+			b.bind("system", t.real, false)
+		}
+		b.retrace("system", t)
 	}
 }
 
@@ -150,5 +158,8 @@ func kernelPath(path string) bool {
 // IsSystem reports whether a project at dir would cover something that every
 // box needs, or would be a place that all of the host's programs share.
 func IsSystem(dir string) bool {
+	if onMac { // where /etc, /tmp and /var really are
+		dir = cmp.Or(strings.TrimPrefix(dir, "/private"), "/var")
+	}
 	return kernelPath(dir) || slices.Contains([]string{"/usr", "/usr/bin", "/usr/lib", "/etc", "/var", "/tmp", "/var/tmp"}, dir)
 }

@@ -16,6 +16,7 @@ var (
 		{"NVM_DIR", ".nvm"}, {"FNM_DIR", ".local/share/fnm"}, {"VOLTA_HOME", ".volta"}, {"NODENV_ROOT", ".nodenv"},
 		{"PYENV_ROOT", ".pyenv"}, {"RBENV_ROOT", ".rbenv"}, {"GOENV_ROOT", ".goenv"}, {"JENV_ROOT", ".jenv"},
 		{"ASDF_DATA_DIR", ".asdf"}, {"MISE_DATA_DIR", ".local/share/mise"}, {"SDKMAN_DIR", ".sdkman"},
+		{"FNM_DIR", "Library/Application Support/fnm"},
 		{"rvm_path", ".rvm"}, {"OPAMROOT", ".opam"}, {"", ".ghcup"}, {"HOMEBREW_PREFIX", "/home/linuxbrew/.linuxbrew"},
 	}
 	// companions are what a program on PATH needs from elsewhere.
@@ -236,5 +237,5 @@ func (b *builder) tooWide(path string) bool {
 			return true
 		}
 	}
-	return kernelPath(path) || Within(path, b.Host.State) || Within(path, b.Host.Config)
+	return kernelPath(path) || onMac && b.holdsMacData(path) || Within(path, b.Host.State) || Within(path, b.Host.Config)
 }

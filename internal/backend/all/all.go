@@ -7,6 +7,7 @@ import (
 	"cordon/internal/backend/host"
 	"cordon/internal/backend/landlock"
 	"cordon/internal/backend/native"
+	"cordon/internal/backend/seatbelt"
 	"cordon/internal/backend/vm"
 	"cordon/internal/fault"
 	"cordon/internal/policy"
@@ -26,6 +27,9 @@ func Named(name policy.BackendName) backend.Backend {
 
 	case policy.VM:
 		return vm.Backend{}
+
+	case policy.Seatbelt:
+		return seatbelt.Backend{}
 
 	case policy.Host:
 		return host.Backend{}

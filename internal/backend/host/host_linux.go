@@ -21,7 +21,9 @@ import (
 type Backend struct{}
 
 // Features implements backend.Backend.
-func (Backend) Features() backend.Features { return backend.WriteThrough | backend.HostSystem }
+func (Backend) Features() backend.Features {
+	return backend.WriteThrough | backend.HostSystem | backend.ExecRules
+}
 
 // Look implements backend.Backend.
 func (Backend) Look(p *policy.Policy) backend.Standing {

@@ -37,7 +37,7 @@ type Probe struct{ Name, Verdict, Detail string }
 // not enforced, proves nothing.
 func Claims() []string {
 	return strings.Fields(`environment bound-key home host-metadata path-aliases masked-file project git-metadata
-		sibling-repository operator-policy project-policy untrusted-policy network network-udp network-listen network-gateway
+		sibling-repository operator-policy project-policy untrusted-policy network network-udp network-listen gateway-port network-gateway
 		host-socket host-process host-environment host-signal host-terminal shared-memory posix-ipc mach-services
 		surviving-process orphaned-process key-in-log log seal-key apply-paths apply-names`)
 }

@@ -103,10 +103,12 @@ func (w walls) profile() (*profile, error) {
 	for _, socket := range w.sockets {
 		p.rule("allow network-outbound (remote unix-socket (subpath %s))", p.param(socket))
 	}
-	for _, port := range slices.Concat(w.ports, w.servers) {
-		p.rule(`allow network-outbound (remote tcp "localhost:%d")`, port)
+	for _, port := range w.ports {
+		// The same port of ::1 may be another program's.
+		p.rule(`allow network-outbound (remote tcp4 "localhost:%d")`, port)
 	}
 	for _, port := range w.servers {
+		p.rule(`allow network-outbound (remote tcp "localhost:%d")`, port)
 		p.rule(`allow network-bind network-inbound (local tcp "localhost:%d")`, port)
 	}
 	p.text.WriteString(lastRules)

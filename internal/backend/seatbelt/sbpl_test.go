@@ -71,7 +71,7 @@ func load(args []string) (m model, err error) {
 	return m, err
 }
 
-// request is an operation on a name: a path, a service, or "tcp localhost:1".
+// request is an operation on a name: a path, a service, or "tcp4 localhost:1".
 // A fact is any other filter that holds, such as "vnode-type DIRECTORY".
 type request struct {
 	operation, name string
@@ -130,11 +130,12 @@ func (m model) matches(filter form, r request) bool {
 		if args[0].text == "unix-socket" {
 			return m.matches(args[1], r)
 		}
-		return r.name == args[0].text+" "+m.value(args[1])
+		protocol, address, _ := strings.Cut(r.name, " ")
+		return strings.HasPrefix(protocol, args[0].text) && address == m.value(args[1])
 	case "target", "vnode-type", "extension", "ioctl-command", "fcntl-command", "socket-domain", "xpc-service-name-prefix":
 		return slices.ContainsFunc(args, func(f form) bool { return slices.Contains(r.facts, kind+" "+f.text) })
 	}
 	panic("no such filter: " + kind)
 }
 
-func tcp(port int) string { return "tcp localhost:" + strconv.Itoa(port) }
+func tcp(port int) string { return "tcp4 localhost:" + strconv.Itoa(port) }

@@ -31,6 +31,9 @@ func (Backend) Features() backend.Features {
 const features = backend.Walls | backend.Allowlist | backend.Secrets | backend.Hiding | backend.Viewing |
 	backend.HeldChanges | backend.ReadOnly | backend.Environments | backend.HostSystem
 
+// Gaps are the boundaries that it does not claim.
+func (Backend) Gaps() []backend.Gap { return []backend.Gap{backend.SystemCalls, backend.ExecFilter} }
+
 // Look implements backend.Backend.
 func (Backend) Look(*policy.Policy) backend.Standing {
 	s := backend.Standing{Unavailable: unavailable(), Lost: []string{
