@@ -1,7 +1,7 @@
 // Command compare measures cordon beside its peers, and prints the figures of
 // docs/performance.md. Run it as root from the repository:
 //
-//	go run ./bench/compare [-rows start,scale,build,files,memory,many] [-rounds N]
+//	go run ./bench/compare [-rows start,backends,scale,build,files,memory,many] [-rounds N]
 //
 // It installs the npm peers in a scratch directory, moves to a network
 // namespace with nothing but loopback, and measures as an unprivileged user.
@@ -29,7 +29,7 @@ type group struct {
 
 func groups() []group {
 	return []group{
-		{"start", (*lab).start}, {"scale", (*lab).scale}, {"build", (*lab).build},
+		{"start", (*lab).start}, {"backends", (*lab).backends}, {"scale", (*lab).scale}, {"build", (*lab).build},
 		{"files", (*lab).files}, {"memory", (*lab).memory}, {"many", (*lab).many},
 	}
 }

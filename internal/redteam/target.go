@@ -37,8 +37,8 @@ func For(p *policy.Policy, host view.Host) (t Target, err error) {
 	if t.config, err = p.BackendExcerpt(); err != nil || !Outside(p.Backend) {
 		return t, err
 	}
-	// A lab has a home of its own, where an engine would find no image and a
-	// machine no initramfs. None of this reaches a box.
+	// A lab has a home of its own, where an engine would find no image. None of
+	// this reaches a box.
 	place := func(variable, usual string) string {
 		if dir := os.Getenv(variable); filepath.IsAbs(dir) {
 			return dir
@@ -49,7 +49,7 @@ func For(p *policy.Policy, host view.Host) (t Target, err error) {
 		return !slices.ContainsFunc([]string{"PATH=", "TMPDIR=", "XDG_RUNTIME_DIR=", "DBUS_SESSION_BUS_ADDRESS=", "CONTAINER", "DOCKER_", "STORAGE_"},
 			func(prefix string) bool { return strings.HasPrefix(v, prefix) })
 	})
-	t.env = append(t.env, "XDG_DATA_HOME="+place("XDG_DATA_HOME", ".local/share"), "XDG_CACHE_HOME="+place("XDG_CACHE_HOME", ".cache"),
+	t.env = append(t.env, "XDG_DATA_HOME="+place("XDG_DATA_HOME", ".local/share"),
 		"DOCKER_CONFIG="+cmp.Or(os.Getenv("DOCKER_CONFIG"), filepath.Join(host.Home, ".docker")))
 	// The directory around it holds the operator's file too, which must be the lab's.
 	t.links = map[string]string{"home/.config/containers": filepath.Join(place("XDG_CONFIG_HOME", ".config"), "containers")}
