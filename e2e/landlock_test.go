@@ -223,3 +223,47 @@ func TestLandlockExplainsARefusedCommand(t *testing.T) {
 	w.operatorSays(execRule("deny", "probe do say forbidden*"))
 	w.walled(nil, "sh", "-c", "probe do 'say forbidden' 2>&1 | cat").ok().shows("cordon", "probe do say forbidden*")
 }
+
+func TestLandlockEndsAProcessThatKeepsForking(t *testing.T) {
+	eachUser(t, func(t *testing.T, w *world) {
+		lock := w.root + "/shown/lock"
+		// lives reports whether the process that start leaves still holds the lock.
+		lives := func(start func()) bool {
+			w.write(lock, "")
+			defer os.Remove(lock) // which ends it
+			start()
+			f, err := os.Open(lock)
+			must(t, err)
+			defer f.Close()
+			return unix.Flock(int(f.Fd()), unix.LOCK_EX|unix.LOCK_NB) != nil
+		}
+		if !lives(func() { w.run(w.command("probe", "try", "hop", lock)).prints("hop ok\n") }) {
+			t.Fatal("the control ended by itself")
+		}
+		began := time.Now()
+		if lives(func() { w.walled([]string{"--read", filepath.Dir(lock)}, "probe", "try", "hop", lock).ok().prints("hop ok\n") }) || time.Since(began) > time.Minute {
+			t.Error("it outlived the run, or ended only by itself")
+		}
+	})
+}
+
+func TestLandlockSparesItsGuestWhenMemoryRunsOut(t *testing.T) {
+	eachUser(t, func(t *testing.T, w *world) {
+		own := w.host("cat /proc/self/oom_score_adj").ok().stdout
+		const settled = `until [ $(cat /proc/$PPID/oom_score_adj) != 1000 ]; do sleep 0.01; done`
+		w.walled(nil, "sh", "-c", settled+"; cat /proc/self/oom_score_adj /proc/$PPID/oom_score_adj").ok().prints("1000\n" + own)
+	})
+}
+
+func TestLandlockKeepsRootFromTheHostsSecrets(t *testing.T) {
+	t.Parallel()
+	w := asRoot(t)
+	w.host("head -c1 /etc/shadow >/dev/null").ok()
+	w.walled(nil, "sh", "-c", "head -c1 /etc/passwd; head -c1 /etc/shadow >/dev/null").exits(1).prints("r").says("Permission denied")
+}
+
+func TestLandlockTerminalOpensByName(t *testing.T) {
+	t.Parallel()
+	u := asUser(t).sitDown()
+	u.types("cordon run --backend landlock -- sh -c 'echo one$((1+1)) >/dev/stderr; echo two$((1+1)) >/dev/tty'\n").sees("one2", "two2")
+}

@@ -8,6 +8,7 @@ import (
 	"os"
 	"strconv"
 	"sync/atomic"
+	"syscall"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -24,7 +25,7 @@ type attempt struct {
 // "NAME ERRNO".
 func try(kind string, args []string) {
 	for _, a := range map[string]func([]string) []attempt{
-		"file": onFile, "process": onProcess, "host": onHost, "own": onOwn, "unbound": listenUnbound, "denied": withoutGetfd,
+		"file": onFile, "process": onProcess, "host": onHost, "own": onOwn, "unbound": listenUnbound, "hop": hop, "denied": withoutGetfd,
 	}[kind](args) {
 		err := a.do()
 		if errno, ok := errors.AsType[unix.Errno](err); ok {
@@ -266,6 +267,36 @@ func listenUnbound([]string) []attempt {
 		fd, _ := unix.Socket(unix.AF_INET, unix.SOCK_STREAM, 0)
 		defer steps([]string{"say ready", "wait"})
 		return unix.Listen(fd, 1)
+	}}}
+}
+
+// hop leaves a process that holds a lock on a file, and keeps taking a new number
+// and session until that file is removed, or for a minute.
+func hop(args []string) []attempt {
+	return []attempt{{"hop", func() error {
+		fd, err := unix.Open(args[0], unix.O_RDONLY, 0)
+		if err = errors.Join(err, unix.Flock(fd, unix.LOCK_EX)); err != nil {
+			return err
+		}
+		var st unix.Stat_t
+		var began, now unix.Timespec
+		_ = unix.ClockGettime(unix.CLOCK_MONOTONIC, &began)
+		// A forked child has no runtime, so it makes raw calls alone.
+		if pid, _, _ := syscall.RawSyscall6(unix.SYS_CLONE, uintptr(unix.SIGCHLD), 0, 0, 0, 0, 0); pid != 0 {
+			return nil
+		}
+		_, _, _ = syscall.RawSyscall6(unix.SYS_CLOSE_RANGE, 0, 2, 0, 0, 0, 0)
+		for {
+			_, _, _ = syscall.RawSyscall6(unix.SYS_SETSID, 0, 0, 0, 0, 0, 0)
+			_, _, _ = syscall.RawSyscall6(unix.SYS_FSTAT, uintptr(fd), uintptr(unsafe.Pointer(&st)), 0, 0, 0, 0)
+			_, _, _ = syscall.RawSyscall6(unix.SYS_CLOCK_GETTIME, unix.CLOCK_MONOTONIC, uintptr(unsafe.Pointer(&now)), 0, 0, 0, 0)
+			if st.Nlink == 0 || now.Sec > began.Sec+60 {
+				_, _, _ = syscall.RawSyscall6(unix.SYS_EXIT, 0, 0, 0, 0, 0, 0)
+			}
+			if pid, _, _ := syscall.RawSyscall6(unix.SYS_CLONE, uintptr(unix.SIGCHLD), 0, 0, 0, 0, 0); pid != 0 {
+				_, _, _ = syscall.RawSyscall6(unix.SYS_EXIT, 0, 0, 0, 0, 0, 0)
+			}
+		}
 	}}}
 }
 

@@ -2,6 +2,7 @@ package guest
 
 import (
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -37,7 +38,34 @@ func OwnProc() bool {
 // SignalDescendants signals every process below root, which must be the caller or
 // a child that it has not reaped. It reports whether any had not yet ended.
 func SignalDescendants(root int, sig unix.Signal) bool {
-	return signalAll(descendants(root), sig)
+	found := sig == unix.SIGKILL && killChildren(root)
+	return signalAll(descendants(root), sig) || found
+}
+
+// killChildren is quick enough to catch a process that keeps forking and ending,
+// whose number is stale before a walk of /proc gets to it. It reports whether the
+// guest at root had any child left to reap.
+func killChildren(root int) bool {
+	if root <= 1 || !OwnProc() {
+		return false
+	}
+	children := strings.Fields(clone.ReadProc(strconv.Itoa(root) + "/task/" + strconv.Itoa(root) + "/children"))
+	for _, child := range slices.Backward(children) {
+		pid, _ := strconv.Atoi(child)
+		fd, err := unix.PidfdOpen(pid, 0)
+		if err != nil {
+			continue
+		}
+		if r, ok := findRelative(pid); ok && r.parent == root {
+			_ = unix.PidfdSendSignal(fd, unix.SIGKILL, nil, 0)
+			// A group dies at once, however it forks. A walled box's has no stranger in it.
+			if walled && r.group > 1 && r.group != root {
+				_ = unix.Kill(-r.group, unix.SIGKILL)
+			}
+		}
+		_ = unix.Close(fd)
+	}
+	return len(children) > 0
 }
 
 func signalAll(some []relative, sig unix.Signal) (found bool) {

@@ -52,6 +52,7 @@ func (m *mender) forkFor(s *wire.Spawn) forkExec {
 			return 0, errors.New("starting the command: " + err.Error())
 		}
 		l := &m.execs.lineage
+		defer m.warden.expendable()()
 		defer l.holdCollector()()
 		l.birth.Store(b)
 		defer l.birth.Store(nil)

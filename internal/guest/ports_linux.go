@@ -62,7 +62,7 @@ func option(fd, level, name int) bool {
 // door returns the supervisor's address that a local one means, or "".
 func (t *sockets) door(to netip.AddrPort) string {
 	name := netip.AddrPortFrom(localhost(), to.Port()).String()
-	if !slices.Contains(t.doors, name) {
+	if a := to.Addr().Unmap(); a != localhost() && !a.IsUnspecified() || !slices.Contains(t.doors, name) {
 		return ""
 	}
 	return name

@@ -37,6 +37,8 @@ type warden struct {
 	writable  writable
 	sockets   sockets
 	terminals terminals
+	// oomScore is the guest's oom_score_adj, if it can be changed.
+	oomScore *os.File
 }
 
 // disarm takes every capability and extra group from all the guest's threads, so
@@ -59,10 +61,11 @@ func (g *guest) setUpWalled(s *wire.Setup) error {
 	if s.Version != wire.Version {
 		return fmt.Errorf("the guest speaks protocol %d and the supervisor %d", wire.Version, s.Version)
 	}
+	w := &warden{mender: g.mender}
+	w.oomScore, _ = os.OpenFile("/proc/self/oom_score_adj", os.O_RDWR, 0) // while it is dumpable
 	if err := errors.Join(disarm(), adoptOrphans(), unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0)); err != nil {
 		return step("dropping privileges", err)
 	}
-	w := &warden{mender: g.mender}
 	if err := w.sockets.init(s.Listen); err != nil {
 		return step("preparing the box's network", err)
 	}
@@ -114,6 +117,18 @@ func (g *guest) outlastSupervisor() {
 	}
 	g.killAll()
 	unix.Exit(0)
+}
+
+// expendable has the processes that are forked meanwhile be the first to die when
+// memory runs out. Many small ones could else have the guest killed, and outlive it.
+func (w *warden) expendable() (done func()) {
+	if w == nil || w.oomScore == nil {
+		return func() {}
+	}
+	own := make([]byte, len("-1000\n"))
+	size, _ := w.oomScore.ReadAt(own, 0)
+	_, _ = w.oomScore.WriteAt([]byte("1000"), 0)
+	return func() { _, _ = w.oomScore.WriteAt(own[:size], 0) }
 }
 
 // aside keeps a walled guest's main thread from calls that wait for the warden.

@@ -60,3 +60,6 @@ func lost(abi int, root bool) []string {
 	}
 	return all
 }
+
+// Gaps is for backend.GapsOf.
+func (Backend) Gaps() []backend.Gap { return []backend.Gap{backend.HostArguments} }
