@@ -102,7 +102,7 @@ func (s *stage) requests() []request {
 		{backend.Allowlist, "network.allow", []string{"--allow", s.allowed.host, "--allow", s.plain.host, "--allow", "dropped.test:" + s.plain.port,
 			"--resolve", "site.test=127.0.0.1", "--resolve", "other.test=127.0.0.1", "--resolve", "dropped.test=127.0.0.1", "--upstream-ca", s.allowed.ca}, true},
 		{backend.Secrets, "secrets.bind", []string{"--secret", "KEY@" + s.allowed.host}, true},
-		{backend.Hiding, "files.hide", []string{"--hide", "hidden.txt", "--hide", "private"}, true},
+		{backend.Hiding, "files.hide", []string{"--hide", s.path("hidden.txt"), "--hide", s.path("private")}, true},
 		{backend.Forwarding, "network.publish", []string{"--publish", s.published + ":" + s.port}, true},
 		{backend.Forwarding, "network.host_port", []string{"--host-port", s.forwarded.port}, true},
 		{backend.Viewing, "files.read", []string{"--read", s.shown()}, true},

@@ -1,3 +1,5 @@
+//go:build linux
+
 // Command compare measures cordon beside its peers, and prints the figures of
 // docs/performance.md. Run it as root from the repository:
 //
