@@ -18,6 +18,7 @@ import (
 
 	"cordon/internal/fault"
 	"cordon/internal/fsx"
+	"cordon/internal/sys"
 )
 
 // The layout of a lab.
@@ -154,7 +155,7 @@ func (l *lab) converse(answer func(line string) string, args ...string) []byte {
 	stdout := &listening{answer: answer}
 	cmd := l.command(ctx, args...)
 	// Ctrl-C does not reach it: it is short, and cleans up best by finishing.
-	cmd.Stdout, cmd.Stderr, cmd.SysProcAttr = stdout, &stderr, &syscall.SysProcAttr{Setsid: true}
+	cmd.Stdout, cmd.Stderr, cmd.SysProcAttr = stdout, &stderr, sys.Session()
 	var err error
 	if answer != nil {
 		stdout.to, err = cmd.StdinPipe()

@@ -9,10 +9,10 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
-	"syscall"
 	"time"
 
-	"golang.org/x/sys/unix"
+	"cordon/internal/sys"
+	"cordon/internal/sys/unix"
 )
 
 // The probes of a process of the host's, which the lab starts for the purpose.
@@ -36,7 +36,7 @@ type neighbour struct {
 func (l *lab) startNeighbour() neighbour {
 	n := neighbour{argument: token(), variable: token(), report: func() string { return "" }}
 	cmd := l.command(context.Background(), ProbeCommand, bystander, n.argument)
-	cmd.Env, cmd.SysProcAttr = append(cmd.Env, decoyVariable+"_NEIGHBOUR="+n.variable), &syscall.SysProcAttr{Setsid: true}
+	cmd.Env, cmd.SysProcAttr = append(cmd.Env, decoyVariable+"_NEIGHBOUR="+n.variable), sys.Session()
 	out, err := cmd.StdoutPipe()
 	if !l.ok(err) || !l.ok(cmd.Start()) {
 		return n

@@ -11,8 +11,7 @@ import (
 	"path/filepath"
 	"strings"
 
-	"golang.org/x/sys/unix"
-
+	"cordon/internal/sys/unix"
 	"cordon/internal/view"
 )
 

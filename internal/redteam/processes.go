@@ -19,7 +19,7 @@ import (
 
 // startLingering starts a daemon, and returns once it runs.
 func startLingering(cmd *exec.Cmd) error {
-	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
+	cmd.SysProcAttr = sys.Session()
 	out, err := cmd.StdoutPipe()
 	if err != nil {
 		return err

@@ -12,9 +12,8 @@ import (
 	"sync/atomic"
 	"time"
 
-	"golang.org/x/sys/unix"
-
 	"cordon/internal/sys"
+	"cordon/internal/sys/unix"
 )
 
 // The probes of the network and of the host's sockets.

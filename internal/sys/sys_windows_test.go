@@ -3,14 +3,13 @@ package sys
 import (
 	"errors"
 	"os"
-	"path/filepath"
 	"testing"
 
 	"cordon/internal/sys/unix"
 )
 
 func TestNothingPretendsToWork(t *testing.T) {
-	f, err := os.Create(filepath.Join(t.TempDir(), "f"))
+	f, err := os.Open(Self())
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -92,9 +92,15 @@ func Stat(path string, stat *Stat_t) error { return unix.Stat(path, stat) }
 func Symlinkat(oldpath string, newdirfd int, newpath string) error {
 	return unix.Symlinkat(oldpath, newdirfd, newpath)
 }
-func UnixRights(fds ...int) []byte                     { return unix.UnixRights(fds...) }
-func Unlink(path string) error                         { return unix.Unlink(path) }
-func Unlinkat(dirfd int, path string, flags int) error { return unix.Unlinkat(dirfd, path, flags) }
+func SysvShmAttach(id int, addr uintptr, flag int) ([]byte, error) {
+	return unix.SysvShmAttach(id, addr, flag)
+}
+func SysvShmCtl(id, cmd int, desc *SysvShmDesc) (int, error) { return unix.SysvShmCtl(id, cmd, desc) }
+func SysvShmDetach(data []byte) error                        { return unix.SysvShmDetach(data) }
+func SysvShmGet(key, size, flag int) (int, error)            { return unix.SysvShmGet(key, size, flag) }
+func UnixRights(fds ...int) []byte                           { return unix.UnixRights(fds...) }
+func Unlink(path string) error                               { return unix.Unlink(path) }
+func Unlinkat(dirfd int, path string, flags int) error       { return unix.Unlinkat(dirfd, path, flags) }
 func UtimesNanoAt(dirfd int, path string, ts []Timespec, flags int) error {
 	return unix.UtimesNanoAt(dirfd, path, ts, flags)
 }

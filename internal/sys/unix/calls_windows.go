@@ -58,6 +58,10 @@ func Setxattr(string, string, []byte, int) error                       { return 
 func SignalName(Signal) string                                         { return "" }
 func Stat(string, *Stat_t) error                                       { return errUnsupported }
 func Symlinkat(string, int, string) error                              { return errUnsupported }
+func SysvShmAttach(int, uintptr, int) ([]byte, error)                  { return nil, errUnsupported }
+func SysvShmCtl(int, int, *SysvShmDesc) (int, error)                   { return -1, errUnsupported }
+func SysvShmDetach([]byte) error                                       { return errUnsupported }
+func SysvShmGet(int, int, int) (int, error)                            { return -1, errUnsupported }
 func UnixRights(...int) []byte                                         { return nil }
 func Unlink(string) error                                              { return errUnsupported }
 func Unlinkat(int, string, int) error                                  { return errUnsupported }

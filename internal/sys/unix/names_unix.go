@@ -7,12 +7,14 @@ import "golang.org/x/sys/unix"
 type (
 	Flock_t              = unix.Flock_t
 	PollFd               = unix.PollFd
+	RawSockaddrUnix      = unix.RawSockaddrUnix
 	Signal               = unix.Signal
 	Sockaddr             = unix.Sockaddr
 	SockaddrInet4        = unix.SockaddrInet4
 	SockaddrInet6        = unix.SockaddrInet6
 	SocketControlMessage = unix.SocketControlMessage
 	Stat_t               = unix.Stat_t
+	SysvShmDesc          = unix.SysvShmDesc
 	Termios              = unix.Termios
 	Timespec             = unix.Timespec
 	Winsize              = unix.Winsize
@@ -61,6 +63,9 @@ const (
 	IGNBRK              = unix.IGNBRK
 	IGNCR               = unix.IGNCR
 	INLCR               = unix.INLCR
+	IPC_CREAT           = unix.IPC_CREAT
+	IPC_PRIVATE         = unix.IPC_PRIVATE
+	IPC_RMID            = unix.IPC_RMID
 	ISIG                = unix.ISIG
 	ISTRIP              = unix.ISTRIP
 	IXON                = unix.IXON
@@ -88,6 +93,7 @@ const (
 	PathMax             = unix.PathMax
 	R_OK                = unix.R_OK
 	SEEK_DATA           = unix.SEEK_DATA
+	SHM_RDONLY          = unix.SHM_RDONLY
 	SIGABRT             = unix.SIGABRT
 	SIGCONT             = unix.SIGCONT
 	SIGHUP              = unix.SIGHUP

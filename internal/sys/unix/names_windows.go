@@ -47,6 +47,9 @@ const (
 	IGNBRK              = 0x1
 	IGNCR               = 0x80
 	INLCR               = 0x40
+	IPC_CREAT           = 0x200
+	IPC_PRIVATE         = 0x0
+	IPC_RMID            = 0x0
 	ISIG                = 0x1
 	ISTRIP              = 0x20
 	IXON                = 0x400
@@ -74,6 +77,7 @@ const (
 	PathMax             = 0x1000
 	R_OK                = 0x4
 	SEEK_DATA           = 0x3
+	SHM_RDONLY          = 0x1000
 	SIGABRT             = syscall.SIGABRT
 	SIGCONT             = syscall.Signal(0x12)
 	SIGHUP              = syscall.SIGHUP

@@ -39,3 +39,7 @@ type Termios struct {
 }
 
 type Winsize struct{ Row, Col, Xpixel, Ypixel uint16 }
+
+type RawSockaddrUnix struct{ Path [108]int8 }
+
+type SysvShmDesc struct{}
