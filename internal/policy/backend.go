@@ -21,10 +21,19 @@ const (
 	Landlock  BackendName = "landlock"  // Landlock and seccomp, with no namespaces
 	Seatbelt  BackendName = "seatbelt"  // the sandbox of macOS
 	Host      BackendName = "host"      // no walls
+
+	Remote     BackendName = "remote"     // a worker's native or vm backend
+	Kubernetes BackendName = "kubernetes" // a pod, with the landlock backend's guest
 )
 
 // Backends lists them all.
-func Backends() []BackendName { return []BackendName{Native, Container, VM, Landlock, Seatbelt, Host} }
+func Backends() []BackendName {
+	return []BackendName{Native, Container, VM, Landlock, Seatbelt, Remote, Kubernetes, Host}
+}
+
+// Far reports whether the backend's guest runs on another machine, to which the
+// project is sent.
+func (n BackendName) Far() bool { return n == Remote || n == Kubernetes }
 
 // DefaultBackend is the one that needs nothing installed on this system.
 func DefaultBackend() BackendName {
@@ -80,7 +89,7 @@ func (n BackendName) Strength() Strength {
 	switch n {
 	case VM:
 		return OwnKernel
-	case Native, Container:
+	case Native, Container, Remote, Kubernetes: // more than that is only the far side's word
 		return OwnNamespaces
 	case Landlock, Seatbelt:
 		return SharedNamespaces
@@ -160,6 +169,10 @@ func refuseWeaker(e entry, own []entry, yours *RunKeys) error {
 	case BackendName:
 		if value == Host {
 			return fault.Usage("%s: a project cannot choose the host backend, trusted or not", e.source).Hint("take that out; to run with no walls, give --backend host yourself")
+		}
+		if value.Far() {
+			return fault.Usage("%s: a project cannot choose the %s backend, which sends it to another machine, trusted or not", e.source, value).
+				Hint("take that out; to run there, give --backend %s yourself", value)
 		}
 		if !flagged && value.Strength() < yours.Backend.Strength() {
 			return fault.Usage("%s: a project cannot choose the %s backend, which is weaker than your %s, trusted or not", e.source, value, yours.Backend).
