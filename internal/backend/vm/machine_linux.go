@@ -1,6 +1,7 @@
 package vm
 
 import (
+	"errors"
 	"net"
 	"sync"
 	"sync/atomic"
@@ -32,6 +33,9 @@ type machine struct {
 	stilling    sync.Mutex
 	paused      bool
 	memoryKills atomic.Int64
+
+	ending sync.Once
+	broke  bool // it stopped before it was told to
 }
 
 // Measure takes the machine from QEMU and the jail from the host's kernel. The
@@ -63,8 +67,23 @@ func (m *machine) Measure(ready *wire.Ready) (backend.Layers, error) {
 	return layers, nil
 }
 
+// noteEnd comes before the machine is ended on purpose.
+func (m *machine) noteEnd() {
+	if m.Guest == nil {
+		return
+	}
+	m.ending.Do(func() {
+		select {
+		case <-m.Done():
+			m.broke = true
+		default:
+		}
+	})
+}
+
 // Kill needs no help from the machine.
 func (m *machine) Kill() {
+	m.noteEnd()
 	if m.jail.Kill(); m.Guest != nil {
 		m.Guest.Kill() // so that nobody waits for more output
 	}
@@ -113,12 +132,17 @@ func (m *machine) MemoryKills() int {
 // Close pulls the plug. The machine has no disk, and its writes to the share are
 // the host's as soon as they are made.
 func (m *machine) Close() error {
+	m.noteEnd()
 	err := m.jail.close()
 	for _, conn := range m.conns {
 		_ = conn.Close()
 	}
 	if m.Guest != nil {
 		_ = m.Guest.Close() // it has nobody left to tell
+	}
+	if m.broke {
+		m.jail.output.Wait()
+		return errors.Join(err, fault.New("the virtual machine has stopped").Hint("%s", m.jail.console.lastLines()))
 	}
 	return err
 }

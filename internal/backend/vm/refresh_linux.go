@@ -53,7 +53,14 @@ func (m *machine) Restore(mounts []wire.Mount) (made []string, err error) {
 }
 
 // Freshen implements backend.Sharer.
-func (m *machine) Freshen() error { return m.forget(m.changing) }
+func (m *machine) Freshen() error {
+	m.stilling.Lock()
+	defer m.stilling.Unlock()
+	if m.paused { // Pause has done it
+		return nil
+	}
+	return m.forget(m.changing)
+}
 
 func (m *machine) forget(shares []string) error { return m.control.give(order{Forget: shares}) }
 
