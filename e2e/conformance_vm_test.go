@@ -3,6 +3,9 @@
 package e2e
 
 import (
+	"os"
+	"path/filepath"
+	"strings"
 	"testing"
 
 	"cordon/internal/backend/vm"
@@ -19,4 +22,16 @@ func needVM(t *testing.T) []string {
 	return []string{"--backend", "vm"}
 }
 
-func prepareVM(s *stage) { needVM(s.t) }
+// prepareVM knows the processes of a stage's jail by the share that they see.
+func prepareVM(s *stage) {
+	needVM(s.t)
+	s.leftovers = func() (jailed []string) {
+		tables, _ := filepath.Glob("/proc/[0-9]*/mountinfo")
+		for _, path := range tables {
+			if table, _ := os.ReadFile(path); strings.Contains(string(table), " /share"+s.project+" ") {
+				jailed = append(jailed, filepath.Dir(path))
+			}
+		}
+		return jailed
+	}
+}

@@ -31,7 +31,7 @@ func thisBoard() board {
 	return board{
 		qemu: "qemu-system-x86_64", debianQEMU: "qemu-system-x86", fedoraQEMU: "qemu-system-x86-core",
 		machine:     []string{"-machine", "q35,sata=off,smbus=off,vmport=off,smm=off,memory-backend=ram", "-bios", "qboot.rom"},
-		emulatedCPU: "max,la57=off",
+		emulatedCPU: "max,la57=off,erms=off,fsrm=off", // with the last two, memory is copied by the byte
 		cmdline:     "console=ttyS0 reboot=t no_timer_check noreplace-smp tsc=reliable pci=lastbus=0 edd=off i8042.nokbd i8042.noaux",
 	}
 }

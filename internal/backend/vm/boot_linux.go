@@ -102,7 +102,7 @@ func (m *machine) connect() error {
 		return err
 	}
 	m.control = &control{conn: ports[controlSocket]}
-	if err := m.control.give(order{Boot: &bootOrder{os.Geteuid(), os.Getegid(), m.shares, descriptorLimit()}}); err != nil {
+	if err := m.control.give(order{Boot: &bootOrder{os.Geteuid(), os.Getegid(), m.shares, descriptorLimit(), !m.hardware.kvm}}); err != nil {
 		return fmt.Errorf("setting up the virtual machine: %w", err)
 	}
 	l := m.policy.Limits

@@ -33,6 +33,7 @@ type bootOrder struct {
 	Shares   []string
 	// Descriptors is how many files virtiofsd can hold open.
 	Descriptors int
+	Emulated    bool
 }
 
 // plain is a wire.Transport that carries no files.

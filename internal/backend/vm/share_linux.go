@@ -25,7 +25,7 @@ func (s share) mount(b *bootOrder) error {
 			s[target] = fd
 		}
 	}
-	go spareDescriptors(b.Descriptors)
+	go spareDescriptors(b.Descriptors, b.Emulated)
 	return nil
 }
 
@@ -54,14 +54,17 @@ func (s share) forget(targets []string) error {
 
 // spareDescriptors empties the cache of inodes before virtiofsd, which holds a
 // descriptor for each, runs out.
-func spareDescriptors(limit int) {
-	const fastest = 200_000 // look-ups a second
+func spareDescriptors(limit int, emulated bool) {
+	lookUp := 5 * time.Microsecond // at its fastest
+	if emulated {
+		lookUp *= 10
+	}
 	inodes := func() (n int) {
 		_, _ = fmt.Sscan(clone.ReadProc("sys/fs/inode-nr"), &n)
 		return n
 	}
 	own := inodes()
-	for range time.Tick(max(time.Duration(limit/2)*time.Second/fastest, 50*time.Millisecond)) {
+	for range time.Tick(time.Duration(limit/2) * lookUp) {
 		if inodes()-own > limit/2 {
 			_ = os.WriteFile("/proc/sys/vm/drop_caches", []byte("2"), 0)
 		}
