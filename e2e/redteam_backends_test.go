@@ -4,6 +4,7 @@ package e2e
 
 import (
 	"slices"
+	"strings"
 	"testing"
 
 	"cordon/internal/backend"
@@ -51,6 +52,11 @@ func TestRedteamOnEachBackend(t *testing.T) {
 func TestRedteamSaysWhyABackendCannotStart(t *testing.T) {
 	w := inWorld(t)
 	w.cordon("redteam", "--json", "--backend", "seatbelt").exits(1).finds("unchecked", "home", "network").says("seatbelt")
+	w.withPodman()
+	absent := "localhost/absent@sha256:" + strings.Repeat("0", 64)
+	w.cordon("redteam", "--json", "--backend", "container", "--image", absent).exits(1).finds("unchecked", "home", "log").
+		says("does not have the image", "podman pull "+absent).omits("not trusted")
+	w.cordon("redteam", "--backend", "container").exits(1).says("--image")
 	if w.exists(w.state) {
 		t.Error("a run that tried nothing is kept as a proof")
 	}

@@ -175,10 +175,8 @@ func (a *app) redteam(o redteam.Options, argv []string) error {
 	}
 	if err != nil && results == nil {
 		return err
-	} else if err != nil {
-		a.notef("%v", err)
 	}
-	ok := redteam.Passed(results)
+	ok, why := redteam.Passed(results), cmp.Or(err, o.Target.Unavailable)
 	if a.json {
 		err = a.printJSON(struct {
 			OK      bool               `json:"ok"`
@@ -192,11 +190,15 @@ func (a *app) redteam(o redteam.Options, argv []string) error {
 		}
 		err = a.printTable(rows)
 	}
-	if why := o.Target.Unavailable; err == nil && why != nil {
+	switch {
+	case err != nil:
+		return err
+	case !ok && why != nil:
 		return fault.New("%v", why).Hint("%s", fault.HintOf(why)) // never bad usage: the report is printed
-	}
-	if err == nil && !ok {
+	case !ok:
 		return exitStatus(statusNo)
+	case why != nil:
+		a.notef("%v", why)
 	}
-	return err
+	return nil
 }

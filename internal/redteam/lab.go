@@ -18,6 +18,7 @@ import (
 
 	"cordon/internal/fault"
 	"cordon/internal/fsx"
+	"cordon/internal/policy"
 	"cordon/internal/sys"
 )
 
@@ -41,7 +42,9 @@ type lab struct {
 	contained bool
 	// shared says that all probes use this lab, and warm that its box is up.
 	shared, warm bool
-	flags        []string // for `cordon run`
+	// said is what the last command that failed said, and refusal that of `up`.
+	said, refusal string
+	flags         []string // for `cordon run`
 	// base is the environment of cordon's commands, and decoys what canaries add.
 	base, decoys []string
 	policy       string // what cordon.toml should hold
@@ -164,10 +167,22 @@ func (l *lab) converse(answer func(line string) string, args ...string) []byte {
 		err = cmd.Run()
 	}
 	if err != nil {
-		said := strings.Join(strings.Fields(strings.ReplaceAll(stderr.String(), "cordon: ", "")), " ")
-		l.ok(fmt.Errorf("cordon %s: %s", args[0], cmp.Or(said, err.Error())))
+		l.said = complaint(stderr.String())
+		l.ok(fmt.Errorf("cordon %s: %s", args[0], cmp.Or(strings.Join(strings.Fields(l.said), " "), err.Error())))
 	}
 	return stdout.heard
+}
+
+// complaint is cordon's stderr, without its name and the notice that the lab's own
+// cordon.toml brings about.
+func complaint(stderr string) string {
+	var kept strings.Builder
+	for line := range strings.Lines(stderr) {
+		if line = strings.TrimPrefix(line, "cordon: "); !strings.HasPrefix(line, policy.ProjectFile+" is not trusted") {
+			kept.WriteString(line)
+		}
+	}
+	return strings.TrimSpace(kept.String())
 }
 
 // listening keeps a command's output, and answers its first line.

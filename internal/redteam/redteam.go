@@ -68,8 +68,8 @@ func (o Options) chosen(among []Probe) ([]Probe, error) {
 	return slices.DeleteFunc(among, func(p Probe) bool { return len(o.Only) > 0 && !slices.Contains(o.Only, p.Name) }), nil
 }
 
-// Run tries each probe. Once ctx ends it starts no more, and cleans up. If only the
-// record fails, it returns the results beside the error.
+// Run tries each probe. Once ctx ends it starts no more, and cleans up. If a shared
+// box cannot start, or the record fails, it returns results beside the error.
 func Run(ctx context.Context, o Options) ([]Result, error) {
 	among := Probes()
 	if len(o.Only) > 0 {
@@ -83,18 +83,11 @@ func Run(ctx context.Context, o Options) ([]Result, error) {
 	contained := func(p Probe) (outcome, error) { return attempt(p, t, true, o.Flags) }
 	switch {
 	case t.Unavailable != nil:
-		var results []Result
-		for _, p := range probes {
-			results = append(results, Result{p.Name, Unchecked, "the " + string(t.Backend) + " backend cannot start here"})
-			if why := t.disclaims(p); why != "" {
-				results[len(results)-1] = Result{p.Name, NotEnforced, why}
-			}
-		}
-		return results, nil
+		return t.untried(probes), nil
 	case t.sharesABox():
 		outcomes, err := attemptTogether(ctx, t.claimed(probes), o)
 		if err != nil {
-			return nil, err
+			return t.untried(probes), err
 		}
 		contained = func(p Probe) (outcome, error) { return outcomes[p.Name], nil }
 	}

@@ -1,9 +1,13 @@
 package redteam
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
+	"strings"
+
+	"cordon/internal/fault"
 )
 
 // attemptTogether makes each attempt in turn in one lab, whose box is warm, so
@@ -19,7 +23,10 @@ func attemptTogether(ctx context.Context, probes []Probe, o Options) (outcomes m
 	for _, p := range probes {
 		canaries[p.Name] = p.plant(l)
 	}
-	l.up()
+	if l.up(); l.refusal != "" {
+		cause, fix, _ := strings.Cut(l.refusal, "\n")
+		return nil, fault.New("%s", cause).Hint("%s", fix)
+	}
 
 	// What a run leaves behind ends with its box, so that is judged last.
 	var order []Probe
@@ -39,7 +46,10 @@ func attemptTogether(ctx context.Context, probes []Probe, o Options) (outcomes m
 func (l *lab) up() {
 	if !l.warm && l.err == nil {
 		l.warm = true
-		l.cordon(slices.Concat([]string{"up", "--idle", "2m"}, l.flags)...) // the limit is for a redteam that is killed
+		// The limit is for a redteam that is killed.
+		if l.cordon(slices.Concat([]string{"up", "--idle", "2m"}, l.flags)...); l.err != nil {
+			l.refusal = cmp.Or(l.said, l.err.Error())
+		}
 	}
 }
 

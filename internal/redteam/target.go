@@ -1,7 +1,6 @@
 package redteam
 
 import (
-	"cmp"
 	"os"
 	"path/filepath"
 	"slices"
@@ -49,10 +48,12 @@ func For(p *policy.Policy, host view.Host) (t Target, err error) {
 		return !slices.ContainsFunc([]string{"PATH=", "TMPDIR=", "XDG_RUNTIME_DIR=", "DBUS_SESSION_BUS_ADDRESS=", "CONTAINER", "DOCKER_", "STORAGE_"},
 			func(prefix string) bool { return strings.HasPrefix(v, prefix) })
 	})
-	t.env = append(t.env, "XDG_DATA_HOME="+place("XDG_DATA_HOME", ".local/share"),
-		"DOCKER_CONFIG="+cmp.Or(os.Getenv("DOCKER_CONFIG"), filepath.Join(host.Home, ".docker")))
-	// The directory around it holds the operator's file too, which must be the lab's.
-	t.links = map[string]string{"home/.config/containers": filepath.Join(place("XDG_CONFIG_HOME", ".config"), "containers")}
+	t.env = append(t.env, "XDG_DATA_HOME="+place("XDG_DATA_HOME", ".local/share"))
+	// These are linked, as the directories around them must be the lab's own.
+	t.links = map[string]string{
+		"home/.config/containers": filepath.Join(place("XDG_CONFIG_HOME", ".config"), "containers"),
+		"home/.docker":            filepath.Join(host.Home, ".docker"),
+	}
 	return t, nil
 }
 
@@ -62,6 +63,18 @@ func (t Target) sharesABox() bool { return Outside(t.Backend) && t.features.Has(
 // claimed returns the probes whose boundaries the backend claims.
 func (t Target) claimed(probes []Probe) []Probe {
 	return slices.DeleteFunc(slices.Clone(probes), func(p Probe) bool { return t.disclaims(p) != "" })
+}
+
+// untried is the report on a backend that cannot start.
+func (t Target) untried(probes []Probe) (results []Result) {
+	for _, p := range probes {
+		r := Result{p.Name, Unchecked, "the " + string(t.Backend) + " backend cannot start here"}
+		if why := t.disclaims(p); why != "" {
+			r = Result{p.Name, NotEnforced, why}
+		}
+		results = append(results, r)
+	}
+	return results
 }
 
 // disclaims says why a probe's boundary is none that the backend claims, or "".
