@@ -81,12 +81,14 @@ func TestAFlatViewsSocketsFitWhateverTheStatesPath(t *testing.T) {
 			run := w.start("cordon drop network example.test; git config user.name; echo $CORDON_DIR > own; echo ready; read go", flatly)
 			must(t, run.cmd.Process.Kill())
 			run.wait()
+			if left, _ := os.ReadDir(w.state + "/flat"); len(left) != 1 {
+				t.Fatalf("the killed run has left %v", left)
+			}
 			w.cordon("apply").ok()
 			own := strings.TrimSpace(w.read("own"))
-			if !w.exists(own) || len(own) > 63 || strings.HasPrefix(own, w.state) != (name == "short") {
+			if !strings.HasSuffix(own, "/own") || len(own) > 63 || strings.HasPrefix(own, w.state) != (name == "short") {
 				t.Fatalf("cordon's folder is %q", own)
 			}
-			w.box("true", flatly, "-b", "next").ok()
 			w.flatLeftovers(own)
 		})
 	}
@@ -126,10 +128,11 @@ func TestAFlatViewFindsWhatLiesInTheHome(t *testing.T) {
 		t.Error("cordon wrote through the box's link")
 	}
 
-	run := w.start("echo ready; read go", flatly)
+	w.mkdir(w.home + "/shown")
+	run := w.start("test -L ~/shown; echo ready; read go", flatly, "--read", w.home+"/shown")
 	must(t, run.cmd.Process.Kill())
 	run.wait()
-	w.box("snake").ok().prints("3\n")
+	w.box("test ! -L ~/shown; snake").ok().prints("3\n")
 }
 
 func TestAFlatViewRefusesWhatNeedsAMount(t *testing.T) {

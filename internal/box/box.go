@@ -24,6 +24,7 @@
 //	    output/              package output
 //	    policies/, applied/  package bundle
 //	    home/                the box's HOME
+//	    links                what a flat view has put there; see flat_home.go
 //	    caches/              what it wrote over the host's package caches
 //	    changes/             package change, with the project's upper layer
 //	    commits/             package commits

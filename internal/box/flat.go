@@ -78,7 +78,7 @@ func (w *workspace) furnish(v *view.View) (clear func(), err error) {
 			Hint("it goes in the state directory if that has a short, plain path, and in /tmp otherwise; set XDG_STATE_HOME to such a path")
 	}
 	clear = func() {
-		unlinkInHome(w.home(), v.InHome)
+		w.unlinkInHome()
 		w.removeFlatDir(name)
 		_ = lock.Close()
 	}
@@ -86,7 +86,7 @@ func (w *workspace) furnish(v *view.View) (clear func(), err error) {
 	program := v.Flat.Inside(view.BinDir + "/cordon")
 	err = errors.Join(
 		os.WriteFile(filepath.Join(dir, shutFile), nil, 0o400), os.Mkdir(v.Flat.Tmp, 0o700), os.MkdirAll(filepath.Dir(v.Flat.Inside(view.ChannelAt)), 0o700),
-		os.Mkdir(filepath.Dir(program), 0o700), os.Symlink(w.Host.Self, program), linkInHome(w.home(), v.InHome))
+		os.Mkdir(filepath.Dir(program), 0o700), os.Symlink(w.Host.Self, program), w.linkInHome(v.InHome))
 	for _, f := range v.Files { // no box has had this folder yet
 		path := filepath.Join(own, f.Path)
 		err = errors.Join(err, os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(path, []byte(f.Data), 0o400))
@@ -148,6 +148,16 @@ func (b *Box) sweepFlatDirs() (unlock func(), err error) {
 		_ = f.Close()
 	}
 	return func() { _ = all.Close() }, nil
+}
+
+// clearAbandonedFlatDirs is the sweep alone, where there has ever been a flat view.
+func (b *Box) clearAbandonedFlatDirs() {
+	if _, err := os.Lstat(filepath.Join(b.Host.State, flatDirs)); err != nil {
+		return
+	}
+	if unlock, err := b.sweepFlatDirs(); err == nil {
+		unlock()
+	}
 }
 
 // removeFlatDir leaves what it cannot remove for the next sweep.

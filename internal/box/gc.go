@@ -37,6 +37,7 @@ func Collect(h view.Host, pol *policy.Policy, dryRun bool, notify func(string)) 
 	for _, b := range boxes {
 		if !dryRun {
 			b.sweepThrowaways()
+			b.clearAbandonedFlatDirs()
 		}
 		if time.Since(b.LastUsed()) >= pol.Keep {
 			s := Swept{Box: b, Kept: b.whyKeep()}

@@ -19,6 +19,8 @@ func (b *Box) recover(interruptedRun bool) error {
 	if interruptedRun {
 		b.awaitOrphans()
 		b.awaitBorrower()
+		b.unlinkInHome()
+		b.clearAbandonedFlatDirs()
 		err = mendTorn(layers)
 	}
 	if err := errors.Join(err, b.harvest(layers)); err != nil {
