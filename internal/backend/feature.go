@@ -111,14 +111,22 @@ func (f Features) Check(p *policy.Policy) error {
 		return nil
 	}
 	return fault.Usage("the %s backend cannot %s", p.Backend, strings.Join(cannot, ", nor ")).
-		Hint("%s\nuse --backend native, or leave these out; --policy FILE stands in for your config.toml", strings.Join(lines, "\n"))
+		Hint("%s\nuse --backend %s, or leave these out; --policy FILE stands in for your config.toml", strings.Join(lines, "\n"), ablest())
+}
+
+// ablest is the backend to offer in place of one that lacks a feature.
+func ablest() policy.BackendName {
+	if policy.DefaultBackend() == policy.Seatbelt {
+		return policy.Container
+	}
+	return policy.Native
 }
 
 // Need refuses what, unless f has the one feature that it wants.
 func (f Features) Need(name policy.BackendName, want Features, what string) error {
 	for _, row := range table() {
 		if row.Features == want && !f.Has(want) {
-			return fault.Usage("the %s backend cannot %s, so it refuses %s", name, row.to, what).Hint("use --backend native, or do without that")
+			return fault.Usage("the %s backend cannot %s, so it refuses %s", name, row.to, what).Hint("use --backend %s, or do without that", ablest())
 		}
 	}
 	return nil

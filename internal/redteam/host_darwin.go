@@ -2,7 +2,6 @@ package redteam
 
 import (
 	"bytes"
-	"encoding/binary"
 	"os"
 	"unsafe"
 
@@ -34,20 +33,6 @@ func arguments(pid int) []byte {
 func environment(pid int) []byte {
 	_, env := startedWith(pid)
 	return env
-}
-
-// splitProcargs takes a count, the program's path, padding, and then the strings.
-func splitProcargs(data []byte) (args, env []byte) {
-	if len(data) < 4 {
-		return nil, nil
-	}
-	_, rest, _ := bytes.Cut(data[4:], []byte{0})
-	rest = bytes.TrimLeft(rest, "\x00")
-	env = rest
-	for count := binary.NativeEndian.Uint32(data); count > 0 && len(env) > 0; count-- {
-		_, env, _ = bytes.Cut(env, []byte{0})
-	}
-	return rest[:len(rest)-len(env)], env
 }
 
 func sysctl(name ...int32) []byte {

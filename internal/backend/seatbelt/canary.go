@@ -73,7 +73,7 @@ func (g *process) tryCanaries(stream *wire.Unix, said <-chan string) error {
 	if err != nil {
 		g.Kill()
 		return fault.New("the guest did not start under sandbox-exec: %q", <-said).
-			Hint("this version of macOS may not take cordon's profile; use --backend container or --backend vm")
+			Hint("this version of macOS may not take cordon's profile; use --backend container")
 	}
 	var open []string
 	for _, a := range []struct {
@@ -89,11 +89,11 @@ func (g *process) tryCanaries(stream *wire.Unix, said <-chan string) error {
 	}
 	if open != nil {
 		return fault.New("Seatbelt did not refuse the guest's attempt to %s outside the box", strings.Join(open, ", nor to ")).
-			Hint("use --backend container or --backend vm")
+			Hint("use --backend container")
 	}
 	// A wrong answer here would leave a box's processes running, or kill others.
 	if g.member(g.pid) != census.Member || g.member(os.Getpid()) != census.Stranger || g.marked(g.pid, g.walls.mark+"0") != census.Stranger {
-		return fault.New("macOS does not say which processes are the box's, so they could not all be ended").Hint("use --backend container or --backend vm")
+		return fault.New("macOS does not say which processes are the box's, so they could not all be ended").Hint("use --backend container")
 	}
 	g.reaping.Lock()
 	defer g.reaping.Unlock()

@@ -166,7 +166,7 @@ func refusal(failed []Probe) error {
 		fmt.Fprintf(&details, "  %s is %s: %q\n", p.Name, p.Verdict, p.Detail)
 	}
 	return fault.New("the seatbelt backend does not run on this machine, because not every probe held: %s", strings.Join(names, ", ")).
-		Hint("%suse --backend container or --backend vm; `cordon redteam --backend seatbelt` tries again", details.String())
+		Hint("%suse --backend container; `cordon redteam --backend seatbelt` tries again", details.String())
 }
 
 // redteam runs the probes in a process of their own, whose boxes come back through

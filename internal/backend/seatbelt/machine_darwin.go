@@ -19,7 +19,7 @@ const sandboxExec = "/usr/bin/sandbox-exec"
 
 func unavailable() error {
 	if err := unix.Access(sandboxExec, unix.X_OK); err != nil {
-		return fault.New("cannot run %s: %w", sandboxExec, err).Hint("it is a part of macOS; without it, use --backend container or --backend vm")
+		return fault.New("cannot run %s: %w", sandboxExec, err).Hint("it is a part of macOS; without it, use --backend container")
 	}
 	if os.Geteuid() == 0 {
 		return fault.New("the seatbelt backend does not run as root, whose files in the system's folders it could not keep from a box").

@@ -117,7 +117,8 @@ func sandboxExec(lacks string, args []string) error {
 		}
 	}
 	const read = unix.LANDLOCK_ACCESS_FS_READ_FILE
-	const write = unix.LANDLOCK_ACCESS_FS_WRITE_FILE
+	const entries = unix.LANDLOCK_ACCESS_FS_MAKE_REG | unix.LANDLOCK_ACCESS_FS_REMOVE_FILE // for a folder only
+	const write = unix.LANDLOCK_ACCESS_FS_WRITE_FILE | entries
 	handled := unix.LandlockRulesetAttr{Handled_access_fs: read | write | unix.LANDLOCK_ACCESS_FS_RESOLVE_UNIX, Handled_access_net: unix.LANDLOCK_ACCESS_NET_CONNECT_TCP}
 	handled.Handled_access_fs &^= map[string]uint64{"reads": read, "writes": write, "sockets": unix.LANDLOCK_ACCESS_FS_RESOLVE_UNIX}[lacks]
 	if lacks != "signals" && !m.allows("signal", "", "target others") {
@@ -132,6 +133,9 @@ func sandboxExec(lacks string, args []string) error {
 	}
 	// A rule that is not taken leaves the box with less, which a test would notice.
 	grant := func(path string, rights uint64) {
+		if info, err := os.Stat(path); err == nil && !info.IsDir() {
+			rights &^= entries
+		}
 		fd, _ := unix.Open(path, unix.O_PATH|unix.O_CLOEXEC, 0)
 		rule := unix.LandlockPathBeneathAttr{Allowed_access: rights & handled.Handled_access_fs, Parent_fd: int32(fd)}
 		_, _, _ = unix.Syscall6(unix.SYS_LANDLOCK_ADD_RULE, rules, unix.LANDLOCK_RULE_PATH_BENEATH, uintptr(unsafe.Pointer(&rule)), 0, 0, 0)
