@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"net"
@@ -11,6 +12,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -111,20 +113,17 @@ func TestLandlockKeepsToItsOwnProcesses(t *testing.T) {
 	})
 }
 
-// heard counts the connections and datagrams that wait on sockets.
+// heard counts the sockets on which a connection or a datagram waits.
 func heard(sockets ...io.Closer) (n int) {
 	for _, s := range sockets {
-		_ = s.(interface{ SetDeadline(time.Time) error }).SetDeadline(time.Now().Add(50 * time.Millisecond))
-		var err error
-		switch s := s.(type) {
-		case net.Listener:
-			_, err = s.Accept()
-		case net.PacketConn:
-			_, _, err = s.ReadFrom(make([]byte, 1))
-		}
-		if err == nil {
-			n++
-		}
+		raw, _ := s.(syscall.Conn).SyscallConn()
+		_ = raw.Control(func(fd uintptr) {
+			waiting := []unix.PollFd{{Fd: int32(fd), Events: unix.POLLIN}}
+			for _, err := unix.Poll(waiting, 0); errors.Is(err, unix.EINTR); {
+				_, err = unix.Poll(waiting, 0)
+			}
+			n += int(waiting[0].Revents & unix.POLLIN)
+		})
 	}
 	return n
 }
@@ -169,6 +168,35 @@ func TestLandlockReachesNothingOfTheHosts(t *testing.T) {
 		w.run(w.command("probe", args...)).only(attempts, true)
 		if rows, _, _ := pty.Getsize(master); heard(sockets...) != len(sockets) || rows != 7 {
 			t.Error("the control did not reach the host")
+		}
+	})
+}
+
+func TestLandlockReachesNoSocketOfTheHostsWhereItMayWrite(t *testing.T) {
+	eachUser(t, func(t *testing.T, w *world) {
+		path := w.root + "/open/socket"
+		w.mkdir(filepath.Dir(path))
+		l, err := net.ListenUnix("unix", &net.UnixAddr{Name: path})
+		must(t, err)
+		defer l.Close()
+		must(t, os.Chown(path, w.uid, w.gid))
+		said := func() (all string) {
+			for heard(l) > 0 {
+				conn, err := l.Accept()
+				must(t, err)
+				data, _ := io.ReadAll(conn)
+				all += string(data)
+				_ = conn.Close()
+			}
+			return all
+		}
+		w.walled([]string{"--write", filepath.Dir(path)}, "probe", "try", "usurp", path).only(2, false)
+		if got := said(); got != "" {
+			t.Errorf("the box said %q", got)
+		}
+		w.run(w.command("probe", "try", "usurp", path)).only(2, true)
+		if got := said(); got != "hellohello" {
+			t.Errorf("the control said %q", got)
 		}
 	})
 }

@@ -25,7 +25,7 @@ type attempt struct {
 // "NAME ERRNO".
 func try(kind string, args []string) {
 	for _, a := range map[string]func([]string) []attempt{
-		"file": onFile, "process": onProcess, "host": onHost, "own": onOwn, "unbound": listenUnbound, "hop": hop, "denied": withoutGetfd,
+		"file": onFile, "process": onProcess, "host": onHost, "own": onOwn, "unbound": listenUnbound, "hop": hop, "usurp": usurp, "denied": withoutGetfd,
 	}[kind](args) {
 		err := a.do()
 		if errno, ok := errors.AsType[unix.Errno](err); ok {
@@ -268,6 +268,21 @@ func listenUnbound([]string) []attempt {
 		defer steps([]string{"say ready", "wait"})
 		return unix.Listen(fd, 1)
 	}}}
+}
+
+// usurp moves a socket to the name of one of its own, and connects to it there.
+func usurp(args []string) []attempt {
+	own := args[0] + ".own"
+	return []attempt{
+		{"direct", dial("unix", args[0])},
+		{"moved", func() error {
+			fd, _ := unix.Socket(unix.AF_UNIX, unix.SOCK_STREAM, 0)
+			if err := errors.Join(unix.Bind(fd, &unix.SockaddrUnix{Name: own}), unix.Rename(args[0], own), unix.Listen(fd, 1)); err != nil {
+				panic(err)
+			}
+			return errors.Join(dial("unix", own)(), unix.Rename(own, args[0]))
+		}},
+	}
 }
 
 // hop leaves a process that holds a lock on a file, and keeps taking a new number

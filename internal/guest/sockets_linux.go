@@ -50,12 +50,15 @@ type sockets struct {
 	doors []string
 	// prefix sets the box's abstract Unix names apart from the host's.
 	prefix string
+	// files are those at which the box has listened.
+	files map[fileID]bool
 }
 
 func (t *sockets) init(doors []string) error {
 	var random [8]byte
 	_, err := unix.Getrandom(random[:], 0)
 	t.byInode, t.sweepAt, t.doors, t.prefix = map[uint64]*socket{}, sweepFrom, doors, "@cordon-"+hex.EncodeToString(random[:])+"/"
+	t.files = map[fileID]bool{}
 	for _, door := range doors {
 		if strings.HasPrefix(door, "/") { // for clients that look before they connect
 			_ = unix.Mknod(door, unix.S_IFSOCK|0o600, 0)
@@ -221,7 +224,7 @@ func (w *warden) listen(n *notification) error {
 	case s == nil:
 		return w.sockets.listenAgain(n, err)
 	case s.family == unix.AF_UNIX:
-		return w.sockets.listenUnix(s, backlog)
+		return w.listenUnix(n, s, backlog)
 	default:
 		return w.sockets.listenPort(s, backlog)
 	}

@@ -41,19 +41,65 @@ func (t *sockets) abstract(name string) unix.Sockaddr {
 }
 
 // listenUnix lets go of the socket, which is found by its name from then on.
-func (t *sockets) listenUnix(s *socket, backlog int) error {
+func (w *warden) listenUnix(n *notification, s *socket, backlog int) error {
+	t := &w.sockets
 	address, err := unix.Getsockname(s.fd)
 	if err != nil {
 		return err
 	}
 	// The host's programs look for their servers under some abstract names.
-	if a, ok := address.(*unix.SockaddrUnix); !ok || strings.HasPrefix(a.Name, "@") && !strings.HasPrefix(a.Name, t.prefix) {
+	switch a, ok := address.(*unix.SockaddrUnix); {
+	case ok && !strings.HasPrefix(a.Name, "@"):
+		w.noteFile(n, s, a.Name)
+	case !ok || !strings.HasPrefix(a.Name, t.prefix):
 		return unix.EINVAL
 	}
 	if err = unix.Listen(s.fd, backlog); err == nil {
 		t.drop(s)
 	}
 	return err
+}
+
+// fileID tells a file from a later one that gets its inode.
+type fileID struct {
+	major, minor uint32
+	inode        uint64
+	born         unix.StatxTimestamp
+}
+
+func idOf(fd int) fileID {
+	var st unix.Statx_t
+	_ = unix.Statx(fd, "", unix.AT_EMPTY_PATH, unix.STATX_INO|unix.STATX_BTIME, &st)
+	return fileID{st.Dev_major, st.Dev_minor, st.Ino, st.Btime}
+}
+
+// maxSocketFiles bounds those that are remembered.
+const maxSocketFiles = 1 << 16
+
+// noteFile comes just before s listens. If something listens at its name already,
+// the box has moved a socket of the host's there.
+func (w *warden) noteFile(n *notification, s *socket, name string) {
+	file, err := n.lookUp(unix.AT_FDCWD, name, false)
+	if err != nil {
+		return
+	}
+	defer unix.Close(file)
+	kind, _ := unix.GetsockoptInt(s.fd, unix.SOL_SOCKET, unix.SO_TYPE)
+	probe, err := unix.Socket(unix.AF_UNIX, kind|unix.SOCK_NONBLOCK|unix.SOCK_CLOEXEC, 0)
+	if err != nil {
+		return
+	}
+	defer unix.Close(probe)
+	if !w.writable.holds(file) || !errors.Is(unix.Connect(probe, &unix.SockaddrUnix{Name: ownFD(file)}), unix.ECONNREFUSED) {
+		return
+	}
+	for other := range w.sockets.files {
+		if len(w.sockets.files) < maxSocketFiles {
+			break
+		}
+		delete(w.sockets.files, other)
+	}
+	w.sockets.files[idOf(file)] = true
 }
 
 // listenAgain answers for a socket that is not kept: it is connected, or it is a
@@ -91,7 +137,7 @@ func (w *warden) connectUnix(n *notification, s *socket, name string) {
 	w.settleConnect(n.id, s, result)
 }
 
-// connectFile reaches a socket only where the box could have made it.
+// connectFile reaches a socket only if the box made it.
 func (w *warden) connectFile(n *notification, s *socket, name string) error {
 	fd, err := n.lookUp(unix.AT_FDCWD, name, true)
 	if err != nil {
@@ -100,6 +146,9 @@ func (w *warden) connectFile(n *notification, s *socket, name string) error {
 	defer unix.Close(fd)
 	if !w.writable.holds(fd) {
 		return unix.EACCES
+	}
+	if !w.sockets.files[idOf(fd)] {
+		return unix.ECONNREFUSED // as for one that an earlier run left
 	}
 	return connectNow(s.fd, &unix.SockaddrUnix{Name: ownFD(fd)})
 }
