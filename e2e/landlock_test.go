@@ -269,7 +269,9 @@ func TestLandlockEndsAProcessThatKeepsForking(t *testing.T) {
 			t.Fatal("the control ended by itself")
 		}
 		began := time.Now()
-		if lives(func() { w.walled([]string{"--read", filepath.Dir(lock)}, "probe", "try", "hop", lock).ok().prints("hop ok\n") }) || time.Since(began) > time.Minute {
+		if lives(func() {
+			w.walled([]string{"--read", filepath.Dir(lock)}, "probe", "try", "hop", lock).ok().prints("hop ok\n")
+		}) || time.Since(began) > time.Minute {
 			t.Error("it outlived the run, or ended only by itself")
 		}
 	})

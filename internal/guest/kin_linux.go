@@ -60,6 +60,8 @@ func checkProcess(id int) error {
 		}
 		if ok && r.parent == os.Getpid() {
 			return nil
+		} else if ok {
+			break
 		}
 	}
 	return unix.ESRCH
