@@ -38,6 +38,12 @@ func (w *world) withPodman() *engineRig {
 	w.setenv("CONTAINERS_STORAGE_CONF", dir+"/storage.conf")
 	w.setenv("CONTAINERS_CONF", dir+"/containers.conf")
 	w.setenv("XDG_RUNTIME_DIR", dir+"/run")
+	r.config = "[container]\nengine = 'podman'\n"
+	if r.limited = w.uid == 0; r.limited {
+		r.config += fmt.Sprintf("cgroup_parent = %q\n", w.cgroupParent())
+	} else {
+		r.config += "without_limits = ['memory', 'cpus']\n" // nothing is delegated to a stranger
+	}
 	w.t.Cleanup(func() {
 		r.ask("rm", "--all", "--force", "--time=0")
 		// Rootless Podman leaves a process that keeps its user namespace.
@@ -49,12 +55,6 @@ func (w *world) withPodman() *engineRig {
 			}
 		}
 	})
-	r.config = "[container]\nengine = 'podman'\n"
-	if r.limited = w.uid == 0; r.limited {
-		r.config += fmt.Sprintf("cgroup_parent = %q\n", w.cgroupParent())
-	} else {
-		r.config += "without_limits = ['memory', 'cpus']\n" // nothing is delegated to a stranger
-	}
 	w.operatorSays(r.config)
 	return r
 }
@@ -69,7 +69,7 @@ func (w *world) withDocker() *engineRig {
 	w.write(dir+"/daemon.json", fmt.Sprintf(`{"deprecated-key-path": "%s/key.json"}`, dir))
 	daemon := exec.Command("sh", "-ec", `mount -t tmpfs none /run; exec "$@"`, "sh", testenv.Program(w.t, "dockerd"),
 		"--config-file", dir+"/daemon.json", "--data-root", dir+"/images", "--exec-root", dir+"/run", "--pidfile", dir+"/pid", "--host", "unix://"+dir+"/socket",
-		"--storage-driver", "vfs", "--bridge", "none", "--iptables=false", "--ip-forward=false", "--ip-masq=false", "--cgroup-parent", parent)
+		"--group", fmt.Sprint(w.gid), "--storage-driver", "vfs", "--bridge", "none", "--iptables=false", "--ip-forward=false", "--ip-masq=false", "--cgroup-parent", parent)
 	var said bytes.Buffer
 	daemon.Env, daemon.Stderr = []string{"PATH=/usr/sbin:/usr/bin:/sbin:/bin"}, &said
 	daemon.SysProcAttr = &syscall.SysProcAttr{Unshareflags: syscall.CLONE_NEWNET | syscall.CLONE_NEWNS, Setsid: true}
@@ -77,16 +77,15 @@ func (w *world) withDocker() *engineRig {
 	ended := make(chan struct{})
 	go func() { _ = daemon.Wait(); close(ended) }()
 	w.t.Cleanup(func() { _ = daemon.Process.Signal(syscall.SIGTERM); <-ended })
-	eventually(w.t, "Docker's socket", func() bool {
+	w.setenv("DOCKER_HOST", "unix://"+dir+"/socket")
+	eventually(w.t, "Docker answer", func() bool {
 		select {
 		case <-ended:
 			testenv.Missing(w.t, "a dockerd that starts here: "+said.String())
 		default:
 		}
-		return os.Chown(dir+"/socket", w.uid, w.gid) == nil
+		return w.exists(dir+"/socket") && r.ask("version").code == 0
 	})
-	w.setenv("DOCKER_HOST", "unix://"+dir+"/socket")
-	r.ask("version").ok() // which waits for the daemon
 	r.config = "[container]\nengine = 'docker'\n"
 	w.operatorSays(r.config)
 	return r

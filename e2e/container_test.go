@@ -1,0 +1,148 @@
+//go:build linux
+
+package e2e
+
+import (
+	"os"
+	"slices"
+	"strings"
+	"testing"
+
+	"cordon/internal/testenv"
+)
+
+// eachEngine runs a test under rootless and rootful Podman, and under Docker.
+func eachEngine(t *testing.T, test func(t *testing.T, r *engineRig)) {
+	t.Parallel()
+	t.Run("rootless", func(t *testing.T) { test(t, asUser(t).withPodman()) })
+	t.Run("rootful", func(t *testing.T) { test(t, asRoot(t).withPodman()) })
+	t.Run("docker", func(t *testing.T) { test(t, asUser(t).withDocker()) })
+}
+
+func TestAContainerHasTheImagesSystemAndTheUsersFiles(t *testing.T) {
+	eachEngine(t, func(t *testing.T, r *engineRig) {
+		flags := r.busybox(`ENV PATH=/opt/tools:/bin`, `ENV FROM_IMAGE=yes`, `ENV HOME=/elsewhere`, `ENTRYPOINT ["/bin/false"]`, `VOLUME /data`)
+		r.project = r.home + `/src/a,b:c"d=e`
+		r.dir = r.project
+		r.write("kept", "before\n")
+		r.write("private/key", "hidden\n")
+		r.write(r.root+"/shown/file", "shown\n")
+		r.mkdir(r.root + "/out")
+		r.setenv("ALL_PROXY", "http://me:password@proxy.test")
+		// Landlock is off, so that the engine's walls are the ones that hold.
+		flags = append(flags, "--hide", "private", "--read", r.root+"/shown", "--write", r.root+"/out", "--without-landlock")
+		r.box(`echo $PATH $FROM_IMAGE $HOME ${ALL_PROXY-none}; pwd; ls private; cat `+r.root+`/shown/file
+			echo after > kept; echo new > `+r.root+`/out/made
+			for path in /bin/x /data/x /etc/hosts `+r.root+`/shown/x; do if (: > $path) 2>/dev/null; then echo wrote $path; fi; done
+			readlink /proc/$$/fd/1 >/dev/null
+			for path in /proc/1/fd/* /proc/1/mem /proc/1/environ; do if (: < $path) 2>/dev/null; then echo opened $path; fi; done
+			kill -9 1 || :; ls /proc/self/fd | wc -l; grep CapBnd /proc/self/status`, flags...).ok().
+			prints("/run/cordon/bin:/opt/tools:/bin yes " + r.home + " none\n" + r.project + "\nshown\n4\nCapBnd:\t0000000000000000\n")
+		if left := r.containers(); len(left) > 0 || r.read("kept") != "before\n" {
+			t.Errorf("containers: %q; the project has %q", left, r.read("kept"))
+		}
+		r.host("find " + r.state + " " + r.root + "/out ! -user $(id -u); ls " + r.state + "/containers").ok().prints("")
+		r.cordon("apply").ok()
+		r.host("cat kept " + r.root + "/out/made").prints("after\nnew\n")
+	})
+}
+
+func TestAContainerGoesWhenItsSupervisorIsKilled(t *testing.T) {
+	eachEngine(t, func(t *testing.T, r *engineRig) {
+		run := r.start("echo ready; sleep 1000", r.busybox()...)
+		r.cordon("gc").ok().omits("container")
+		if len(r.containers()) != 1 {
+			t.Fatal("there is no container to begin with")
+		}
+		must(t, run.cmd.Process.Kill())
+		eventually(t, "the container go", func() bool { return len(r.containers()) == 0 })
+		r.cordon("gc").ok()
+		r.host("ls " + r.state + "/containers").ok().prints("")
+	})
+}
+
+func TestAnImageIsPinnedOrTheWaiverIsLogged(t *testing.T) {
+	t.Parallel()
+	r := asUser(t).withPodman()
+	id := r.busybox()[3]
+	with := func(image string, more ...string) result {
+		return r.box("echo ran", append([]string{"--backend", "container", "--image", image}, more...)...)
+	}
+	resolver := "podman image inspect --format '{{index .RepoDigests 0}}' localhost/box:1"
+	with("localhost/box:1").exits(125).says("not pinned", resolver)
+	with("localhost/box:1@"+id).says("a tag and a digest", resolver).prints("")
+	absent := "localhost/box@sha256:" + strings.Repeat("0", 64)
+	with(absent).exits(125).says("podman pull " + absent)
+	r.box("echo ran", "--image", id).exits(125).says("--backend container")
+	with(id, "--workspace", "direct").exits(125).says("cannot write through")
+
+	with(strings.TrimSpace(r.host(resolver).ok().stdout)).ok().prints("ran\n")
+	r.cordon("log").shows("image_pin").omits("NOT PINNED")
+	with("localhost/box:1", "--unpinned-image").ok().prints("ran\n")
+	r.cordon("log").shows("NOT PINNED, which was " + id)
+
+	r.setenv("PATH", binDir)
+	with(id).exits(125).says("needs podman", "install podman")
+}
+
+func TestADevcontainerGivesItsImageOnlyWhileTrusted(t *testing.T) {
+	t.Parallel()
+	r := asUser(t).withPodman()
+	file := "\ufeff{ // a note\r\n\"image\": \"" + r.busybox("ENV WHICH=image")[3] + "\",\r\n\"containerEnv\": {\"WHICH\": \"file\"},\r\n}\r\n"
+	r.write(".devcontainer/devcontainer.json", file)
+	run := func() result { return r.box("echo $WHICH", "--backend", "container") }
+	run().exits(125).says("is not trusted", "cordon trust")
+	r.cordon("trust").exits(3).shows("sha256:")
+	r.cordon("trust", "--yes").ok()
+	run().ok().prints("image\n")
+
+	r.write(".devcontainer/devcontainer.json", file+"// more")
+	run().exits(125).says("has changed since it was trusted")
+	r.write("cordon.toml", "[run]\nenv = ['A=b']\n")
+	r.cordon("trust", "--yes").ok().shows("devcontainer.json", "cordon.toml")
+	r.cordon("trust", "--devcontainer").ok()
+	r.cordon("trust", "--revoke").ok()
+	run().exits(125).says("is not trusted")
+	r.write(".devcontainer/devcontainer.json", `{"build": {"dockerfile": "Dockerfile"}}`)
+	run().exits(125).says("builds no image")
+}
+
+func TestAContainerThatIsNotAsAskedIsRefused(t *testing.T) {
+	t.Parallel()
+	r := asUser(t).withPodman()
+	flags := r.busybox()
+	// What an earlier run leaves where the project is mounted leads nowhere.
+	r.box("cd; mv src old; ln -s /bin src", flags...)
+	r.box("test ! -L ~/src; test -L ~/src.moved-1", flags...).ok()
+
+	// Nothing is delegated to the user, so the engine cannot limit memory.
+	if os.Geteuid() != 0 {
+		testenv.Missing(t, "root, to have a user with no cgroup")
+	}
+	r.box("echo ran", append(slices.Clone(flags), "--memory", "1G")...).exits(125).says("--without-limit").prints("")
+
+	conf := r.root + "/engine/containers.conf"
+	r.write(r.root+"/keys/key", "secret\n")
+	r.write(conf, r.read(conf)+"[containers]\nvolumes = ['"+r.root+"/keys:/keys']\n")
+	r.ask("run", "--rm", "--network=none", flags[3], "cat", "/keys/key").prints("secret\n")
+	r.box("cat /keys/key", flags...).exits(125).says(`"/keys"`, "did not ask for").prints("")
+	if left := r.containers(); len(left) > 0 {
+		t.Errorf("left: %q", left)
+	}
+}
+
+func TestGCRemovesTheContainersThatACrashLeft(t *testing.T) {
+	t.Parallel()
+	r := asUser(t).withPodman()
+	flags := r.busybox()
+	run := r.start("echo ready; read x", flags...)
+	label := strings.TrimSpace(r.ask("ps", "--format", `cordon.state={{index .Labels "cordon.state"}}`).ok().stdout)
+	run.finish().ok()
+	r.ask("create", "--name=cordon-left", "--network=none", "--label="+label, flags[3], "true").ok()
+	r.ask("create", "--name=cordon-others", "--network=none", flags[3], "true").ok()
+	r.cordon("gc", "--dry-run").ok().shows("would remove", "cordon-left")
+	r.cordon("gc").ok().shows("cordon-left")
+	if left := r.containers(); !slices.Equal(left, []string{"cordon-others"}) {
+		t.Errorf("left: %q", left)
+	}
+}
