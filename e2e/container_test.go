@@ -146,3 +146,13 @@ func TestGCRemovesTheContainersThatACrashLeft(t *testing.T) {
 		t.Errorf("left: %q", left)
 	}
 }
+
+func TestARuntimeThatRefusesHybridCgroupsGivesWayToRunc(t *testing.T) {
+	t.Parallel()
+	r := asUser(t).withPodman()
+	flags, conf := r.busybox(), r.root+"/engine/containers.conf"
+	r.write(r.root+"/fussy", "#!/bin/sh\ncase $* in *create*) echo 'cgroups in hybrid mode not supported' >&2; exit 1; esac\n")
+	r.write(conf, r.read(conf)+"runtime = 'fussy'\n[engine.runtimes]\nfussy = ['"+r.root+"/fussy']\n")
+	r.ask("run", "--rm", "--network=none", flags[3], "true").says("hybrid mode")
+	r.box("echo ran", flags...).ok().prints("ran\n")
+}

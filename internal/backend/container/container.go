@@ -7,7 +7,6 @@
 package container
 
 import (
-	"errors"
 	"runtime"
 	"strings"
 
@@ -15,6 +14,7 @@ import (
 	"cordon/internal/backend/linuxguest"
 	"cordon/internal/fault"
 	"cordon/internal/policy"
+	"cordon/internal/text"
 )
 
 // Backend implements backend.Backend.
@@ -72,11 +72,14 @@ func (e engine) describe(l limits) (string, error) {
 		format = "{{.ServerVersion}} v{{.CgroupVersion}} {{range .SecurityOptions}}{{if eq . \"name=rootless\"}}rootless=true{{end}}{{end}}"
 	}
 	out, err := e.ask("info", "--format", format)
-	words := strings.Fields(out)
-	if err != nil || len(words) < 2 {
-		return "", e.explain(errors.Join(err, errSilent).Error(), "")
+	if err != nil {
+		return "", e.explain(err.Error(), "")
 	}
-	detail := string(e.kind) + " " + words[0] + ", cgroup " + words[1]
+	words := strings.Fields(out)
+	if len(words) < 2 { // as Docker's client does without a daemon
+		return "", e.explain("it does not say what it is; is the "+string(e.kind)+" daemon running?", "")
+	}
+	detail := text.Escape(string(e.kind) + " " + words[0] + ", cgroup " + words[1])
 	if !strings.Contains(out, "rootless=true") {
 		return detail, nil
 	}
@@ -85,8 +88,6 @@ func (e engine) describe(l limits) (string, error) {
 	}
 	return detail + ", rootless", err
 }
-
-var errSilent = errors.New("it does not say what it is")
 
 func errWindows() error {
 	if runtime.GOOS != "windows" {
