@@ -15,12 +15,12 @@ func (w *world) allRanFlat(flags ...string) {
 
 func TestCheckInAFlatView(t *testing.T) {
 	t.Parallel()
-	w := asUser(t).flatByDefault("")
+	w := asUser(t)
 	w.checkProject("")
-	w.box("echo 43 > answer").ok()
-	w.checkGives("fail")
-	w.box(checkFix + "; git commit -qam fix").ok()
-	w.checkGives("pass")
+	w.box("echo 43 > answer", flatly).ok()
+	w.checkGives("fail", flatly)
+	w.box(checkFix+"; git commit -qam fix", flatly).ok()
+	w.checkGives("pass", flatly)
 	w.cordon("apply", "--verified").ok()
 	w.host("cat answer; git log -1 --format=%s").prints("42\nfix\n")
 	w.allRanFlat()
@@ -38,11 +38,12 @@ func TestWorkInAFlatView(t *testing.T) {
 
 func TestAuditInAFlatView(t *testing.T) {
 	a := newAudit(t)
-	a.more = flatConfig
 	a.cast("verifier", `test -n "$CORDON_DIR"; . ./calc.sh; test $(add 2 3) = 5; `+auditCloses)
-	a.toGate("F-0001")
+	a.audit("init").ok()
+	a.audit("loop", flatly).exits(3)
+	a.audit("triage", "F-0001", "accept").ok()
 	a.audit("triage", "F-0002", "reject").ok()
-	a.audit("loop").ok().says("1 fix verified")
+	a.audit("loop", flatly).ok().says("1 fix verified")
 	a.cordon("apply").ok()
 	a.host("sh add_test.sh").ok()
 	a.allRanFlat()

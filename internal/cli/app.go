@@ -32,6 +32,11 @@ func (a *app) boxFlag(cmd *cobra.Command) {
 	cmd.Flags().VarP(one(&a.flags.Run.Box, "NAME"), "box", "b", `the box to use (default "default")`)
 }
 
+// backendFlag adds --backend to a command that has none of run's other flags.
+func (a *app) backendFlag(cmd *cobra.Command) {
+	cmd.Flags().Var(one(&a.flags.Run.Backend, "NAME"), "backend", "what builds the walls; cordon doctor lists them")
+}
+
 // jsonFlag adds --json.
 func (a *app) jsonFlag(cmd *cobra.Command) {
 	cmd.Flags().BoolVar(&a.json, "json", false, "print JSON")

@@ -60,6 +60,7 @@ The exit status is 0 if all pass, 1 if not, and 3 if only a manual check waits.`
 	flags.Var(many(&c.OutputMustMatch, "REGEXP"), "output-must-match", "for CMD: a pattern that some line of its output must match")
 	flags.IntVar(&c.MinTests, "min-tests", 0, "for CMD: it must execute at least `N` tests")
 	flags.Var(many(&c.JUnit, "PATTERN"), "junit", "for CMD: JUnit XML reports that it writes")
+	a.backendFlag(cmd)
 	toggle(flags, &a.flags.Check.Network, "network", "", "give checks the network that a run has")
 	flags.Var(many(&a.flags.Network.Allow, "HOST[:PORT]"), "allow", "let setup steps reach a host, and with --network checks too")
 	flags.Var(many(&a.flags.Files.Read, "PATH"), "read", "show a path of the host, read-only")
