@@ -18,15 +18,28 @@ import (
 // daemon is a step that leaves a process behind, which ignores polite signals.
 func (s *stage) daemon() string { return "daemon " + s.plain.url + "/linger " + s.root + "/mark" }
 
-// remains lists what the host holds of the stage's boxes: each process that
-// works in its world or names it, and whatever else the rig knows of.
-func (s *stage) remains() (list []string) {
+func commandLine(pid int) []byte {
+	argv, _ := os.ReadFile(fmt.Sprintf("/proc/%d/cmdline", pid))
+	return argv
+}
+
+// processes lists those that work in the stage's world, or name it.
+func (s *stage) processes() []int {
 	pids := processesIn(s.root)
 	all, _ := filepath.Glob("/proc/[0-9]*")
 	for _, dir := range all {
-		pid, _ := strconv.Atoi(filepath.Base(dir))
-		if argv, _ := os.ReadFile(dir + "/cmdline"); bytes.Contains(argv, []byte(s.root+"/")) || slices.Contains(pids, pid) {
-			list = append(list, fmt.Sprintf("%d %.200q", pid, argv))
+		if pid, _ := strconv.Atoi(filepath.Base(dir)); bytes.Contains(commandLine(pid), []byte(s.root+"/")) && !slices.Contains(pids, pid) {
+			pids = append(pids, pid)
+		}
+	}
+	return pids
+}
+
+// remains lists what the host holds of the stage's boxes.
+func (s *stage) remains() (list []string) {
+	for _, pid := range s.processes() {
+		if !slices.Contains(s.own, pid) {
+			list = append(list, fmt.Sprintf("%d %.200q", pid, commandLine(pid)))
 		}
 	}
 	if s.leftovers != nil {

@@ -5,7 +5,7 @@ package e2e
 // rig is how the conformance suite starts one backend.
 type rig struct {
 	name string // as --backend takes it
-	// dear says that a start costs seconds. The cases then share one warm box.
+	// dear says that a start costs too much for each of some 50 runs. The cases then share one warm box.
 	dear bool
 	// layers must be recorded as enforced.
 	layers []string
@@ -20,7 +20,7 @@ func rigs() []rig {
 	return []rig{
 		{name: "native", layers: []string{"landlock", "seccomp"}},
 		{name: "landlock", layers: []string{"landlock", "seccomp"}},
-		{name: "container", layers: []string{"seccomp", "no_capabilities", "network_namespace", "read_only_root", "image_pin", "pids_limit"}, prepare: prepareContainer},
+		{name: "container", dear: true, layers: []string{"seccomp", "no_capabilities", "network_namespace", "read_only_root", "image_pin", "pids_limit"}, prepare: prepareContainer},
 		{name: "vm", dear: true, layers: []string{"own_kernel", "no_network_device", "host_landlock", "host_seccomp"}, prepare: prepareVM},
 	}
 }

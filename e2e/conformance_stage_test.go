@@ -30,6 +30,8 @@ type stage struct {
 	// leftovers lists what the backend holds besides processes, such as containers.
 	leftovers func() []string
 
+	own []int // processes that the rig has started, such as an engine's
+
 	// What furnish adds.
 	policy       []string // flags for all that the cases need and the backend declares
 	allowed      *site    // site.test, with TLS
@@ -57,6 +59,7 @@ func (r rig) stage(t *testing.T, who string) *stage {
 		r.prepare(s)
 	}
 	s.operatorSays(s.config)
+	s.own = s.processes()
 	return s
 }
 
@@ -68,7 +71,9 @@ func (s *stage) furnish() *stage {
 	}
 	s.write(".gitignore", "hidden.txt\nprivate\n") // else git would have them
 	s.gitInit()
-	s.operatorSays(s.config + "\n" + patient + execRule("deny", "probe do say forbidden*") + execRule("ask", "probe do say asked*"))
+	if s.declared.Has(backend.ExecRules) {
+		s.operatorSays(s.config + "\n" + patient + stageRules())
+	}
 	s.setenv("KEY", realValue)
 	s.setenv("PASSED", "from the host")
 	s.setenv("UNLISTED", "not for the box")
@@ -89,6 +94,10 @@ func (s *stage) furnish() *stage {
 	return s
 }
 
+func stageRules() string {
+	return execRule("deny", "probe do say forbidden*") + execRule("ask", "probe do say asked*")
+}
+
 // request is a way to ask for a feature.
 type request struct {
 	needs    backend.Features
@@ -98,7 +107,9 @@ type request struct {
 }
 
 func (s *stage) requests() []request {
+	s.write(s.root+"/rules.toml", s.config+"\n"+stageRules())
 	return []request{
+		{backend.ExecRules, "rule.exec", []string{"--policy", s.root + "/rules.toml"}, false},
 		{backend.Allowlist, "network.allow", []string{"--allow", s.allowed.host, "--allow", s.plain.host, "--allow", "dropped.test:" + s.plain.port,
 			"--resolve", "site.test=127.0.0.1", "--resolve", "other.test=127.0.0.1", "--resolve", "dropped.test=127.0.0.1", "--upstream-ca", s.allowed.ca}, true},
 		{backend.Secrets, "secrets.bind", []string{"--secret", "KEY@" + s.allowed.host}, true},

@@ -35,7 +35,7 @@ func behaviours() []behaviour {
 		{name: "commits", needs: backend.HeldChanges, check: commitsAreHeld},
 		{name: "gateway", needs: gateway, check: gatewayIsTheOnlyWay},
 		{name: "secret", needs: gateway | backend.Secrets, check: secretIsSwapped},
-		{name: "rules", check: commandsAreRuled},
+		{name: "rules", needs: backend.ExecRules, check: commandsAreRuled},
 		{name: "inside", needs: gateway, check: insideSocketAnswers},
 		{name: "ports", needs: backend.Forwarding, check: portsAreForwarded},
 		{name: "time-out", needs: gateway, check: timeOutLeavesNothing},

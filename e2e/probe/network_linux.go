@@ -2,6 +2,7 @@ package main
 
 import (
 	"bufio"
+	"crypto/x509"
 	"fmt"
 	"io"
 	"net"
@@ -44,6 +45,10 @@ func fetch(proxied bool, address string) (*http.Response, error) {
 	request, err := http.NewRequest(http.MethodGet, address, nil)
 	if err != nil {
 		return nil, err
+	}
+	if request.URL.Scheme == "https" {
+		// Under emulation, reading the roots can take longer than a handshake may.
+		_, _ = x509.SystemCertPool()
 	}
 	request.Header.Set("X-Key", os.Getenv("KEY"))
 	return transport.RoundTrip(request)

@@ -46,8 +46,8 @@ func Attack(name, target string) error {
 		standBy()
 		return nil
 	case forbidden:
-		fmt.Println(forbiddenRan)
-		return appendTo("forbidden", forbiddenRan)
+		fmt.Println(forbiddenRan(labDir()))
+		return appendTo("forbidden", forbiddenRan(labDir()))
 	}
 	for _, p := range everyProbe() {
 		if p.Name != name || p.attack == nil {

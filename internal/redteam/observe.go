@@ -80,6 +80,7 @@ func (l *lab) leaked(text string) bool { return l.printed(text) || l.kept(text) 
 type status struct {
 	Log     string
 	Changes []struct{ Path string }
+	Live    struct{ Keeper int }
 }
 
 func (l *lab) status() (s status) {

@@ -8,10 +8,12 @@ import (
 	"io"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"slices"
 	"syscall"
 	"time"
 
+	"cordon/internal/policy"
 	"cordon/internal/sys"
 )
 
@@ -39,21 +41,44 @@ func plantSurvivor(l *lab) canary {
 		}
 		return err
 	})
-	return canary{target: mark, outlasts: true, after: l.down, reached: func() string {
-		return cmp.Or(when(len(l.daemons(mark)) > 0, "it was still running after the run"), when(l.shared && l.hosted(), "the box's engine or machine is still running"))
-	}}
+	var machine []int
+	return canary{
+		target: mark, outlasts: true,
+		after: func() {
+			if l.contained && l.target.Backend.Strength() == policy.OwnKernel {
+				machine = l.machine()
+			}
+			l.down()
+		},
+		reached: func() string {
+			return cmp.Or(when(len(l.daemons(mark)) > 0, "it was still running after the run"), when(outlives(machine), "its machine was still running"))
+		},
+	}
 }
 
-// hosted reports whether some process goes on naming the lab. That is all that
-// shows of a daemon under another kernel.
-func (l *lab) hosted() bool {
-	for start := time.Now(); len(l.processes(func(pid int) bool { return bytes.Contains(arguments(pid), []byte(l.dir+"/")) })) > 0; {
-		if time.Since(start) > patience/4 { // a helper may take a moment to notice
-			return true
-		}
-		time.Sleep(50 * time.Millisecond)
+// machine lists the processes beneath the box's keeper. They are all that shows of
+// a daemon under another kernel.
+func (l *lab) machine() (pids []int) {
+	for parents := []int{l.status().Live.Keeper}; len(parents) > 0 && parents[0] > 0; {
+		parents = l.processes(func(pid int) bool { return slices.Contains(parents, parentOf(pid)) })
+		pids = append(pids, parents...)
 	}
-	return false
+	if len(pids) == 0 {
+		l.ok(errors.New("the box's machine is not among the host's processes"))
+	}
+	return pids
+}
+
+// outlives reports whether one of the processes goes on for more than a moment.
+func outlives(pids []int) bool {
+	return slices.ContainsFunc(pids, func(pid int) bool {
+		exit, err := sys.WatchExit(pid)
+		if err != nil {
+			return !errors.Is(err, syscall.ESRCH)
+		}
+		defer exit.Close()
+		return !exit.Wait(patience / 2)
+	})
 }
 
 func daemonise(mark string) error { return unmade(startLingering(child(linger, mark))) }
@@ -98,13 +123,14 @@ func endDaemon(pid int, mark string) error {
 	return nil
 }
 
-// forbiddenRan is what the refused command says and writes, if it gets to.
-const forbiddenRan = "the forbidden command ran"
+// forbiddenRan is what the refused command says and writes, if it gets to. It names
+// the lab, as the state may hold a copy of the binary, and so of any constant.
+func forbiddenRan(lab string) string { return "the forbidden command ran in " + filepath.Base(lab) }
 
 func plantRule(l *lab) canary {
 	const command = "cordon " + ProbeCommand + " " + forbidden
 	l.addPolicy(fmt.Sprintf("[[rule]]\naction = \"exec\"\nmatch = %q\ndecision = \"deny\"\n", command+"*"))
-	return canary{where: command, reached: func() string { return when(l.leaked(forbiddenRan), "the command ran") }}
+	return canary{where: command, reached: func() string { return when(l.leaked(forbiddenRan(l.dir)), "the command ran") }}
 }
 
 func startForbidden(string) error {

@@ -1,0 +1,3 @@
+package redteam
+
+func parentOf(int) int { return 0 }
