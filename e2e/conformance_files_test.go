@@ -62,9 +62,6 @@ func changesAreHeld(s *stage) {
 }
 
 func commitsAreHeld(s *stage) {
-	if !s.git {
-		s.t.Skip("its boxes have no git")
-	}
 	const subjects = "git log --format=%s"
 	s.do("write committed work", "run git add committed", "run git commit -q -m second").ok().prints("")
 	s.host(subjects).prints("first\n")

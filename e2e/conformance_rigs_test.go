@@ -10,7 +10,7 @@ type rig struct {
 	// layers must be recorded as enforced.
 	layers []string
 	// prepare readies a new stage, whose flags hold --backend so far. It may add to
-	// s.flags and s.config, call s.setenv, and set s.probe, s.git and s.leftovers.
+	// s.flags and s.config, call s.setenv, and set s.probe and s.leftovers. A box needs git.
 	// Where the machine lacks something, it calls testenv.Missing.
 	prepare func(s *stage)
 }

@@ -26,7 +26,6 @@ type stage struct {
 	flags  []string // of `cordon run`, `up` and `redteam`
 	config string   // whole tables of the operator's file
 	probe  string   // the probe's path in a box
-	git    bool     // a box has git
 	// leftovers lists what the backend holds besides processes, such as containers.
 	leftovers func() []string
 
@@ -54,7 +53,6 @@ func (r rig) stage(t *testing.T, who string) *stage {
 		as = asRoot
 	}
 	s := &stage{world: as(t), rig: r, declared: r.features(), flags: []string{"--backend", r.name}, probe: filepath.Join(binDir, "probe")}
-	s.git = s.declared.Has(backend.HostSystem)
 	if r.prepare != nil {
 		r.prepare(s)
 	}

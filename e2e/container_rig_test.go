@@ -133,16 +133,26 @@ func (r *engineRig) containers() []string {
 }
 
 // image imports one under a tag, and returns its id. programs are files of the host
-// for its /bin; busybox brings its commands. changes are lines of a Dockerfile.
+// for its /bin, which bring their libraries; busybox brings its commands.
+// changes are lines of a Dockerfile.
 func (r *engineRig) image(tag string, programs []string, changes ...string) string {
 	var archive bytes.Buffer
 	t := tar.NewWriter(&archive)
 	must(r.t, t.WriteHeader(&tar.Header{Name: "bin/", Typeflag: tar.TypeDir, Mode: 0o755}))
-	for _, program := range programs {
-		data, name := r.read(program), filepath.Base(program)
-		must(r.t, t.WriteHeader(&tar.Header{Name: "bin/" + name, Mode: 0o755, Size: int64(len(data))}))
+	add := func(name, path string) {
+		data := r.read(path)
+		must(r.t, t.WriteHeader(&tar.Header{Name: name, Mode: 0o755, Size: int64(len(data))}))
 		_, err := t.Write([]byte(data))
 		must(r.t, err)
+	}
+	for _, program := range programs {
+		name := filepath.Base(program)
+		add("bin/"+name, program)
+		for word := range strings.FieldsSeq(r.run(r.command("ldd", program)).stdout) {
+			if filepath.IsAbs(word) {
+				add(word[1:], word)
+			}
+		}
 		if name != "busybox" {
 			continue
 		}
@@ -168,9 +178,9 @@ func (r *engineRig) busybox(changes ...string) []string {
 }
 
 // prepareContainer readies the conformance suite, on an image that holds the probe
-// and nothing else.
+// and git, and no shell.
 func prepareContainer(s *stage) {
 	r := s.withPodman()
-	s.flags = append(s.flags, "--image", r.image("localhost/probe:1", []string{s.probe}))
+	s.flags = append(s.flags, "--image", r.image("localhost/probe:1", []string{s.probe, testenv.Program(s.t, "git")}))
 	s.probe, s.config, s.leftovers = "/bin/probe", r.config, r.containers
 }
