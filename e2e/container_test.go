@@ -29,6 +29,10 @@ func TestAContainerHasTheImagesSystemAndTheUsersFiles(t *testing.T) {
 		r.write(r.root+"/shown/file", "shown\n")
 		r.mkdir(r.root + "/out")
 		r.setenv("ALL_PROXY", "http://me:password@proxy.test")
+		if r.engine == "docker" { // it seems rootless, so cordon's first guess at the user is wrong
+			r.write(r.root+"/runtime/docker.sock", "")
+			r.setenv("XDG_RUNTIME_DIR", r.root+"/runtime")
+		}
 		// Landlock is off, so that the engine's walls are the ones that hold.
 		flags = append(flags, "--hide", "private", "--read", r.root+"/shown", "--write", r.root+"/out", "--without-landlock")
 		r.box(`echo $PATH $FROM_IMAGE $HOME ${ALL_PROXY-none}; pwd; ls private; cat `+r.root+`/shown/file
@@ -155,4 +159,22 @@ func TestARuntimeThatRefusesHybridCgroupsGivesWayToRunc(t *testing.T) {
 	r.write(conf, r.read(conf)+"runtime = 'fussy'\n[engine.runtimes]\nfussy = ['"+r.root+"/fussy']\n")
 	r.ask("run", "--rm", "--network=none", flags[3], "true").says("hybrid mode")
 	r.box("echo ran", flags...).ok().prints("ran\n")
+}
+
+func TestAWarmDockerBoxTakesAnApplyOnlyWhileIdle(t *testing.T) {
+	t.Parallel()
+	r := asUser(t).withDocker()
+	r.cordon(append([]string{"up"}, r.busybox()...)...).ok()
+	t.Cleanup(func() { r.cordon("down") })
+	run := r.start("echo new > made; echo ready; read x")
+	r.write("edited", "on the host\n")
+	r.box("cat made").ok().prints("new\n")
+	if r.cordon("apply").code == 0 || r.exists("made") {
+		t.Error("applied while the box ran")
+	}
+	run.finish().ok()
+	r.cordon("apply").ok()
+	r.box("cat made edited").ok().prints("new\non the host\n")
+	r.cordon("down").ok()
+	eventually(t, "the container go", func() bool { return len(r.containers()) == 0 })
 }
