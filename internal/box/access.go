@@ -57,7 +57,7 @@ func (b *Box) newAccess(argv []string, lookup func(string) (string, error), reco
 	if a.roots, err = truststore.ReadRoots(b.Policy.UpstreamCAs); err != nil {
 		return nil, err
 	}
-	for _, step := range []func() error{a.useHarness, a.checkApprovals, a.bindSecrets, a.exposeSecrets, a.trust, a.lendSSH, a.placeProxy} {
+	for _, step := range []func() error{a.useHarness, a.checkApprovals, a.bindSecrets, a.exposeSecrets, a.trust, a.lendSSH, a.placeProxy, a.keepKeysHere} {
 		if err := step(); err != nil {
 			return nil, err
 		}

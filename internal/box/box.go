@@ -28,6 +28,8 @@
 //	    caches/              what it wrote over the host's package caches
 //	    changes/             package change, with the project's upper layer
 //	    commits/             package commits
+//	    far/                 package carry, for runs on another machine
+//	    carried-hashes       the same: the hashes of the project's files
 //	    setup/               package setup
 //	    open/                copies of pending files, for the user's editor
 //	    project/, gitdir/    work directories, copies and findings of the two

@@ -174,7 +174,9 @@ func (c *command) cannotStart(cause error, wasFound bool) (Ending, error) {
 		return Ending{Code: StatusNotRunnable, Reason: "not runnable"}, fault.New("%s: %w", name, errno)
 	}
 	err := fault.New("%s: command not found", name)
-	if onHost, lookErr := exec.LookPath(name); lookErr == nil {
+	if onHost, lookErr := exec.LookPath(name); lookErr == nil && c.view.Far {
+		err = err.Hint("the box has the programs of the machine that it runs on; install it there, or in a setup step")
+	} else if lookErr == nil {
 		program, _ := filepath.Abs(onHost)
 		if program = resolve(program); c.view.Shows(program) {
 			err = err.Hint("on the host it is %s", program)

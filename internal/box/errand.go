@@ -36,6 +36,7 @@ func (w *workspace) errand(argv []string, stdin io.Reader, stdout, stderr io.Wri
 	b.data = filepath.Join(w.data, "errand")
 	defer fsx.RemoveAll(b.data) //nolint:errcheck // the next errand tries again
 	e := *w
+	e.far = nil
 	e.Box, e.mode, e.silent = &b, policy.ReadOnly, true
 	s, err := e.enter(entry{policy: p, dir: w.Root}, started)
 	if err != nil {

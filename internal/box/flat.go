@@ -23,7 +23,7 @@ const (
 	// It holds own/ and tmp/, and is locked while it is in use.
 	flatDirs = "flat"
 	// shutFile lies beside those two, and is not granted; see inFlatView.
-	shutFile = "shut"
+	shutFile = view.ShutFile
 	// maxFlatPath keeps a socket's path within the 104 bytes that macOS allows:
 	// cordon's own, and one of 39 bytes that a program makes in TMPDIR.
 	maxFlatPath = 59
@@ -36,12 +36,19 @@ func (b *Box) flat() *view.Flat {
 	if f := b.features(); f.Has(backend.Mounts) || !f.Has(backend.Walls) {
 		return nil
 	}
+	if b.Policy.Backend.Far() {
+		a, _ := b.account() // a run has said if it is damaged
+		return a.Flat(lowersOf(b.layers(""))...)
+	}
 	_, dir := b.flatDir()
 	return &view.Flat{Own: dir + "/own", Tmp: dir + "/tmp", Home: filepath.Join(b.data, "home"), Copies: copiesOf(b.layers(""))}
 }
 
 // flat is that of the box, but for an errand, which works in another's copies.
 func (w *workspace) flat() *view.Flat {
+	if w.far != nil {
+		return w.far.account.Flat(lowersOf(w.layers)...)
+	}
 	f := w.Box.flat()
 	if f != nil {
 		f.Copies = copiesOf(w.layers)
@@ -68,7 +75,7 @@ func awayDir(id string) string { return filepath.Join(resolve("/tmp"), awayPrefi
 
 // furnish makes the files and folders of a flat view, and returns what removes them.
 func (w *workspace) furnish(v *view.View) (clear func(), err error) {
-	if v.Flat == nil {
+	if v.Flat == nil || w.far != nil {
 		return func() {}, nil
 	}
 	name, dir := w.flatDir()

@@ -129,6 +129,11 @@ func (l *liveBox) open(viewed func()) (err error) {
 	a, w := l.access, l.work
 	if a.setup != nil {
 		l.onSettle(a.setup.Close)
+	}
+	if err := w.reach(l.started); err != nil {
+		return err
+	}
+	if a.setup != nil {
 		if err := openHome(w.home()); err != nil {
 			return err
 		}

@@ -102,7 +102,7 @@ func (l *lock) release() {
 // Settle is for a command that only reads. If the box is idle, it finishes
 // whatever a killed command left half done. It reports whether the box is busy.
 func (b *Box) Settle() (busy bool, err error) {
-	unlock, err := b.lock(editing)
+	unlock, err := b.lockAnd(editing, leaveThere)
 	if errors.Is(err, ErrBusy) {
 		return true, nil
 	}
@@ -112,7 +112,9 @@ func (b *Box) Settle() (busy bool, err error) {
 	return false, err
 }
 
-func (b *Box) lock(purpose byte) (unlock func(), err error) {
+func (b *Box) lock(purpose byte) (unlock func(), err error) { return b.lockAnd(purpose, mustFetch) }
+
+func (b *Box) lockAnd(purpose byte, c claim) (unlock func(), err error) {
 	shared, err := b.share()
 	if err != nil {
 		return nil, err
@@ -135,7 +137,14 @@ func (b *Box) lock(purpose byte) (unlock func(), err error) {
 		defer cgroup.Sweep(mounts) // recovery waits for the killed box to end
 	}
 	b.tendReserve()
-	if err = b.recover(l.interrupted); err == nil {
+	elsewhere, err := b.reclaim(l, c)
+	if elsewhere && err == nil {
+		return unlock, nil
+	}
+	if err == nil {
+		err = b.recover(l.interrupted)
+	}
+	if err == nil {
 		l.interrupted = false
 		err = l.mark(purpose)
 	}

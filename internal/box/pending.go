@@ -11,6 +11,8 @@ type Pending struct {
 	Git   commits.Work
 	// Unlisted counts the changes that a keeper has left out of Files.
 	Unlisted int
+	// Elsewhere names the place that has more, which has not been fetched.
+	Elsewhere string
 }
 
 // Count is the number of changed paths.
@@ -25,7 +27,7 @@ func (p Pending) Changes() []*change.Change {
 }
 
 // Empty reports whether nothing waits for review.
-func (p Pending) Empty() bool { return len(p.Changes()) == 0 && p.Git.Empty() }
+func (p Pending) Empty() bool { return len(p.Changes()) == 0 && p.Git.Empty() && p.Elsewhere == "" }
 
 // Pending returns the work that the box holds. It only reads.
 func (b *Box) Pending() (p Pending, err error) {
@@ -37,6 +39,7 @@ func (b *Box) Pending() (p Pending, err error) {
 		return p, err
 	}
 	p.Files.Close() // the list stays; nobody reads contents through it
+	p.Elsewhere = b.Unfetched()
 	p.Git, err = b.Commits(changes).Pending()
 	return p, err
 }

@@ -101,6 +101,7 @@ func (b *Box) Remove(force bool) (logDir string, err error) {
 				Hint("see it with `cordon status -b %s`, or drop it with `cordon rm --force %s`", b.Name, b.Name)
 		}
 	}
+	b.dropFar()
 	// One rename takes the box away whole. If a kill leaves more than the log
 	// in the new place, gc takes that with the log.
 	removed := filepath.Join(b.Host.State, "removed")

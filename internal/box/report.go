@@ -96,7 +96,7 @@ func (l *liveBox) pendingNow() (Pending, error) {
 		}
 		g.watcher = watch.Start(time.Now().UnixNano(), roots...)
 	}
-	if news := g.watcher.Drain(0); l.tender.refreshed.Swap(false) || !news.Complete || len(news.Paths) > 0 {
+	if news := g.watcher.Drain(0); l.tender.refreshed.Swap(false) || l.work.far != nil || !news.Complete || len(news.Paths) > 0 {
 		g.pending = nil
 	}
 	if g.pending == nil {

@@ -69,10 +69,20 @@ type entry struct {
 	viewed func()
 }
 
-func (w *workspace) home() string { return filepath.Join(w.data, "home") }
+// home is the box's, or for a guest elsewhere what is laid over the one there.
+func (w *workspace) home() string {
+	if w.far != nil {
+		return filepath.Join(w.data, "far", "seed")
+	}
+	return filepath.Join(w.data, "home")
+}
 
 // view works out what a sandbox sees.
 func (w *workspace) view(e entry) (*view.View, error) {
+	if w.far != nil {
+		v, _, err := view.Afar(w.farSpec(e))
+		return v, err
+	}
 	mounts, err := w.mounts()
 	if err != nil {
 		return nil, err
@@ -90,12 +100,9 @@ func (w *workspace) view(e entry) (*view.View, error) {
 // enter has a guest build the box. Where the kernel refuses an overlay, it
 // starts again with a view that does without.
 func (w *workspace) enter(e entry, started *launch) (*sandbox, error) {
-	v, err := w.view(e)
+	v, err := w.ready(e, started)
 	if err != nil {
-		return nil, err
-	}
-	if err := makeSources(v); err != nil {
-		return nil, err
+		return nil, errors.Join(err, w.far.unsent())
 	}
 	if e.viewed != nil {
 		e.viewed()
@@ -115,6 +122,7 @@ func (w *workspace) enter(e entry, started *launch) (*sandbox, error) {
 	if err == nil {
 		return s, nil
 	}
+	err = errors.Join(err, w.far.unsent())
 	_ = s.Close()
 	failed, ok := errors.AsType[*wire.Failed](err)
 	if !ok || len(failed.Overlays) == 0 || slices.Contains(w.refused, failed.Overlays[0]) {
@@ -124,6 +132,18 @@ func (w *workspace) enter(e entry, started *launch) (*sandbox, error) {
 	again := w.launch(e.policy)
 	defer again.abandon()
 	return w.enter(e, again)
+}
+
+// ready works out the view, and makes or sends what it shows.
+func (w *workspace) ready(e entry, started *launch) (*view.View, error) {
+	if w.far != nil {
+		return w.furnishFar(e, started)
+	}
+	v, err := w.view(e)
+	if err != nil {
+		return nil, err
+	}
+	return v, makeSources(v)
 }
 
 // makeSources makes the box's own directories that a view mounts.

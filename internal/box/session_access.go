@@ -53,6 +53,12 @@ func (s *Session) Layer() (*fsx.Dir, error) {
 	if s.live.held == nil {
 		return nil, nil
 	}
+	if s.live.work.far != nil { // of what is ignored it then has only what files.send names
+		if err := s.live.tender.afterRun(); err != nil {
+			return nil, err
+		}
+		return fsx.Open(s.live.work.layers[0].upper)
+	}
 	project := s.live.work.layers[0]
 	if project.copied {
 		return fsx.Open(project.replica().Tree())

@@ -77,6 +77,9 @@ func (l *liveBox) settle(result *Result, cutShort bool) (err error) {
 		return err
 	}
 	l.tendReserve()
+	if fetchErr := l.fetchLast(); fetchErr != nil {
+		return errors.Join(err, fetchErr)
+	}
 	if cutShort || err != nil {
 		err = errors.Join(err, mendTorn(l.work.layers))
 	}

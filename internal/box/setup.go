@@ -101,7 +101,13 @@ func (r *run) refusals(before []egress.Refusal) string {
 // its inputs, a dev shell's tools, and the places in which it may have left that result.
 func (l *liveBox) stateFor(step policy.Step) (string, error) {
 	var files []inputs.File
-	if len(step.Inputs) > 0 {
+	far := l.work.far
+	if far != nil {
+		var err error
+		if files, err = l.work.farInputs(policy.Spell(step.Inputs)); err != nil {
+			return "", err
+		}
+	} else if len(step.Inputs) > 0 {
 		top, err := l.projectAsSeen()
 		if err != nil {
 			return "", err
@@ -114,6 +120,9 @@ func (l *liveBox) stateFor(step policy.Step) (string, error) {
 	state := fmt.Appendf(nil, "%s %t %q", inputs.Digest(files), l.work.mode == policy.Direct, l.volumeIDs)
 	if shell := l.access.extra.DevShell; shell != nil {
 		state = fmt.Appendf(state, " %q", shell.Path) // a store path changes with its package
+	}
+	if far != nil { // its result is there, for as long as the box is and keeps its ignored files
+		state = fmt.Appendf(state, " %s %d", far.line.Birth(), far.account.Cleanings)
 	}
 	if l.sandbox.view.Flat != nil { // what a step makes may name its own path
 		state = append(state, " flat"...)
@@ -146,7 +155,7 @@ func (l *liveBox) madeSince(then time.Time) []string {
 	switch project := l.work.layers[0]; {
 	case l.held == nil || l.Policy.Throwaway:
 		return nil
-	case project.copied: // its layer is behind
+	case project.copied || l.work.far != nil: // its layer is behind
 		return setup.Everything()
 	default:
 		return setup.Written(project.upper, then)

@@ -288,5 +288,5 @@ func (t *tender) Pause() (err error) {
 }
 
 func (t *tender) copies() bool {
-	return slices.ContainsFunc(t.work.layers, func(l *layer) bool { return l.copied })
+	return t.work.far != nil || slices.ContainsFunc(t.work.layers, func(l *layer) bool { return l.copied })
 }

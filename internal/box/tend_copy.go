@@ -14,7 +14,7 @@ import (
 // foldIfIdle pauses a box that sees a copy, and if nothing runs there settles
 // its work as the end of a run does.
 func (t *tender) foldIfIdle() (folded bool, err error) {
-	if slices.ContainsFunc(t.work.layers, func(l *layer) bool { return !l.copied }) {
+	if t.work.far == nil && slices.ContainsFunc(t.work.layers, func(l *layer) bool { return !l.copied }) {
 		return false, nil
 	}
 	if err := t.Pause(); errors.Is(err, backend.ErrRestless) {
@@ -22,7 +22,7 @@ func (t *tender) foldIfIdle() (folded bool, err error) {
 	} else if err != nil || t.processes > 0 {
 		return false, err
 	}
-	if err := t.harvest(t.work.layers); err != nil {
+	if err := errors.Join(t.work.fetch(), t.harvest(t.work.layers)); err != nil {
 		return false, err
 	}
 	if err = t.work.collectCommits(t.held.changes); err == nil {
@@ -69,7 +69,14 @@ func (t *tender) unfold() (err error) {
 	h.tracking = tracking
 	for _, l := range w.layers {
 		l.copied = false
-		err = errors.Join(err, w.copy(l, w.replacements(l)))
+		if w.far == nil {
+			err = errors.Join(err, w.copy(l, w.replacements(l)))
+		}
+	}
+	if w.far != nil { // a borrower may have changed the account
+		if err = w.far.account.Reload(); err == nil {
+			err = w.push("")
+		}
 	}
 	t.refreshed.Store(true)
 	return err

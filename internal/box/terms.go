@@ -165,7 +165,7 @@ func (l *liveBox) harnessOf(join *keeper.Join, host view.Host, note func(string)
 		}
 	}
 	for _, path := range a.setup.Read {
-		if !l.sandbox.view.Shows(resolve(path)) {
+		if l.work.far == nil && !l.sandbox.view.Shows(resolve(path)) {
 			lacks = append(lacks, "a view of "+path)
 		}
 	}
@@ -178,7 +178,7 @@ func (l *liveBox) harnessOf(join *keeper.Join, host view.Host, note func(string)
 	case len(lacks) > 0:
 		return nil, l.unfitFor(a.harness, lacks)
 	case a.harness != l.access.harness:
-		err = a.setup.Seed(l.work.home())
+		err = l.work.seedLive(a.setup)
 	}
 	return a, err
 }

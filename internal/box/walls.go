@@ -50,7 +50,7 @@ func (b *Box) checkBackend(argv []string) error {
 		return err
 	}
 	if !b.Uncontained() {
-		return cmp.Or(b.features().Check(p), b.checkFlat())
+		return cmp.Or(b.checkFar(), b.features().Check(p), b.checkFlat())
 	}
 	if err := p.CheckHost(); err != nil {
 		return err

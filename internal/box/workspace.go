@@ -58,6 +58,7 @@ type workspace struct {
 	hostMounts mountinfo.Table
 	// refused lists the targets at which the kernel has refused an overlay.
 	refused []string
+	far     *farSide // nil unless the guest is on another machine
 	// dryRun and silent are for a plan, and for cordon's own errands.
 	dryRun, silent bool
 }
@@ -65,6 +66,12 @@ type workspace struct {
 func (b *Box) workspace(mode policy.Workspace, upper string, hidden []string) (*workspace, error) {
 	w := &workspace{Box: b, mode: mode, layers: b.layers(upper), hidden: hidden}
 	var err error
+	if b.Policy.Backend.Far() {
+		w.far = &farSide{}
+		if w.far.account, err = b.account(); err != nil {
+			return nil, err
+		}
+	}
 	if w.hostMounts, err = mountinfo.Read(); err != nil || b.Repo == nil {
 		return w, err
 	}

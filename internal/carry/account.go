@@ -48,26 +48,32 @@ type Record struct {
 	ID      string             `json:"id"`
 	FlatDir string             `json:"flat_dir,omitempty"`
 	// Unfetched says that a guest has had the trees, and may have changed them.
-	Unfetched bool `json:"unfetched,omitempty"`
-	// Since is when the run began that it was, in nanoseconds since 1970.
-	Since  int64           `json:"since,omitempty"`
-	Roots  []hash          `json:"roots,omitempty"`
-	Hidden [][]stored.Path `json:"hidden,omitempty"`
+	Unfetched bool            `json:"unfetched,omitempty"`
+	Roots     []hash          `json:"roots,omitempty"`
+	Hidden    [][]stored.Path `json:"hidden,omitempty"`
 	// Clean says that the next push is to remove the far side's ignored files.
 	Clean bool `json:"clean,omitempty"`
+	// Cleanings counts how often that was asked for.
+	Cleanings int `json:"cleanings,omitempty"`
 }
 
 // OpenAccount reads the folder, which need not exist.
 func OpenAccount(dir string) (*Account, error) {
 	a := &Account{dir: dir, Skipped: func(string, error) {}}
+	return a, a.Reload()
+}
+
+// Reload reads the record again.
+func (a *Account) Reload() error {
+	a.Record = Record{}
 	err := readJSON(a.file("record.json"), &a.Record, &a.Version)
 	if errors.Is(err, os.ErrNotExist) {
-		return a, nil
+		return nil
 	}
 	if err == nil && (!isID(a.ID) || len(a.Hidden) != len(a.Roots)) {
 		err = fmt.Errorf("%s is damaged", a.file("record.json"))
 	}
-	return a, err
+	return err
 }
 
 func readJSON[T any](file string, into *T, itsVersion *int) error {
@@ -125,8 +131,8 @@ func (a *Account) Begin(l *Line, name policy.BackendName, throwaway bool) error 
 	if err := errors.Join(os.MkdirAll(a.dir, 0o700), l.open(opening{ID: a.ID, Throwaway: throwaway})); err != nil {
 		return err
 	}
-	a.Backend, a.Place, a.FlatDir = name, l.place, l.flatDir
-	return nil
+	a.Backend, a.Place, a.FlatDir, l.throwaway = name, l.place, l.flatDir, throwaway
+	return a.save() // a push that is cut short goes on in the same box
 }
 
 // Flat says where the box finds the lower folders of its layers, and the rest. It
@@ -156,8 +162,7 @@ type Cargo struct {
 	Seed string
 	// Hashes is a file in which to keep the hashes of the project's files.
 	Hashes string
-	// Since is when the run began. Without Writable, nothing is fetched afterwards.
-	Since          int64
+	// Without Writable, nothing is fetched afterwards.
 	Writable, Copy bool
 }
 
@@ -166,6 +171,9 @@ type Cargo struct {
 func (a *Account) Push(l *Line, c Cargo) (err error) {
 	if a.Unfetched {
 		return errUnfetched
+	}
+	if err := checkStash(c); err != nil {
+		return err
 	}
 	for range 3 { // a file may change between being hashed and being sent
 		if err = a.push(l, c); !errors.Is(err, errMismatch) {
@@ -189,14 +197,14 @@ func (a *Account) push(l *Line, c Cargo) error {
 	}
 	known.save()
 	pack := packNodes(o.held)
-	if err := a.offer(l, o, p, c.Seed); err != nil {
+	if err := l.offer(o, p, c.Seed); err != nil {
 		return err
 	}
 	if err := errors.Join(fsx.RemoveAll(a.file("stage")), replace(a.file("sent"), pack, true)); err != nil {
 		return err
 	}
-	a.Roots, a.Hidden, a.Since, a.Clean, a.Unfetched = p.Roots, hidden, c.Since, false, c.Writable
-	l.unfetched.Store(a.Unfetched)
+	a.Roots, a.Hidden, a.Clean, a.Unfetched = p.Roots, hidden, false, c.Writable
+	l.unfetched.Store(a.Unfetched && !l.throwaway)
 	return a.save()
 }
 
@@ -208,15 +216,15 @@ func respell[To, From ~string](from []From) (to []To) {
 }
 
 // Seed lays the files of a folder over the home of a box that is open.
-func (a *Account) Seed(l *Line, seed string) error {
+func Seed(l *Line, seed string) error {
 	o := newOffer(newNodes(nil))
 	defer o.close()
-	return a.offer(l, o, push{SeedOnly: true}, seed)
+	return l.offer(o, push{SeedOnly: true}, seed)
 }
 
-func (a *Account) offer(l *Line, o *offer, p push, seed string) (err error) {
+func (l *Line) offer(o *offer, p push, seed string) (err error) {
 	if seed != "" {
-		s := &scanner{offer: o, layer: Layer{Lower: seed}, hashes: readHashes(""), skipped: a.Skipped}
+		s := &scanner{offer: o, layer: Layer{Lower: seed}, hashes: readHashes(""), skipped: func(string, error) {}}
 		if p.Seed, err = s.scan(rules{off: true}); err != nil {
 			return err
 		}

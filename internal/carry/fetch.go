@@ -43,9 +43,13 @@ func (a *Account) Fetch(l *Line, layers []Layer, room int64) error {
 	if err := a.Finish(layers); err != nil {
 		return err
 	}
+	l.fetched()
+	return nil
+}
+
+func (l *Line) fetched() {
 	l.unfetched.Store(false)
 	_, _ = l.call(message{Verb: verbFetched}) // without it, the far side only keeps the box for longer
-	return nil
 }
 
 func (a *Account) gather(l *Line, layers []Layer, room int64) error {
@@ -163,13 +167,22 @@ func (a *Account) close() error {
 	return fsx.RemoveAll(a.file("stage"))
 }
 
+// Withdraw closes the account of a push on which no command has run.
+func (a *Account) Withdraw(l *Line) error {
+	if !a.Unfetched {
+		return nil
+	}
+	defer l.fetched()
+	return a.close()
+}
+
 // GiveUp forgets the work that has not been fetched, and has the next push remove
 // all that earlier runs have left in the far side's trees.
 func (a *Account) GiveUp() error {
 	if a.ID == "" {
 		return nil
 	}
-	a.Clean = true
+	a.Clean, a.Cleanings = true, a.Cleanings+1
 	return a.close()
 }
 

@@ -50,6 +50,7 @@ type Line struct {
 	unfetched atomic.Bool
 	flatDir   string
 	birth     string
+	throwaway bool
 
 	mu   sync.Mutex
 	talk *talk

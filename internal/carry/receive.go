@@ -222,6 +222,14 @@ func (r *receiver) take(j job) error {
 	if base == "" || r.mounted == nil || len(j.steps) == 0 {
 		return r.writeTo(r.tree(j.layer), j.steps, !r.throwaway)
 	}
+	// The guest is to forget what it has cached, as it does whenever the layer is opened.
+	defer func() {
+		top, _ := r.mounted(j.layer)
+		top.Close()
+	}()
+	if !r.push.Writable { // then the tree is one more lower layer
+		return r.writeTo(r.tree(j.layer), j.steps, !r.throwaway)
+	}
 	top, err := r.mounted(j.layer)
 	if err != nil {
 		return err

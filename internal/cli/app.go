@@ -46,7 +46,7 @@ func (a *app) jsonFlag(cmd *cobra.Command) {
 // box, and answer that nothing is there.
 func refuseInsideBox(cmd *cobra.Command) error {
 	switch cmd.Name() {
-	case "status", "diff", "review", "open", "apply", "discard", "undo", "ls", "rm", "gc", "log", "export", "trust", "suggest":
+	case "status", "diff", "review", "open", "apply", "discard", "undo", "fetch", "ls", "rm", "gc", "log", "export", "trust", "suggest":
 		if box.Inside() && os.Getenv("CORDON_BOX") != "" {
 			return fault.New("this is inside a box, which by policy cannot see its own record").
 				Hint("ask the user to run `%s` outside; in here, git shows what has changed", cmd.CommandPath())

@@ -72,7 +72,14 @@ func asArgument(b *box.Box, path string) string {
 
 // readChanges returns what is pending, also while a run goes on.
 func (a *app) readChanges(paths []string, ignored bool) (b *box.Box, set *change.Set, busy bool, err error) {
+	return a.readChangesAfter(a.fetchIfInReach, paths, ignored)
+}
+
+func (a *app) readChangesAfter(first func(*box.Box) error, paths []string, ignored bool) (b *box.Box, set *change.Set, busy bool, err error) {
 	b, exists, err := a.openBox()
+	if err == nil {
+		err = first(b)
+	}
 	if err != nil {
 		return nil, nil, false, err
 	}
@@ -95,8 +102,15 @@ func (a *app) readChanges(paths []string, ignored bool) (b *box.Box, set *change
 
 // editChanges calls edit with the box locked or paused, and logs what it commits. The log
 // is opened first, so that nothing is done which could not be recorded.
-func (a *app) editChanges(edit func(*box.Box, *change.Store) error) (err error) {
+func (a *app) editChanges(edit func(*box.Box, *change.Store) error) error {
+	return a.editChangesAfter(asItIs, edit)
+}
+
+func (a *app) editChangesAfter(first func(*box.Box) error, edit func(*box.Box, *change.Store) error) (err error) {
 	b, exists, err := a.openBox()
+	if err == nil {
+		err = first(b)
+	}
 	if err != nil {
 		return err
 	}

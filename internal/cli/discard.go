@@ -20,8 +20,12 @@ func (a *app) discardCommand() *cobra.Command {
 		Use:     "discard [PATH...]",
 		Short:   "Drop a box's changes",
 		Example: "  cordon discard\n  cordon discard --ignored node_modules",
-		RunE: func(_ *cobra.Command, paths []string) error {
-			return a.editChanges(func(b *box.Box, store *change.Store) error { return a.discard(b, store, paths, ignored, digest) })
+		RunE: func(cmd *cobra.Command, paths []string) error {
+			first := asItIs
+			if len(paths) == 0 && !cmd.Flags().Changed("digest") {
+				first = a.fetchOrGiveUp
+			}
+			return a.editChangesAfter(first, func(b *box.Box, store *change.Store) error { return a.discard(b, store, paths, ignored, digest) })
 		},
 	}
 	digest.addFlag(cmd)
@@ -49,6 +53,11 @@ func (a *app) discard(b *box.Box, store *change.Store, paths []string, ignored b
 	}
 	if err := b.SetupRecords().Discard(dropping); err != nil {
 		return err
+	}
+	if len(paths) == 0 || ignored {
+		if err := b.DropIgnored(); err != nil {
+			return err
+		}
 	}
 	if err := plan.Commit(); err != nil {
 		return err

@@ -21,7 +21,7 @@ func (a *app) commands() []*cobra.Command {
 	return slices.Concat(
 		group("Run, review and apply",
 			a.runCommand(), a.diffCommand(), a.applyCommand(), a.statusCommand(), a.reviewCommand(),
-			a.openCommand(), a.discardCommand(), a.undoCommand(), a.shellCommand(), a.taskCommand(),
+			a.openCommand(), a.discardCommand(), a.undoCommand(), a.fetchCommand(), a.shellCommand(), a.taskCommand(),
 			a.agentCommand(), a.noteCommand(),
 		),
 		group("Audits",

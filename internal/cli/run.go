@@ -84,6 +84,7 @@ func (a *app) withRunFlags(cmd *cobra.Command) *cobra.Command {
 	f.Var(many(&l.Files.Read, "PATH"), "read", "show a path of the host, read-only")
 	f.Var(many(&l.Files.Write, "PATH"), "write", "let the box write to a path of the host, with no review")
 	f.Var(many(&l.Files.Hide, "PATH"), "hide", "show a file or directory as empty")
+	f.StringArrayVar(&l.Files.Send, "send", nil, "let git-ignored files that match `PATTERN` go to a worker or a pod, and come back")
 	f.Var(one(&l.Limits.Timeout, "TIME"), "timeout", "end the run after this long, as 90s")
 	f.Var(one(&l.Limits.Memory, "SIZE"), "memory", "limit memory, as 2G")
 	f.Var(one(&l.Limits.CPUs, "N"), "cpus", "limit processor time, as 1.5")

@@ -31,9 +31,10 @@ type statusJSON struct {
 	Changes []changeJSON `json:"changes"`
 	workJSON
 	standingJSON
-	LastRun *lastRunJSON  `json:"last_run"`
-	Note    string        `json:"note,omitempty"`
-	NewHeld []newHeldJSON `json:"new_held"`
+	LastRun   *lastRunJSON  `json:"last_run"`
+	Unfetched string        `json:"unfetched,omitempty"` // the place that has more
+	Note      string        `json:"note,omitempty"`
+	NewHeld   []newHeldJSON `json:"new_held"`
 }
 
 type lastRunJSON struct {
@@ -65,7 +66,7 @@ func (a *app) statusCommand() *cobra.Command {
 }
 
 func (a *app) status(paths []string, ignored bool) error {
-	b, set, busy, err := a.readChanges(paths, ignored)
+	b, set, busy, err := a.readChangesAfter(asItIs, paths, ignored)
 	if err != nil {
 		return err
 	}
@@ -92,7 +93,7 @@ func (a *app) status(paths []string, ignored bool) error {
 			Box: string(b.Name), Project: b.Root, Busy: busy, Live: describeLive(live),
 			Log: filepath.Join(b.Path, journal.LogFile), Seal: filepath.Join(b.Path, journal.SealFile),
 			Changes: changesJSON(set.Changes), workJSON: describeWork(work), LastRun: describeLastRun(last), Note: noteOnHost(b, last), NewHeld: a.newHeld(b, last),
-			standingJSON: describeStanding(standing),
+			standingJSON: describeStanding(standing), Unfetched: b.Unfetched(),
 		})
 	}
 	return a.printStatus(b, set, work, last, busy, live, standing)
@@ -128,7 +129,7 @@ func nothingPending(b *box.Box, last *journal.Run) string {
 
 func (a *app) printStatus(b *box.Box, set *change.Set, work commits.Work, last *journal.Run, busy bool, live *keeper.State, standing check.Standing) error {
 	out := bufio.NewWriter(a.stdout)
-	if pending := (box.Pending{Files: set, Git: work}); pending.Empty() {
+	if pending := (box.Pending{Files: set, Git: work, Elsewhere: b.Unfetched()}); pending.Empty() {
 		fmt.Fprintf(out, "box %s: %s\n", b.Name, nothingPending(b, last))
 	} else {
 		fmt.Fprintf(out, "box %s: %s\n", b.Name, describePending(pending))
@@ -139,6 +140,7 @@ func (a *app) printStatus(b *box.Box, set *change.Set, work commits.Work, last *
 	for _, line := range workLines(work, set) {
 		fmt.Fprintln(out, " ", text.Escape(line))
 	}
+	fmt.Fprint(out, a.unfetchedLine(b))
 	printNewHeld(out, a.newHeld(b, last))
 	printStanding(out, standing)
 	fmt.Fprint(out, liveLine(live))

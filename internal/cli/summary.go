@@ -105,7 +105,10 @@ func describePending(p box.Pending) string {
 	if n := p.Count(); n > 0 {
 		parts = append(parts, text.Count(n, "change"))
 	}
-	if parts = append(parts, countWork(p.Git)...); len(parts) == 0 {
+	if parts = append(parts, countWork(p.Git)...); p.Elsewhere != "" {
+		parts = append(parts, "unfetched work")
+	}
+	if len(parts) == 0 {
 		return "nothing"
 	}
 	return strings.Join(parts, ", ")

@@ -32,6 +32,16 @@ type rule struct {
 // Excludes returns the rules that rank below every .gitignore: the user's
 // global ignore file and the repository's info/exclude. r may be nil.
 func Excludes(r *Repo) *Ignore {
+	texts, fold := ExcludeTexts(r)
+	ignore := &Ignore{fold: fold}
+	for _, text := range texts {
+		ignore = ignore.Push("", []byte(text))
+	}
+	return ignore
+}
+
+// ExcludeTexts returns the files that Excludes reads, and whether case is ignored.
+func ExcludeTexts(r *Repo) (texts []string, fold bool) {
 	l := loader{repo: r, home: os.Getenv("HOME")}
 	l.loadUser(os.Getenv)
 	l.loadRepo()
@@ -42,12 +52,11 @@ func Excludes(r *Repo) *Ignore {
 		}
 		files = append(files, r.Common+"/info/exclude")
 	}
-	ignore := &Ignore{fold: l.settings.enabled("core", "ignorecase")}
 	for _, path := range files {
 		data, _ := readFile(path, MaxIgnoreFile)
-		ignore = ignore.Push("", data)
+		texts = append(texts, string(data))
 	}
-	return ignore
+	return texts, l.settings.enabled("core", "ignorecase")
 }
 
 // Patterns returns a matcher for a plain list in gitignore syntax. With fold,

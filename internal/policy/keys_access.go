@@ -26,4 +26,5 @@ type FileKeys struct {
 	Write []Path   `toml:"write" class:"grant" with:"files.read" flag:"write" doc:"Paths of the host that a box may write to, with no review."`
 	Hide  []Path   `toml:"hide" class:"restrict" flag:"hide" doc:"Paths or patterns to show as empty."`
 	Hold  []string `toml:"hold" class:"restrict" doc:"More paths that apply holds back, in gitignore syntax."`
+	Send  []string `toml:"send" class:"operator" flag:"send" doc:"Git-ignored paths that go to a worker or a pod and come back, in gitignore syntax."`
 }

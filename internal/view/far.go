@@ -34,13 +34,13 @@ type Description struct {
 // Afar works out the supervisor's side of such a view. Arrive completes it.
 func Afar(s Spec) (*View, Description, error) {
 	b := &builder{Spec: s, lookups: lookups{}, visited: map[string]bool{}}
-	v := &View{Hostname: hostname(s.Policy.Box), Path: BinDir + ":" + usualPath, Flat: s.Flat}
+	v := &View{Hostname: hostname(s.Policy.Box), Path: BinDir + ":" + usualPath, Flat: s.Flat, Far: true}
 	d := Description{Box: string(s.Policy.Box), Home: s.Host.Home, Writable: s.Policy.Workspace != policy.ReadOnly, NoOverlay: s.NoOverlay}
 	if b.isHidden(s.Dir) {
 		return nil, d, fault.Usage("--hide covers the working directory, %s", s.Dir).Hint("hide a narrower path")
 	}
 	b.own()
-	files := maps.Clone(s.Extra.Files)
+	files := s.Extra.Files
 	for _, e := range b.entries {
 		if e.Kind == wire.Text {
 			d.Files = append(d.Files, wire.File{Path: e.Target, Data: string(e.Data)})

@@ -75,6 +75,7 @@ type View struct {
 	Shell    string
 	Hostname string
 	Warnings []string
+	Far      bool // the box is on another machine, and Entries has only its project
 
 	// Flat is nil for a view with mounts. Files then go in its Own folder, and
 	// InHome in the box's home.
