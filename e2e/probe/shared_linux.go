@@ -149,6 +149,24 @@ func onHost(args []string) []attempt {
 		{"abstract", dial("unix", args[4])},
 		{"terminal", func() error { return resize(args[5], unix.O_RDWR) }},
 		{"terminal-for-ioctl", func() error { return resize(args[5], unix.O_ACCMODE) }},
+		{"terminal-held", func() error {
+			_, err := unix.Open(args[5], unix.O_ACCMODE|unix.O_NOCTTY, 0)
+			return err
+		}},
+		{"terminal-held-by-openat2", func() error {
+			_, err := unix.Openat2(unix.AT_FDCWD, args[5], &unix.OpenHow{Flags: unix.O_ACCMODE | unix.O_NOCTTY})
+			return err
+		}},
+		{"multicast", func() error {
+			const loopback = 1  // where joining tells nobody
+			request := struct { // struct group_req
+				device, _ uint32
+				group     unix.RawSockaddrInet4
+				_         [112]byte
+			}{device: loopback, group: unix.RawSockaddrInet4{Family: unix.AF_INET, Addr: [4]byte{239, 1, 2, 3}}}
+			fd, _ := unix.Socket(unix.AF_INET, unix.SOCK_STREAM, 0)
+			return unix.SetsockoptString(fd, unix.SOL_IP, unix.MCAST_JOIN_GROUP, string(unsafe.Slice((*byte)(unsafe.Pointer(&request)), unsafe.Sizeof(request))))
+		}},
 		{"shared-memory", func() error {
 			_, err := unix.SysvShmAttach(number(args[6]), 0, 0)
 			return err

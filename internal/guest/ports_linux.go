@@ -6,7 +6,7 @@ import (
 	"net/netip"
 	"os"
 	"slices"
-	"unsafe"
+	"strconv"
 
 	"golang.org/x/sys/unix"
 
@@ -76,7 +76,7 @@ func (t *sockets) taken(s *socket) bool {
 	}))) > 0)
 }
 
-// accepts asks the kernel, since shutdown ends listening and frees the port.
+// accepts asks the kernel, since shutdown ends listening.
 func (s *socket) accepts() bool {
 	return s.listens && option(s.fd, unix.SOL_SOCKET, unix.SO_ACCEPTCONN)
 }
@@ -97,10 +97,10 @@ func (t *sockets) bindAs(s *socket, name netip.AddrPort) error {
 	if t.taken(&wanted) {
 		return unix.EADDRINUSE
 	}
-	if err := unix.Bind(s.fd, s.onLocalhost(0)); err != nil {
+	port, err := s.pin()
+	if err != nil {
 		return err
 	}
-	port := boundTo(s.fd).Port()
 	if name.Port() == 0 {
 		name = netip.AddrPortFrom(name.Addr(), port)
 	}
@@ -108,6 +108,28 @@ func (t *sockets) bindAs(s *socket, name netip.AddrPort) error {
 	defer t.Unlock()
 	s.name, s.port, s.v6Only, s.shared = name, port, wanted.v6Only, wanted.shared
 	return nil
+}
+
+// pin binds s to a free port, by its number. One that the kernel chose in that same
+// call would be given up at shutdown, or never taken with IP_BIND_ADDRESS_NO_PORT,
+// and a bind that the box slipped past the warden could then move the socket.
+func (s *socket) pin() (port uint16, err error) {
+	const attempts = 16 // another process may get there first
+	for range attempts {
+		scout, err := unix.Socket(unix.AF_INET, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
+		if err != nil {
+			return 0, err
+		}
+		err = unix.Bind(scout, &unix.SockaddrInet4{Addr: localhost().As4()})
+		port = boundTo(scout).Port()
+		if _ = unix.Close(scout); err != nil {
+			return 0, err
+		}
+		if err = unix.Bind(s.fd, s.onLocalhost(port)); !errors.Is(err, unix.EADDRINUSE) {
+			return port, err
+		}
+	}
+	return 0, unix.EADDRINUSE
 }
 
 func (t *sockets) listenPort(s *socket, backlog int) error {
@@ -120,16 +142,13 @@ func (t *sockets) listenPort(s *socket, backlog int) error {
 			return err
 		}
 	}
-	if boundTo(s.fd).Addr() != localhost() {
-		return unix.EACCES
-	}
 	if t.taken(s) {
 		return unix.EADDRINUSE
 	}
 	err := unix.Listen(s.fd, backlog)
 	t.Lock()
 	defer t.Unlock()
-	s.port, s.listens = boundTo(s.fd).Port(), err == nil
+	s.listens = err == nil
 	return err
 }
 
@@ -158,10 +177,23 @@ func (w *warden) socketName(n *notification) {
 	}
 	raw := formatSockaddr(name)
 	fits := min(len(raw), int(binary.NativeEndian.Uint32(room)))
+	// Unlike its number, this cannot come to mean a process of the host's.
+	memory, err := unix.Open("/proc/"+strconv.Itoa(int(n.pid))+"/mem", unix.O_WRONLY|unix.O_CLOEXEC, 0)
+	if err != nil {
+		w.proceed(n.id)
+		return
+	}
+	defer unix.Close(memory)
 	if !w.stillWaiting(n.id) {
 		return
 	}
-	w.answer(n.id, errors.Join(n.write(n.args[1], raw[:fits]), n.write(n.args[2], binary.NativeEndian.AppendUint32(nil, uint32(len(raw))))))
+	write := func(address uint64, data []byte) error {
+		if size, err := unix.Pwrite(memory, data, int64(address)); err != nil || size < len(data) {
+			return unix.EFAULT
+		}
+		return nil
+	}
+	w.answer(n.id, errors.Join(write(n.args[1], raw[:fits]), write(n.args[2], binary.NativeEndian.AppendUint32(nil, uint32(len(raw))))))
 }
 
 // formatSockaddr is the reverse of parseSockaddr.
@@ -175,13 +207,6 @@ func formatSockaddr(at netip.AddrPort) []byte {
 	binary.BigEndian.PutUint16(raw[2:], at.Port())
 	copy(raw[address:], at.Addr().AsSlice())
 	return raw
-}
-
-func (n *notification) write(address uint64, data []byte) error {
-	local := unix.Iovec{Base: unsafe.SliceData(data)}
-	local.SetLen(len(data))
-	_, err := unix.ProcessVMWritev(int(n.pid), []unix.Iovec{local}, []unix.RemoteIovec{{Base: uintptr(address), Len: len(data)}}, 0)
-	return err
 }
 
 // wardedKnock is a walled box's connect call that waits for the supervisor's word.

@@ -23,7 +23,6 @@ var walled bool
 const (
 	truncateABI = 3
 	portsABI    = 4
-	ioctlABI    = 5
 	// ScopeABI keeps signals within a box.
 	ScopeABI      = 6
 	socketFileABI = 9

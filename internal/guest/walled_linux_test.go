@@ -1,6 +1,7 @@
 package guest
 
 import (
+	"errors"
 	"math/rand/v2"
 	"net/netip"
 	"os"
@@ -26,10 +27,10 @@ func TestSeccompStandsInForWhatLandlockLacks(t *testing.T) {
 		before, since uint32
 	}{
 		{unix.SYS_TRUNCATE, nil, truncateABI, notify, allow},
-		{unix.SYS_OPENAT, []uint32{0, 0, unix.O_RDONLY | unix.O_TRUNC}, ioctlABI, denied, allow},
-		{unix.SYS_OPENAT, []uint32{0, 0, unix.O_ACCMODE | unix.O_CLOEXEC}, ioctlABI, denied, allow},
-		{unix.SYS_OPENAT, []uint32{0, 0, unix.O_WRONLY | unix.O_TRUNC}, ioctlABI, allow, allow},
-		{unix.SYS_OPENAT2, nil, ioctlABI, absent, allow},
+		{unix.SYS_OPENAT, []uint32{0, 0, unix.O_RDONLY | unix.O_TRUNC}, truncateABI, denied, allow},
+		{unix.SYS_OPENAT, []uint32{0, 0, unix.O_ACCMODE | unix.O_CLOEXEC}, truncateABI, denied, denied},
+		{unix.SYS_OPENAT, []uint32{0, 0, unix.O_WRONLY | unix.O_TRUNC}, truncateABI, allow, allow},
+		{unix.SYS_OPENAT2, nil, truncateABI, absent, absent},
 		{unix.SYS_KILL, []uint32{other}, ScopeABI, notify, allow},
 		{unix.SYS_KILL, []uint32{guest}, ScopeABI, refuse, refuse},
 		{unix.SYS_KILL, []uint32{everyone}, ScopeABI, refuse, refuse},
@@ -45,6 +46,8 @@ func TestSeccompStandsInForWhatLandlockLacks(t *testing.T) {
 		{unix.SYS_SOCKET, []uint32{unix.AF_NETLINK, unix.SOCK_RAW, unix.NETLINK_USERSOCK}, portsABI, fail(unix.EPROTONOSUPPORT), fail(unix.EPROTONOSUPPORT)},
 		{unix.SYS_SENDMMSG, []uint32{0, 0, 0, unix.MSG_FASTOPEN}, portsABI, fail(unix.EOPNOTSUPP), fail(unix.EOPNOTSUPP)},
 		{unix.SYS_SETSOCKOPT, []uint32{0, unix.SOL_IP, unix.IP_OPTIONS}, portsABI, fail(unix.ENOPROTOOPT), fail(unix.ENOPROTOOPT)},
+		{unix.SYS_SETSOCKOPT, []uint32{0, unix.SOL_IPV6, unix.MCAST_JOIN_GROUP}, portsABI, fail(unix.ENOPROTOOPT), fail(unix.ENOPROTOOPT)},
+		{unix.SYS_SETSOCKOPT, []uint32{0, unix.SOL_IPV6, unix.IPV6_V6ONLY}, portsABI, allow, allow},
 		{unix.SYS_SETSOCKOPT, []uint32{0, unix.SOL_TCP, unix.TCP_KEEPIDLE}, portsABI, allow, allow},
 	} {
 		for abi := MinLandlockABI; abi <= socketFileABI; abi++ {
@@ -55,6 +58,59 @@ func TestSeccompStandsInForWhatLandlockLacks(t *testing.T) {
 			if got := verdict(t, wardenFilter(abi, guest), auditArch, c.call, c.args...); got != want {
 				t.Errorf("ABI %d, call %d with %v: %#x, want %#x", abi, c.call, c.args, got, want)
 			}
+		}
+	}
+}
+
+func TestNoListenerTakesTheWardensPlace(t *testing.T) {
+	// again installs a filter on a thread of its own, closes the listener as the
+	// guest's death does, and asks for another.
+	again := func(first program) error {
+		result := make(chan error)
+		go func() {
+			runtime.LockOSThread() // for good
+			_ = unix.Prctl(unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0)
+			fd, err := listenTo(first)
+			if err == nil {
+				_ = unix.Close(fd)
+				if fd, err = listenTo(execFilter()); err == nil {
+					_ = unix.Close(fd)
+				}
+			}
+			result <- err
+		}()
+		return <-result
+	}
+	if err := again(execFilter()); err != nil {
+		testenv.Missing(t, "a free seccomp listener: "+err.Error())
+	}
+	if err := again(wardenFilter(ScopeABI, 1)); !errors.Is(err, unix.EBUSY) {
+		t.Errorf("a second listener: %v", err)
+	}
+}
+
+// Before ABI 4, and in a pod, the kernel carries out a bind that was swapped in.
+func TestABoundSocketCannotBeMoved(t *testing.T) {
+	for name, unbind := range map[string]struct{ before, after func(fd int) }{
+		"no port":  {func(fd int) { _ = unix.SetsockoptInt(fd, unix.SOL_IP, unix.IP_BIND_ADDRESS_NO_PORT, 1) }, func(int) {}},
+		"shutdown": {func(int) {}, func(fd int) { _, _ = unix.Listen(fd, 1), unix.Shutdown(fd, unix.SHUT_RDWR) }},
+	} {
+		moves := func(bind func(*socket) error) bool {
+			fd, _ := unix.Socket(unix.AF_INET, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
+			defer unix.Close(fd)
+			s := &socket{fd: fd, family: unix.AF_INET}
+			unbind.before(fd)
+			if err := bind(s); err != nil {
+				t.Fatal(err)
+			}
+			unbind.after(fd)
+			return unix.Bind(fd, &unix.SockaddrInet4{Addr: [4]byte{127, 0, 0, 2}}) == nil
+		}
+		if !moves(func(s *socket) error { return unix.Bind(s.fd, s.onLocalhost(0)) }) {
+			t.Errorf("%s: the control stayed", name)
+		}
+		if moves(func(s *socket) error { return new(sockets).bindAs(s, netip.AddrPortFrom(localhost(), 0)) }) {
+			t.Errorf("%s: it moved", name)
 		}
 	}
 }

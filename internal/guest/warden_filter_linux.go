@@ -24,6 +24,12 @@ func wardenFilter(abi int, guest uint32) (p program) {
 		p.load(argument(0))
 		p.when(unix.BPF_JEQ, unix.PR_SET_DUMPABLE, fail(0))
 	})
+	// The kernel says the same while the guest lives. After that, a listener of the
+	// box's own would get the calls that are meant for the warden, and let them go on.
+	p.call(unix.SYS_SECCOMP, func(p *program) {
+		p.load(argument(1))
+		p.when(unix.BPF_JSET, unix.SECCOMP_FILTER_FLAG_NEW_LISTENER, fail(unix.EBUSY))
+	})
 	p.network(abi)
 	p.kin(abi, guest)
 	if abi > 0 {
@@ -70,21 +76,28 @@ func (p *program) network(abi int) {
 			p.when(unix.BPF_JSET, unix.MSG_FASTOPEN, fail(unix.EOPNOTSUPP))
 		})
 	}
-	// These would lead a connection off the loopback, or put it off until later.
-	p.call(unix.SYS_SETSOCKOPT, func(p *program) {
-		p.load(argument(1))
-		for _, o := range [][]uint32{
-			{unix.SOL_SOCKET, unix.SO_BINDTODEVICE, unix.SO_BINDTOIFINDEX},
-			{unix.SOL_IP, unix.IP_OPTIONS},
-			{unix.SOL_IPV6, unix.IPV6_RTHDR, unix.IPV6_2292RTHDR, unix.IPV6_2292PKTOPTIONS},
-			{unix.SOL_TCP, unix.TCP_FASTOPEN_CONNECT, unix.TCP_ULP},
-		} {
-			p.call(o[0], func(p *program) {
-				p.load(argument(2))
-				p.oneOf(o[1:], fail(unix.ENOPROTOOPT))
-			})
-		}
-	})
+	p.call(unix.SYS_SETSOCKOPT, (*program).socketOptions)
+}
+
+// socketOptions refuses those that lead a connection off the loopback, or put it off
+// until later. Of IP's it names the harmless ones, since others send by themselves:
+// even a TCP socket can join a multicast group, which the host tells its network.
+func (p *program) socketOptions() {
+	unknown := fail(unix.ENOPROTOOPT)
+	level := func(level, listed, others uint32, options ...uint32) {
+		p.call(level, func(p *program) {
+			p.load(argument(2))
+			p.oneOf(options, listed)
+			p.answer(others)
+		})
+	}
+	p.load(argument(1))
+	level(unix.SOL_SOCKET, unknown, allow, unix.SO_BINDTODEVICE, unix.SO_BINDTOIFINDEX)
+	level(unix.SOL_TCP, unknown, allow, unix.TCP_FASTOPEN_CONNECT, unix.TCP_ULP)
+	level(unix.SOL_IP, allow, unknown, unix.IP_TOS, unix.IP_TTL, unix.IP_MINTTL, unix.IP_MTU_DISCOVER, unix.IP_RECVERR,
+		unix.IP_PKTINFO, unix.IP_RECVTOS, unix.IP_FREEBIND, unix.IP_BIND_ADDRESS_NO_PORT, unix.IP_LOCAL_PORT_RANGE)
+	level(unix.SOL_IPV6, allow, unknown, unix.IPV6_V6ONLY, unix.IPV6_TCLASS, unix.IPV6_UNICAST_HOPS, unix.IPV6_MINHOPCOUNT, unix.IPV6_MTU_DISCOVER,
+		unix.IPV6_RECVERR, unix.IPV6_RECVPKTINFO, unix.IPV6_RECVTCLASS, unix.IPV6_FREEBIND, unix.IPV6_ADDR_PREFERENCES)
 }
 
 // kin keeps calls that name a process to those of the box. The guest's main
@@ -135,16 +148,17 @@ func (p *program) files(abi int) {
 	if abi < truncateABI {
 		p.when(unix.BPF_JEQ, unix.SYS_TRUNCATE, notify)
 	}
-	if abi >= ioctlABI {
-		return
+	// Landlock asks no right of an open for neither reading nor writing, and to open
+	// a device can be to start it, as with a watchdog.
+	unjudged := []uint32{unix.O_ACCMODE, unix.O_ACCMODE | unix.O_TRUNC}
+	if abi < truncateABI {
+		unjudged = append(unjudged, unix.O_RDONLY|unix.O_TRUNC)
 	}
-	// Landlock asks no right of an open for neither reading nor writing, which
-	// serves for ioctl, and only that of reading where it also truncates.
 	p.when(unix.BPF_JEQ, unix.SYS_OPENAT2, absent)
 	for _, open := range append(archOpens(), [2]uint32{unix.SYS_OPENAT, 2}) {
 		p.call(open[0], func(p *program) {
 			p.loadBits(argument(open[1]), unix.O_ACCMODE|unix.O_TRUNC)
-			p.oneOf([]uint32{unix.O_ACCMODE, unix.O_ACCMODE | unix.O_TRUNC, unix.O_RDONLY | unix.O_TRUNC}, fail(unix.EACCES))
+			p.oneOf(unjudged, fail(unix.EACCES))
 		})
 	}
 }
