@@ -13,7 +13,7 @@ rules:
     verbs: [create, get, list, delete]
   - apiGroups: [""]
     resources: [pods]
-    verbs: [get, list, watch]
+    verbs: [get, list]
   # The guest's channel. A WebSocket is opened with get, the older SPDY with create.
   - apiGroups: [""]
     resources: [pods/exec]
