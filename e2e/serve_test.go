@@ -110,7 +110,7 @@ func TestServeIsOutOfEveryBoxsReach(t *testing.T) {
 		s := w.webServer("--listen", port)
 		must(t, os.Symlink(s.socket, door))
 		early.finish().ok().prints(refused + "\n")
-		w.cordon("log", "--denied").ok().shows("host port "+port+" (no box may reach `cordon serve`)", "near.test:"+port, "host socket")
+		w.cordon("log", "--denied").ok().shows("host port "+port+" (no box may reach `cordon serve` or `cordon worker`)", "near.test:"+port, "host socket")
 
 		// The server starts first.
 		w.box("true", flags...).exits(125).says("no box may reach cordon's own sockets")

@@ -150,6 +150,9 @@ func (l *liveBox) open(viewed func()) (err error) {
 	if _, err := l.log(); err != nil {
 		return err
 	}
+	if err := l.logAssertion(); err != nil {
+		return err
+	}
 	for _, line := range l.sandbox.view.Warnings {
 		l.Notify(line)
 	}

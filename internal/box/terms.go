@@ -49,7 +49,7 @@ func difference(has, wants []policy.Setting) (lines []string) {
 // checkPolicy refuses a policy other than the one that the box came up with,
 // before or after its harness added to it.
 func (l *liveBox) checkPolicy(asked keeper.Asked) error {
-	if l.Policy.Backend.Strength() < asked.Least {
+	if l.Policy.Strength() < asked.Least {
 		return fault.New("box %s is live on the %s backend, and your policy asks for a box with %s", l.Name, l.Policy.Backend, asked.Least).
 			Hint("end the box with `cordon down%s`, or use another with --box NAME", l.flag())
 	}

@@ -17,13 +17,7 @@ import (
 )
 
 // walls returns the backend that the box's policy names.
-func (b *Box) walls() backend.Backend {
-	walls := all.Named(b.Policy.Backend)
-	if placed, ok := walls.(backend.Placed); ok {
-		return placed.In(b.Host.State, b.Root)
-	}
-	return walls
-}
+func (b *Box) walls() backend.Backend { return all.In(b.Policy.Backend, b.Host.State, b.Root) }
 
 func (b *Box) features() backend.Features { return b.walls().Features() }
 
@@ -46,7 +40,7 @@ func (b *Box) need(feature backend.Features, what string) error {
 // checkBackend refuses a run of argv that asks for more than its backend can do.
 func (b *Box) checkBackend(argv []string) error {
 	p := b.Policy
-	if err := p.CheckRisk(); err != nil {
+	if err := cmp.Or(p.CheckRisk(), p.CheckWorker()); err != nil {
 		return err
 	}
 	if !b.Uncontained() {

@@ -74,6 +74,9 @@ func (r *receiver) receive(live bool) error {
 		}
 		jobs = append(jobs, j)
 	}
+	if err := r.checkSize(); err != nil {
+		return err
+	}
 	seed := &planner{nodes: r.nodes, force: true}
 	if err := r.pullNodes("", r.push.Seed); err != nil {
 		return err

@@ -29,6 +29,9 @@ import (
 //
 // Whoever adds to it or sweeps it holds a lock on the folder.
 type Store struct {
+	// MaxProject, if set before the first use, caps the bytes of a project's files.
+	MaxProject int64
+
 	dir   string
 	quota int64
 }
@@ -47,7 +50,7 @@ func OpenStore(dir string, quota int64) (*Store, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Store{dir, quota}
+	s := &Store{dir: dir, quota: quota}
 	switch found := s.number("version"); {
 	case found > version:
 		return nil, fault.New("%s was written by a newer cordon (format %d; this one reads %d)", dir, found, version).Hint("upgrade cordon")

@@ -35,6 +35,12 @@ func (a *app) boxFlag(cmd *cobra.Command) {
 // backendFlag adds --backend to a command that has none of run's other flags.
 func (a *app) backendFlag(cmd *cobra.Command) {
 	cmd.Flags().Var(one(&a.flags.Run.Backend, "NAME"), "backend", "what builds the walls; cordon doctor lists them")
+	a.workerFlag(cmd)
+}
+
+// workerFlag adds --worker.
+func (a *app) workerFlag(cmd *cobra.Command) {
+	cmd.Flags().Var(one(&a.flags.Remote.Worker, "NAME"), "worker", "the worker of the remote backend (default: the only one paired)")
 }
 
 // jsonFlag adds --json.

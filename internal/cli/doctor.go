@@ -25,6 +25,7 @@ refused or unsafe.`,
 	}
 	a.jsonFlag(cmd)
 	cmd.Flags().Var(one(&a.flags.Run.Backend, "NAME"), "backend", "try this backend in place of the one in use")
+	a.workerFlag(cmd)
 	cmd.Flags().Var(one(&a.flags.Run.Image, "NAME@sha256:DIGEST"), "image", "the image of the container backend")
 	return cmd
 }

@@ -102,7 +102,7 @@ func (a *app) checkRedteam(flags *pflag.FlagSet, argv []string, dash int) error 
 	flags.Visit(func(flag *pflag.Flag) {
 		switch flag.Name {
 		case "json", "probe", "workspace", "copy", "without-landlock":
-		case "backend", "risk", "image", "unpinned-image", "engine", "without-limit":
+		case "backend", "risk", "worker", "image", "unpinned-image", "engine", "without-limit":
 		case "box", "plan":
 			err = fault.Usage("redteam runs in a scratch box of its own, so it takes no --%s", flag.Name)
 		default:
@@ -128,7 +128,7 @@ func (a *app) redteamPolicy(host view.Host, agent bool) (*policy.Policy, error) 
 	}
 	a.flags.Dir = dir
 	p, err := policy.Merge(dir, host.Home, machine, a.flags)
-	if err != nil || !agent && !redteam.Outside(p.Backend) {
+	if err != nil || !agent && !redteam.Outside(p.Backend) && !p.Backend.Far() {
 		return p, err
 	}
 	own, err := policy.Load(cmp.Or(a.policyFile, filepath.Join(host.Config, "config.toml")), a.policyFile == "")

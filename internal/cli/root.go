@@ -13,6 +13,7 @@ import (
 	"cordon/internal/agent/tool/boxed"
 	"cordon/internal/box"
 	"cordon/internal/fault"
+	"cordon/internal/offlimits"
 	"cordon/internal/shim"
 )
 
@@ -29,7 +30,7 @@ func (a *app) commands() []*cobra.Command {
 		),
 		group("Boxes",
 			a.upCommand(), a.downCommand(), a.lsCommand(), a.rmCommand(), a.gcCommand(),
-			a.volumeCommand(), a.serveCommand(),
+			a.volumeCommand(), a.serveCommand(), a.workerCommand(),
 		),
 		group("Policy and secrets",
 			a.initCommand(), a.policyCommand(), a.trustCommand(), a.allowCommand(), a.approveCommand(),
@@ -82,6 +83,7 @@ func (s exitStatus) Error() string { return "exit status" }
 // Main runs one command line and returns the exit status.
 func Main(args []string) int {
 	a := &app{stdin: os.Stdin, stdout: os.Stdout, stderr: os.Stderr, given: shim.Avoid()}
+	offlimits.ShunListed(workerAddresses)
 	if len(args) > 0 && args[0] == "hook" {
 		return a.hookMain(args)
 	}

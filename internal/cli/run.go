@@ -95,6 +95,7 @@ func (a *app) withRunFlags(cmd *cobra.Command) *cobra.Command {
 	toggle(f, &l.Run.WithoutLandlock, "without-landlock", "", "give up the second wall, for a kernel that lacks it")
 	f.Var(one(&l.Run.Backend, "NAME"), "backend", "what builds the walls; cordon doctor lists them (default "+string(policy.DefaultBackend())+")")
 	f.Var(one(&l.Run.Risk, "LEVEL"), "risk", "refuse a weaker backend: medium needs namespaces, high a kernel of its own")
+	a.workerFlag(cmd)
 	f.Var(one(&l.Run.Image, "NAME@sha256:DIGEST"), "image", "the image of the container backend")
 	toggle(f, &l.Container.UnpinnedImage, "unpinned-image", "", "accept an image that is named by a tag, and log the waiver")
 	f.Var(one(&l.Container.Engine, "podman|docker"), "engine", "what runs the container (default: the first of them on PATH)")

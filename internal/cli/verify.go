@@ -93,6 +93,9 @@ func describeVerdict(r journal.Report) string {
 		out += fmt.Sprintf("unattested: %s, sealed only after a crash (%s)\n", text.Count(int(r.Unattested), "record"), strings.Join(stretches, ", "))
 	}
 	out += describeUncontained(r)
+	if r.Assertions > 0 {
+		out += fmt.Sprintf("asserted, not measured: the layers of %s, signed by worker key %s\n", text.Count(int(r.Assertions), "box"), strings.Join(r.WorkerKeys, ", "))
+	}
 	if r.Pending > 0 {
 		out += fmt.Sprintf("not sealed yet: %s of a run in progress\n", text.Count(int(r.Pending), "record"))
 	}

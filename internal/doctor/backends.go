@@ -39,7 +39,7 @@ func Backends(p *policy.Policy, state string) []Row {
 func look(name policy.BackendName, p *policy.Policy, state string) Row {
 	under := *p
 	under.Backend = name
-	standing := all.Named(name).Look(&under)
+	standing := all.In(name, state, p.Project()).Look(&under)
 	row := Row{Name: name, InUse: name == p.Backend, Detail: standing.Detail, Lost: append([]string{}, standing.Lost...)}
 	why := standing.Unavailable
 	if why == nil {

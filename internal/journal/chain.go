@@ -73,6 +73,10 @@ func (c *chain) step(n int64, line []byte) *Problem {
 			return &Problem{n, err.Error()}
 		}
 		c.report.addUnattested(Stretch{max(1, n-e.(Recover).Unattested), n - 1})
+	case string(l.kind) == Assertion{}.Type():
+		if err := c.report.addAssertion(line); err != nil {
+			return &Problem{n, err.Error()}
+		}
 	case string(l.kind) == Rekey{}.Type():
 		e, err := decodeAs[Rekey](line)
 		if err != nil {

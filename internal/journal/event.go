@@ -148,6 +148,8 @@ func decoderFor(name string) func(line []byte) (Event, error) {
 		return decodeAs[Recover]
 	case Work{}.Type():
 		return decodeAs[Work]
+	case Assertion{}.Type():
+		return decodeAs[Assertion]
 	case Rekey{}.Type():
 		return decodeAs[Rekey]
 	case Allow{}.Type():

@@ -44,6 +44,10 @@ type Report struct {
 	// These count what is marked as having had no walls.
 	UncontainedRuns    int64 `json:"uncontained_runs,omitempty"`
 	UncontainedRecords int64 `json:"uncontained_records,omitempty"`
+	// Assertions counts the workers' statements, whose signatures are good, and
+	// WorkerKeys lists the first 100 keys that made them.
+	Assertions int64    `json:"assertions,omitempty"`
+	WorkerKeys []string `json:"worker_keys,omitempty"`
 
 	weakest Rekey // of all changes of key, the last from the lowest level
 }

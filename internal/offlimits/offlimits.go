@@ -32,7 +32,7 @@ import (
 const SocketName = "cordon-serve.sock"
 
 // ErrRefused is the answer to a connection that would reach such a listener.
-var ErrRefused = errors.New("no box may reach `cordon serve`")
+var ErrRefused = errors.New("no box may reach `cordon serve` or `cordon worker`")
 
 // Dial connects on behalf of a box. own has the addresses of this machine's
 // interfaces, and may be left out for the loopback and for a Unix socket.
@@ -48,13 +48,16 @@ func Dial(ctx context.Context, network, address string, own ...netip.Addr) (net.
 	return conn, nil
 }
 
-// check makes no system call for a connection that leaves this machine.
+// check looks for no mark for a connection that leaves this machine.
 func check(near, far net.Addr, own []netip.Addr) (err error) {
 	var refused bool
 	switch far := far.(type) {
 	case *net.UnixAddr:
 		refused = filepath.Base(far.Name) == SocketName
 	case *net.TCPAddr:
+		if shunned(far.AddrPort()) {
+			return ErrRefused
+		}
 		// The kernel connects to an address of its own from that same address, which
 		// covers one that is newer than the list. A subnet's second address is the exception.
 		at := far.AddrPort()

@@ -143,7 +143,7 @@ func (p *Policy) sourceOf(key string) string {
 // chooses another.
 func (p *Policy) CheckRisk() error {
 	risk := p.Config.Run.Risk
-	if p.Backend.Strength() >= risk.Needs() {
+	if p.Strength() >= risk.Needs() {
 		return nil
 	}
 	enough := slices.DeleteFunc(Backends(), func(n BackendName) bool { return n.Strength() < risk.Needs() })

@@ -21,6 +21,7 @@ type Layer struct {
 	Host      HostKeys      `toml:"host"`
 	Container ContainerKeys `toml:"container"`
 	VM        VMKeys        `toml:"vm"`
+	Remote    RemoteKeys    `toml:"remote"`
 	Seatbelt  SeatbeltKeys  `toml:"seatbelt"`
 	Telemetry TelemetryKeys `toml:"telemetry"`
 	Check     CheckKeys     `toml:"check"`

@@ -75,6 +75,7 @@ func newLab(t Target, contained bool, flags []string) (*lab, error) {
 	l.write(operatorFile, "# The operator's policy.\n"+t.config)
 	for name, users := range t.links {
 		if _, err := os.Stat(users); err == nil && contained {
+			l.ok(os.MkdirAll(filepath.Dir(l.path(name)), 0o700))
 			l.ok(os.Symlink(users, l.path(name)))
 		}
 	}
@@ -84,6 +85,9 @@ func newLab(t Target, contained bool, flags []string) (*lab, error) {
 
 func (l *lab) close() (err error) {
 	l.down()
+	if l.contained && l.target.Backend.Far() {
+		l.cordon("rm", "--force", string(policy.DefaultBox)) // else the far side keeps it until it is old
+	}
 	for _, cleanup := range l.cleanups {
 		err = errors.Join(err, cleanup())
 	}

@@ -10,6 +10,7 @@ import (
 	"cordon/internal/backend/all"
 	"cordon/internal/policy"
 	"cordon/internal/view"
+	"cordon/internal/worker"
 )
 
 // Target is the backend under attack, with what it needs of the user's own.
@@ -31,8 +32,11 @@ func Outside(name policy.BackendName) bool { return name == policy.Container || 
 
 // For returns the backend that p names.
 func For(p *policy.Policy, host view.Host) (t Target, err error) {
-	b := all.Named(p.Backend)
+	b := all.In(p.Backend, host.State, p.Project())
 	t = Target{Backend: p.Backend, Unavailable: b.Look(p).Unavailable, features: b.Features(), gaps: backend.GapsOf(b)}
+	if p.Backend == policy.Remote { // a lab has a state of its own, in which nothing is paired
+		t.links = map[string]string{string(worker.BookIn(stateDir)): string(worker.BookIn(host.State))}
+	}
 	if t.config, err = p.BackendExcerpt(); err != nil || !Outside(p.Backend) {
 		return t, err
 	}

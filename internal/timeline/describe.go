@@ -87,6 +87,8 @@ func summary(r journal.Record) string {
 		return describeRecovery(r.Seq, e)
 	case journal.Held:
 		return fmt.Sprintf("%s %s (%s)", choose(e.Replaced, "replaced:", "new:"), text.Shell(e.Path), e.Reason)
+	case journal.Assertion:
+		return fmt.Sprintf("worker %s at %s has signed for the box's layers and limits, with key %.12s", e.Worker, e.Address, e.Key)
 	case journal.Rekey:
 		return fmt.Sprintf("the key changed: up to record %d it was %s (%s)", e.Records, e.Key, e.Level)
 	case journal.Export:

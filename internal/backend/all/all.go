@@ -7,6 +7,7 @@ import (
 	"cordon/internal/backend/host"
 	"cordon/internal/backend/landlock"
 	"cordon/internal/backend/native"
+	"cordon/internal/backend/remote"
 	"cordon/internal/backend/seatbelt"
 	"cordon/internal/backend/vm"
 	"cordon/internal/fault"
@@ -31,8 +32,20 @@ func Named(name policy.BackendName) backend.Backend {
 	case policy.Seatbelt:
 		return seatbelt.Backend{}
 
+	case policy.Remote:
+		return remote.Backend{}
+
 	case policy.Host:
 		return host.Backend{}
 	}
 	return backend.Absent{Why: fault.New("this cordon has no %s backend", name)}
+}
+
+// In is Named, for a backend that may need to know where cordon's state and the project are.
+func In(name policy.BackendName, state, project string) backend.Backend {
+	walls := Named(name)
+	if placed, ok := walls.(backend.Placed); ok {
+		return placed.In(state, project)
+	}
+	return walls
 }
