@@ -24,7 +24,7 @@ func (l *lab) backends() error {
 	if err := s.raceBackend("landlock", 5, l.rounds, native, 0); err != nil {
 		return err
 	}
-	image, err := s.importImage()
+	image, err := s.importImage(l.root + "/r")
 	if err != nil {
 		return err
 	}
@@ -56,15 +56,19 @@ func (s *site) raceBackend(name string, warmUp, rounds int, reference entrant, t
 }
 
 // importImage gives the site's user a Podman of their own, with an image that holds
-// `true`, and returns the image's id.
-func (s *site) importImage() (string, error) {
-	const script = `mkdir -p ~/.config/containers ~/run; cd ~/.config/containers
+// `true`, and returns the image's id. runtimeDir must be short: with a run root of
+// over 50 characters Podman's clean-up fails, and each run waits 20 s for it.
+func (s *site) importImage(runtimeDir string) (string, error) {
+	const script = `mkdir -p ~/.config/containers; cd ~/.config/containers
 		printf '%s\n' '[containers]' 'default_ulimits = ["nofile=1024:1024", "nproc=1024:1024"]' \
 			'[engine]' 'runtime = "runc"' 'cgroup_manager = "cgroupfs"' 'events_logger = "none"' 'lock_type = "file"' >containers.conf
 		tar -chf ~/image.tar /usr/bin/true $(ldd /usr/bin/true | grep -o '/[^ ]*')
 		podman import -q ~/image.tar localhost/true >~/image`
 	home := strings.TrimSuffix(s.dir, "project") + "home"
-	s.env = append(s.env, "XDG_RUNTIME_DIR="+home+"/run")
+	s.env = append(s.env, "XDG_RUNTIME_DIR="+runtimeDir)
+	if err := errors.Join(os.Mkdir(runtimeDir, 0o700), os.Chown(runtimeDir, user, user)); err != nil {
+		return "", err
+	}
 	if err := s.sh(script); err != nil {
 		return "", fmt.Errorf("importing an image: %w", err)
 	}
