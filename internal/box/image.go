@@ -28,6 +28,9 @@ func (w *workspace) buildView(s view.Spec) (*view.View, error) {
 
 // boot starts a guest that has waited for its view, and lets its image complete that.
 func (w *workspace) boot(s *sandbox, e entry) error {
+	if pod, ok := s.Guest.(interface{ Image() backend.Booted }); ok {
+		s.image = imageOf(pod.Image())
+	}
 	guest, ok := s.Guest.(backend.Imaged)
 	if !ok {
 		return nil
@@ -38,6 +41,10 @@ func (w *workspace) boot(s *sandbox, e entry) error {
 		return err
 	}
 	v.Adopt(view.Image{Env: booted.Env, Shell: booted.Shell, Root: booted.Root}, w.Host, e.dir, e.policy.Env)
-	s.image = &journal.Image{Name: booted.Image, ID: booted.ID, Engine: booted.Engine, Unpinned: !policy.Image(booted.Image).Pinned()}
+	s.image = imageOf(booted)
 	return nil
+}
+
+func imageOf(booted backend.Booted) *journal.Image {
+	return &journal.Image{Name: booted.Image, ID: booted.ID, Engine: booted.Engine, Unpinned: !policy.Image(booted.Image).Pinned()}
 }

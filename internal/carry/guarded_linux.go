@@ -2,7 +2,9 @@ package carry
 
 import (
 	"errors"
+	"io"
 	"os"
+	"sync"
 	"sync/atomic"
 
 	"cordon/internal/backend"
@@ -17,10 +19,15 @@ type guarded struct {
 	conn    *wire.Conn
 	setup   atomic.Pointer[wire.Setup] // as Prepare has made it
 	built   atomic.Bool
+	// awake is closed when there is a guest to listen to, or never will be. One in a
+	// machine has no stream until its view is known.
+	awake chan struct{}
+	wake  func()
 }
 
 func newGuarded(w *steward, g backend.Guest) *guarded {
-	guard := &guarded{Guest: g, steward: w}
+	guard := &guarded{Guest: g, steward: w, awake: make(chan struct{})}
+	guard.wake = sync.OnceFunc(func() { close(guard.awake) })
 	guard.conn = wire.NewCarried(guard)
 	return guard
 }
@@ -30,9 +37,9 @@ func (g *guarded) Conn() *wire.Conn { return g.conn }
 // Prepare keeps of the client's Setup only which programs to report.
 func (g *guarded) Prepare(s *wire.Setup) (files []*os.File) {
 	g.steward.with(func(inner backend.Guest) {
-		if own := g.steward.setup; own != nil && g.setup.Load() == nil {
+		if g.setup.Load() == nil {
 			watch := s.Watch
-			*s = *own
+			*s = *g.steward.setup
 			s.Watch = watch
 			files = inner.Prepare(s)
 			g.setup.Store(s)
@@ -52,6 +59,7 @@ func (g *guarded) Send(m wire.Message, files []*os.File) error {
 	switch {
 	case m.Setup != nil && m.Setup == g.setup.Load() && !g.built.Swap(true):
 		allowed = wire.Message{Setup: m.Setup}
+		g.wake()
 	case !g.built.Load(), m.Setup != nil, m.Refresh != nil, m.Restore != nil, m.Spawn != nil && (m.Spawn.Exports || m.Spawn.Chroots):
 		g.Kill()
 		return errForbidden
@@ -60,7 +68,12 @@ func (g *guarded) Send(m wire.Message, files []*os.File) error {
 }
 
 // Receive implements wire.Carrier.
-func (g *guarded) Receive() (wire.Message, []*os.File, error) { return g.Guest.Conn().Receive() }
+func (g *guarded) Receive() (wire.Message, []*os.File, error) {
+	if <-g.awake; !g.built.Load() {
+		return wire.Message{}, nil, io.EOF
+	}
+	return g.Guest.Conn().Receive()
+}
 
 // Arrived implements backend.Relay.
 func (g *guarded) Arrived() backend.Arrived {
@@ -83,7 +96,15 @@ func (g *guarded) Measure(ready *wire.Ready) (layers backend.Layers, err error) 
 	return layers, err
 }
 
-func (g *guarded) Kill() { g.steward.with(backend.Guest.Kill) }
+func (g *guarded) Kill() {
+	g.wake()
+	g.steward.with(backend.Guest.Kill)
+}
+
+func (g *guarded) MemoryKills() (n int) {
+	g.steward.with(func(inner backend.Guest) { n = inner.MemoryKills() })
+	return n
+}
 
 func (g *guarded) Pause() (resume func(), processes int, err error) {
 	err = backend.ErrGuestGone
@@ -92,10 +113,10 @@ func (g *guarded) Pause() (resume func(), processes int, err error) {
 }
 
 // Close kills first, since the next line may read the trees as soon as this one has ended.
-func (g *guarded) Close() (err error) {
-	g.steward.with(func(inner backend.Guest) {
-		inner.Kill()
-		g.steward.guest, err = nil, inner.Close()
-	})
-	return err
+func (g *guarded) Close() error {
+	g.Kill()
+	g.steward.mu.Lock()
+	defer g.steward.mu.Unlock()
+	g.steward.guest = nil
+	return g.Guest.Close()
 }

@@ -58,12 +58,13 @@ func (h Host) Serve(stream io.ReadWriteCloser) error {
 type steward struct {
 	Host
 
-	mu       sync.Mutex
-	guest    backend.Guest // nil before it starts and once it is closed
-	policy   *policy.Policy
-	setup    *wire.Setup // once the view has been described
-	targets  []string
-	asserted []byte
+	mu        sync.Mutex
+	guest     backend.Guest // nil before it starts and once it is closed
+	policy    *policy.Policy
+	setup     *wire.Setup // once the view has been described
+	described bool        // or an attempt was made
+	targets   []string
+	asserted  []byte
 }
 
 // watch ends the line for another that wants its box, and the guest before the disk is full.
@@ -78,16 +79,17 @@ func (w *steward) watch(link *mux.Link, s *session) {
 		}
 		if b := s.berth.Load(); b != nil && b.evicted() {
 			link.Fail(mux.ErrEnded)
-		} else if w.live() && w.Store.headroom() < 0 {
+		} else if w.Store.headroom() < 0 {
 			w.with(backend.Guest.Kill)
 		}
 	}
 }
 
+// with calls do if the guest has its view, and has not been closed.
 func (w *steward) with(do func(backend.Guest)) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if w.guest != nil {
+	if w.guest != nil && w.setup != nil {
 		do(w.guest)
 	}
 }
@@ -148,9 +150,10 @@ func (w *steward) describe(b *berth, m message) (answer message, err error) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	d := *m.View
-	if w.guest == nil || w.setup != nil || len(d.Layers) != len(b.Layers) {
+	if w.guest == nil || w.described || len(d.Layers) != len(b.Layers) {
 		return answer, errOutOfTurn
 	}
+	w.described = true
 	spec := view.Spec{Host: w.Machine, Policy: &policy.Policy{Backend: w.policy.Backend, Limits: w.policy.Limits}, Home: b.dir + "/home", Hidden: []string{w.Store.dir}}
 	if spec.Mounts, err = mountinfo.Read(); err != nil {
 		return answer, err

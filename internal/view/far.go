@@ -52,6 +52,7 @@ func Afar(s Spec) (*View, Description, error) {
 	b.entries = nil
 	for _, m := range s.Workspace {
 		d.Layers = append(d.Layers, m.Target)
+		m.Kind = wire.Overlay
 		b.add("project, without what is hidden or ignored; all else is the far side's", m, "")
 	}
 	if Within(s.Policy.ProjectFile, s.Project) {

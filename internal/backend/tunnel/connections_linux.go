@@ -9,6 +9,7 @@ import (
 	"os"
 	"time"
 
+	"cordon/internal/backend"
 	"cordon/internal/backend/tunnel/mux"
 )
 
@@ -31,6 +32,27 @@ func (s *steward) openSockets(files []*os.File) (ids []int64, err error) {
 		if err != nil {
 			return nil, err
 		}
+		go s.accept(channel, l)
+	}
+	return ids, nil
+}
+
+// passSockets is openSockets for the twins that another tunnel has made.
+func (s *steward) passSockets(sockets backend.Sockets) (ids []int64, err error) {
+	if sockets.Resolver != nil {
+		channel, err := s.link.Open()
+		if err != nil {
+			return nil, err
+		}
+		ids = append(ids, channel.ID())
+		go relayDatagrams(channel, sockets.Resolver)
+	}
+	for _, l := range sockets.Listeners {
+		channel, err := s.link.Open()
+		if err != nil {
+			return nil, err
+		}
+		ids = append(ids, channel.ID())
 		go s.accept(channel, l)
 	}
 	return ids, nil

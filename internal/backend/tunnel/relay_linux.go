@@ -2,6 +2,7 @@ package tunnel
 
 import (
 	"errors"
+	"io"
 	"maps"
 	"os"
 	"slices"
@@ -53,7 +54,17 @@ func (s *steward) passOut() {
 			return
 		}
 		e := envelope{Message: m}
+		var twins backend.Arrived // of a guest that is behind a tunnel itself
+		if relay, ok := s.guest.Conn().Carrier().(backend.Relay); ok {
+			twins = relay.Arrived()
+		}
+		e.SHA256 = twins.SHA256
 		switch one := len(files) == 1; {
+		case first && m.Ready != nil && twins.Sockets != nil:
+			s.measure(&e)
+			e.Channels, err = s.passSockets(*twins.Sockets)
+		case twins.Conn != nil:
+			e.Channels = s.relay(twins.Conn)
 		case first && m.Ready != nil:
 			s.measure(&e)
 			e.Channels, err = s.openSockets(files)
@@ -144,8 +155,12 @@ func (s *steward) openTerminal(run int64, file *os.File) ([]int64, error) {
 		sendOutput(channel, master)
 		s.terminals.CompareAndDelete(run, channel)
 	}()
+	var keys io.Writer = master // a stand-in takes the records as they are
+	if info, err := master.Stat(); err != nil || info.Mode().Type() != os.ModeSocket {
+		keys = farterm.NewMaster(master)
+	}
 	go func() {
-		_ = channel.PassOn(farterm.NewMaster(master))
+		_ = channel.PassOn(keys)
 		_ = channel.Close()
 	}()
 	return []int64{channel.ID()}, nil
