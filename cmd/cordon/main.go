@@ -5,6 +5,7 @@ import (
 	"os"
 
 	"cordon/internal/backend/container"
+	"cordon/internal/backend/kubernetes"
 	"cordon/internal/cli"
 	_ "cordon/internal/guest" // takes over, before main, in a process that is a box's PID 1
 	_ "cordon/internal/stack" // grows the main stack while that is cheap
@@ -12,5 +13,6 @@ import (
 
 func main() {
 	container.Steward()
+	kubernetes.InPod()
 	os.Exit(cli.Main(os.Args[1:]))
 }

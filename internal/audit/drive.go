@@ -63,6 +63,7 @@ func Drive(ctx context.Context, project *box.Project, p *policy.Policy, oneStep 
 	if d.keys.Parallel > maxParallel {
 		return Outcome{}, fault.Usage("audit.parallel is at most %d", maxParallel)
 	}
+	d.keys.Parallel = min(d.keys.Parallel, policy.Allowance(p.MostBoxes()))
 	store, err := ledger.OpenStore(project.AuditDir())
 	if err != nil {
 		return Outcome{}, err

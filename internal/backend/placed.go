@@ -4,3 +4,8 @@ package backend
 type Placed interface {
 	In(state, project string) Backend
 }
+
+// Slow is a Backend whose Start may take minutes, and says what it is waiting for.
+type Slow interface {
+	Telling(notify func(string)) Backend
+}

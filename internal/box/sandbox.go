@@ -37,9 +37,23 @@ func (s *sandbox) Close() error {
 type launch struct {
 	wait  func() (backend.Guest, error)
 	taken bool
+	idle  bool // nothing has been started
 }
 
-func (b *Box) launch(p *policy.Policy) *launch { return launchIn(b.walls(), p) }
+func (b *Box) launch(p *policy.Policy) *launch {
+	walls := b.walls()
+	slow, ok := walls.(backend.Slow)
+	if !ok {
+		return launchIn(walls, p)
+	}
+	// It starts only once it is wanted, so that no refusal waits for it.
+	l := &launch{idle: true}
+	l.wait = sync.OnceValues(func() (backend.Guest, error) {
+		l.idle = false
+		return slow.Telling(b.Notify).Start(p)
+	})
+	return l
+}
 
 func launchIn(walls backend.Backend, p *policy.Policy) *launch {
 	l := &launch{wait: sync.OnceValues(func() (backend.Guest, error) { return walls.Start(p) })}
@@ -54,6 +68,9 @@ func (l *launch) take() (backend.Guest, error) {
 
 // abandon ends the guest unless someone has taken it.
 func (l *launch) abandon() {
+	if l.idle {
+		return
+	}
 	if guest, err := l.wait(); err == nil && !l.taken {
 		_ = guest.Close()
 	}

@@ -4,6 +4,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"cordon/internal/backend/container"
+	"cordon/internal/backend/kubernetes"
 	"cordon/internal/box"
 	"cordon/internal/text"
 )
@@ -30,7 +31,7 @@ func (a *app) gcCommand() *cobra.Command {
 		Long: `Remove the boxes, of all projects, that nobody has used for 30 days and that hold
 no pending work. The log of a removed box is set aside, and goes 30 days later.
 From the boxes that stay, prune the kept output and applied patches of that age.
-Also remove the containers that a crash has left.`,
+Also remove the containers and Kubernetes Jobs that a crash has left.`,
 		Example: "  cordon gc --keep 7d --dry-run",
 		Args:    cobra.NoArgs,
 		RunE:    func(*cobra.Command, []string) error { return a.gc(dryRun, undo) },
@@ -67,6 +68,14 @@ func (a *app) gc(dryRun, undo bool) error {
 	for _, name := range containers {
 		rows = append(rows, []string{map[bool]string{false: "removed", true: "would remove"}[dryRun], "container " + name + ", whose supervisor has gone"})
 	}
+	jobs := kubernetes.Sweep(p, project.Host.State, dryRun)
+	for _, j := range jobs {
+		row := []string{map[bool]string{false: "removed", true: "would remove"}[dryRun], "job " + j.Name + ", whose supervisor has gone"}
+		if j.Reason != "" {
+			row = []string{"kept", row[1] + ": " + j.Reason}
+		}
+		rows = append(rows, row)
+	}
 	for _, s := range swept {
 		if s.Pruned > 0 {
 			verb := "pruned"
@@ -93,10 +102,11 @@ func (a *app) gc(dryRun, undo bool) error {
 	switch {
 	case a.json:
 		return a.printJSON(struct {
-			Old        []sweptJSON  `json:"old"`
-			Pruned     []prunedJSON `json:"pruned,omitempty"`
-			Containers []string     `json:"containers,omitempty"`
-		}{listed, pruned, containers})
+			Old        []sweptJSON        `json:"old"`
+			Pruned     []prunedJSON       `json:"pruned,omitempty"`
+			Containers []string           `json:"containers,omitempty"`
+			Jobs       []kubernetes.Swept `json:"jobs,omitempty"`
+		}{listed, pruned, containers, jobs})
 	case len(rows) == 0 && !undo:
 		a.note("nothing is old enough to go")
 	}

@@ -82,7 +82,7 @@ func (i Image) Resolver(e Engine) string {
 // for whichever runs are in a container.
 func (p *Policy) CheckImage() error {
 	byFlag := func(e entry) bool { return e.byFlag && e.key.Name == "run.image" }
-	if p.Backend != Container && slices.ContainsFunc(p.entries, byFlag) {
+	if p.Backend != Container && p.Backend != Kubernetes && slices.ContainsFunc(p.entries, byFlag) {
 		return fault.Usage("the %s backend runs no image, so it refuses --image", p.Backend).Hint("add --backend container")
 	}
 	return nil

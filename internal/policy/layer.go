@@ -8,27 +8,28 @@ import "cordon/internal/harness"
 // A field of a table is a key, and its tags are all that there is to declare:
 // see [Key]. The merged value is in [Policy.Config].
 type Layer struct {
-	Run       RunKeys       `toml:"run"`
-	Network   NetworkKeys   `toml:"network"`
-	Files     FileKeys      `toml:"files"`
-	Limits    Limits        `toml:"limits"`
-	Secrets   SecretKeys    `toml:"secrets"`
-	Seal      SealKeys      `toml:"seal"`
-	Approvals ApprovalKeys  `toml:"approvals"`
-	Warm      WarmKeys      `toml:"warm"`
-	Hook      HookKeys      `toml:"hook"`
-	GC        GCKeys        `toml:"gc"`
-	Host      HostKeys      `toml:"host"`
-	Container ContainerKeys `toml:"container"`
-	VM        VMKeys        `toml:"vm"`
-	Remote    RemoteKeys    `toml:"remote"`
-	Seatbelt  SeatbeltKeys  `toml:"seatbelt"`
-	Telemetry TelemetryKeys `toml:"telemetry"`
-	Check     CheckKeys     `toml:"check"`
-	Apply     ApplyKeys     `toml:"apply"`
-	Work      WorkKeys      `toml:"work"`
-	Agent     AgentKeys     `toml:"agent"`
-	Audit     AuditKeys     `toml:"audit"`
+	Run        RunKeys        `toml:"run"`
+	Network    NetworkKeys    `toml:"network"`
+	Files      FileKeys       `toml:"files"`
+	Limits     Limits         `toml:"limits"`
+	Secrets    SecretKeys     `toml:"secrets"`
+	Seal       SealKeys       `toml:"seal"`
+	Approvals  ApprovalKeys   `toml:"approvals"`
+	Warm       WarmKeys       `toml:"warm"`
+	Hook       HookKeys       `toml:"hook"`
+	GC         GCKeys         `toml:"gc"`
+	Host       HostKeys       `toml:"host"`
+	Container  ContainerKeys  `toml:"container"`
+	VM         VMKeys         `toml:"vm"`
+	Remote     RemoteKeys     `toml:"remote"`
+	Kubernetes KubernetesKeys `toml:"kubernetes"`
+	Seatbelt   SeatbeltKeys   `toml:"seatbelt"`
+	Telemetry  TelemetryKeys  `toml:"telemetry"`
+	Check      CheckKeys      `toml:"check"`
+	Apply      ApplyKeys      `toml:"apply"`
+	Work       WorkKeys       `toml:"work"`
+	Agent      AgentKeys      `toml:"agent"`
+	Audit      AuditKeys      `toml:"audit"`
 
 	Rules   []Rule                     `toml:"rule" class:"rules" doc:"Rules over network use, secret use, commands, apply and the agent's tools. Their order does not matter."`
 	Harness map[string]harness.Profile `toml:"harness" class:"choice" digest:"-" doc:"Additions to an agent's profile, or a new profile, by name."`

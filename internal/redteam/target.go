@@ -28,7 +28,9 @@ type Target struct {
 
 // Outside reports whether a backend has other programs build its walls. Those need
 // the user's settings and storage, and take so long that the probes share a box.
-func Outside(name policy.BackendName) bool { return name == policy.Container || name == policy.VM }
+func Outside(name policy.BackendName) bool {
+	return name == policy.Container || name == policy.VM || name == policy.Kubernetes
+}
 
 // For returns the backend that p names.
 func For(p *policy.Policy, host view.Host) (t Target, err error) {
@@ -39,6 +41,10 @@ func For(p *policy.Policy, host view.Host) (t Target, err error) {
 	}
 	if t.config, err = p.BackendExcerpt(); err != nil || !Outside(p.Backend) {
 		return t, err
+	}
+	if p.Backend == policy.Kubernetes {
+		t.withCluster(p, host)
+		return t, nil
 	}
 	// A lab has a home of its own, where an engine would find no image. None of
 	// this reaches a box.

@@ -97,9 +97,14 @@ func (d drive) buildInParts(ctx context.Context) (trouble string, err error) {
 	}
 	troubles, errs := make([]string, len(d.plan)), make([]error, len(d.plan))
 	var parts sync.WaitGroup
+	turns := make(chan struct{}, min(d.box.Policy.MostBoxes(), len(d.plan)))
 	for i, part := range d.plan {
 		s, brief := d.seat(builder, part.Name), d.partBrief(part)
-		parts.Go(func() { troubles[i], errs[i] = s.take(ctx, d.partBox(part), d.Agent, brief) })
+		turns <- struct{}{}
+		parts.Go(func() {
+			defer func() { <-turns }()
+			troubles[i], errs[i] = s.take(ctx, d.partBox(part), d.Agent, brief)
+		})
 	}
 	parts.Wait()
 

@@ -5,6 +5,7 @@ import (
 	"cordon/internal/backend"
 	"cordon/internal/backend/container"
 	"cordon/internal/backend/host"
+	"cordon/internal/backend/kubernetes"
 	"cordon/internal/backend/landlock"
 	"cordon/internal/backend/native"
 	"cordon/internal/backend/remote"
@@ -34,6 +35,9 @@ func Named(name policy.BackendName) backend.Backend {
 
 	case policy.Remote:
 		return remote.Backend{}
+
+	case policy.Kubernetes:
+		return kubernetes.Backend{}
 
 	case policy.Host:
 		return host.Backend{}
