@@ -98,7 +98,7 @@ func (v vmWorld) hasItsOwnKernel() {
 	r.decode(&status)
 	for layer, want := range map[string]string{
 		"own_kernel": backend.Enforced, "host_network_namespace": backend.Enforced,
-		"landlock": backend.Reported, "seccomp": backend.Reported, "pids_limit": backend.Reported,
+		"landlock": backend.Reported, "seccomp": backend.Reported, "pids_limit": backend.Reported, "exec_rules": backend.Reported,
 	} {
 		if status.LastRun.Layers[layer] != want {
 			r.fail("want %s to be %s", layer, want)

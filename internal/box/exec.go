@@ -63,7 +63,11 @@ func (l *liveBox) guardExecs() error {
 	l.sandbox.SetGuard(x)
 	x.begin("")
 	l.onSettle(func() { x.finish("") })
-	if l.sandbox.Layers[execLayer] = backend.Enforced; l.sandbox.Watched {
+	if l.sandbox.Watched {
+		// The rules rest on the filter, which only a steward may have vouched for.
+		if l.sandbox.Layers[execLayer] = backend.Reported; l.sandbox.Layers["seccomp"] == backend.Enforced || l.Uncontained() {
+			l.sandbox.Layers[execLayer] = backend.Enforced
+		}
 		return nil
 	}
 	l.sandbox.Layers[execLayer] = backend.Unavailable
