@@ -35,6 +35,7 @@ func (a *app) boxFlag(cmd *cobra.Command) {
 // backendFlag adds --backend to a command that has none of run's other flags.
 func (a *app) backendFlag(cmd *cobra.Command) {
 	cmd.Flags().Var(one(&a.flags.Run.Backend, "NAME"), "backend", "what builds the walls; cordon doctor lists them")
+	a.containerFlags(cmd)
 	a.workerFlag(cmd)
 }
 
