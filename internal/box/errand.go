@@ -29,6 +29,9 @@ func (w *workspace) errand(argv []string, stdin io.Reader, stdout, stderr io.Wri
 		Limits: policy.Limits{Tmp: w.Policy.Limits.Tmp, Timeout: policy.Duration(errandTimeout)},
 	}
 	p.Config.VM = w.Policy.Config.VM
+	if p.Backend == policy.Container {
+		p.Config.Container, p.Config.Run.Image = w.Policy.Config.Container, w.Policy.Config.Run.Image
+	}
 	started := b.launch(p)
 	defer started.abandon()
 
@@ -61,10 +64,14 @@ func (w *workspace) errand(argv []string, stdin io.Reader, stdout, stderr io.Wri
 	return err
 }
 
-// errandBackend is the box's own, unless that lacks walls or the host's git.
+// errandBackend is the box's own, unless that lacks walls or the host's git. An
+// image's git has to do where the default backend cannot start.
 func (b *Box) errandBackend() policy.BackendName {
 	if b.features().Has(backend.Walls | backend.HostSystem) {
 		return b.Policy.Backend
+	}
+	if b.Policy.Backend == policy.Container && b.on(policy.DefaultBackend()).walls().Look(b.Policy).Unavailable != nil {
+		return policy.Container
 	}
 	return policy.DefaultBackend()
 }
