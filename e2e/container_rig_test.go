@@ -138,8 +138,18 @@ func (r *engineRig) containers() []string {
 func (r *engineRig) image(tag string, programs []string, changes ...string) string {
 	var archive bytes.Buffer
 	t := tar.NewWriter(&archive)
-	must(r.t, t.WriteHeader(&tar.Header{Name: "bin/", Typeflag: tar.TypeDir, Mode: 0o755}))
+	added := map[string]bool{}
 	add := func(name, path string) {
+		if added[name] {
+			return
+		}
+		for i, c := range name { // Docker closes a directory that is only implied
+			if c == '/' && !added[name[:i]] {
+				added[name[:i]] = true
+				must(r.t, t.WriteHeader(&tar.Header{Name: name[:i+1], Typeflag: tar.TypeDir, Mode: 0o755}))
+			}
+		}
+		added[name] = true
 		data := r.read(path)
 		must(r.t, t.WriteHeader(&tar.Header{Name: name, Mode: 0o755, Size: int64(len(data))}))
 		_, err := t.Write([]byte(data))
@@ -178,9 +188,13 @@ func (r *engineRig) busybox(changes ...string) []string {
 }
 
 // prepareContainer readies the conformance suite, on an image that holds the probe
-// and git, and no shell.
+// and git, and no shell. With CORDON_TEST_ENGINE=docker, it runs on that.
 func prepareContainer(s *stage) {
-	r := s.withPodman()
+	with := s.withPodman
+	if os.Getenv("CORDON_TEST_ENGINE") == "docker" {
+		with = s.withDocker
+	}
+	r := with()
 	s.flags = append(s.flags, "--image", r.image("localhost/probe:1", []string{s.probe, testenv.Program(s.t, "git")}))
 	s.probe, s.config, s.leftovers = "/bin/probe", r.config, r.containers
 }

@@ -4,6 +4,7 @@ package e2e
 
 import (
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -40,8 +41,9 @@ func TestAContainerHasTheImagesSystemAndTheUsersFiles(t *testing.T) {
 			for path in /bin/x /data/x /etc/hosts `+r.root+`/shown/x; do if (: > $path) 2>/dev/null; then echo wrote $path; fi; done
 			readlink /proc/$$/fd/1 >/dev/null
 			for path in /proc/1/fd/* /proc/1/mem /proc/1/environ; do if (: < $path) 2>/dev/null; then echo opened $path; fi; done
-			kill -9 1 || :; ls /proc/self/fd | wc -l; grep CapBnd /proc/self/status`, flags...).ok().
-			prints("/run/cordon/bin:/opt/tools:/bin yes " + r.home + " none\n" + r.project + "\nshown\n4\nCapBnd:\t0000000000000000\n")
+			kill -9 1 || :; ls /proc/self/fd | wc -l; grep CapBnd /proc/self/status
+			cat /proc/[0-9]*/status | grep Seccomp: | sort -u`, flags...).ok().
+			prints("/run/cordon/bin:/opt/tools:/bin yes " + r.home + " none\n" + r.project + "\nshown\n4\nCapBnd:\t0000000000000000\nSeccomp:\t2\n")
 		if left := r.containers(); len(left) > 0 || r.read("kept") != "before\n" {
 			t.Errorf("containers: %q; the project has %q", left, r.read("kept"))
 		}
@@ -135,6 +137,55 @@ func TestAContainerThatIsNotAsAskedIsRefused(t *testing.T) {
 	}
 }
 
+func TestADeviceThatTheEngineAddsIsRefused(t *testing.T) {
+	t.Parallel()
+	r := asRoot(t).withPodman()
+	flags, conf := r.busybox(), r.root+"/engine/containers.conf"
+	r.write(conf, r.read(conf)+"[containers]\ndevices = ['/dev/zero:/dev/added']\n")
+	r.box("test -c /dev/added", flags...).exits(125).says(`"/dev/added"`, "did not ask for")
+}
+
+func TestAnExposedFileIsNeverOnDiskOrLeftBehind(t *testing.T) {
+	t.Parallel()
+	r := asUser(t).withPodman()
+	flags := append(r.busybox(), "--expose", "KEY=~/key")
+	r.setenv("KEY", realValue)
+	// This engine copies all that it is to mount, as a kill at that moment would leave it.
+	r.write(r.root+"/shim/podman", `#!/bin/sh
+for arg; do case $arg in *source=*)
+	source=${arg#*source=}; source=${source%%\"*}
+	if test -f "$source" -a ! -x "$source"; then cat "$source"; fi >> `+r.root+`/mounted
+	case $source in /dev/shm/*) echo "$source" > `+r.root+`/held; if [ "$IN_A_VM" ]; then echo "statfs $source: no such file" >&2; exit 125; fi; esac
+esac; done
+exec `+testenv.Program(t, "podman")+` "$@"
+`)
+	r.onPath(r.root + "/shim")
+	r.box("cat ~/key; ! (echo > ~/key) 2>/dev/null; stat -fc ' %T' ~/key", flags...).ok().prints(realValue + " tmpfs\n")
+	if held := strings.TrimSpace(r.read(r.root + "/held")); strings.Contains(r.read(r.root+"/mounted"), realValue) || r.exists(filepath.Dir(held)) {
+		t.Errorf("the secret could be read by a name, or the directory of %s is left", held)
+	}
+	r.setenv("IN_A_VM", "1")
+	r.box("cat ~/key", flags...).ok().prints(realValue)
+	if !strings.Contains(r.read(r.root+"/mounted"), realValue) {
+		t.Error("the control did not see the secret")
+	}
+}
+
+func TestCommitsLeaveAContainerOnAHostWithNoUserNamespaces(t *testing.T) {
+	t.Parallel()
+	r := asRoot(t).withDocker()
+	r.write("first", "")
+	r.gitInit()
+	image := r.image("localhost/git:1", []string{testenv.Program(t, "busybox"), testenv.Program(t, "git")})
+	// This limit belongs to the namespace that the test makes.
+	r.run(r.command("unshare", "-Ur", "sh", "-ec", flatNo+`echo 0 > /proc/sys/user/max_user_namespaces
+		no cordon run -b other true
+		cordon run --backend container --image `+image+` -- sh -ec '`+gitCommit("made")+`'
+		cordon check --backend container --image `+image+` -- test -e made
+		cordon apply`)).ok().says("by 1 commit").omits("could not")
+	r.host("git log -1 --format=%s; git status -s").ok().prints("made\n")
+}
+
 func TestGCRemovesTheContainersThatACrashLeft(t *testing.T) {
 	t.Parallel()
 	r := asUser(t).withPodman()
@@ -161,11 +212,19 @@ func TestARuntimeThatRefusesHybridCgroupsGivesWayToRunc(t *testing.T) {
 	r.box("echo ran", flags...).ok().prints("ran\n")
 }
 
-func TestAWarmDockerBoxTakesAnApplyOnlyWhileIdle(t *testing.T) {
+func TestAWarmDockerBoxHasNoHealthCheckAndTakesAnApplyOnlyWhileIdle(t *testing.T) {
 	t.Parallel()
 	r := asUser(t).withDocker()
-	r.cordon(append([]string{"up"}, r.busybox()...)...).ok()
+	flags := r.busybox("HEALTHCHECK --interval=1s CMD true")
+	r.cordon(append([]string{"up"}, flags...)...).ok()
 	t.Cleanup(func() { r.cordon("down") })
+	// A health check would be a process with no filter and no Landlock.
+	const checked = "--format={{if .State.Health}}checked{{end}}"
+	r.ask("inspect", checked, r.containers()[0]).ok().prints("\n")
+	r.ask("run", "--detach", "--name=control", "--network=none", flags[3], "sleep", "1000").ok()
+	r.ask("inspect", checked, "control").ok().prints("checked\n")
+	r.ask("rm", "--force", "control").ok()
+
 	run := r.start("echo new > made; echo ready; read x")
 	r.write("edited", "on the host\n")
 	r.box("cat made").ok().prints("new\n")

@@ -22,10 +22,17 @@ func (c *container) Boot(b backend.Boot) (_ backend.Booted, err error) {
 	if c.stage, err = newStage(b.State); err != nil {
 		return backend.Booted{}, err
 	}
+	c.secrets = newSecrets(c.policy, c.stage.name)
+	defer c.secrets.drop() //nolint:errcheck // after a failure, when the files are still empty
 	l := launch{name: c.stage.name, label: label(b.State), hostname: b.Hostname, user: c.engine.likelyUser()}
 	r, err := c.start(b, &l)
-	// These two cost a second start on the few machines that need it. To ask the
+	// Each of these costs another start on the few machines that need it. To ask the
 	// engine first would cost every start.
+	if dir := c.secrets.dir; err != nil && dir != "" && strings.Contains(err.Error(), dir) { // the engine is in a VM
+		if err = c.secrets.drop(); err == nil {
+			r, err = c.start(b, &l)
+		}
+	}
 	if _, absent := exec.LookPath("runc"); err != nil && absent == nil && c.engine.kind == policy.Podman && mentions(err.Error(), "hybrid mode not supported") {
 		l.runtime = "runc"
 		r, err = c.start(b, &l)
@@ -36,6 +43,9 @@ func (c *container) Boot(b backend.Boot) (_ backend.Booted, err error) {
 	}
 	if err == nil {
 		err = c.check(l, r)
+	}
+	if err == nil {
+		err = c.secrets.fill()
 	}
 	if err == nil {
 		c.Guest, err = tunnel.Dial(c.client)
@@ -112,7 +122,7 @@ func (c *container) lay(b backend.Boot, l launch) ([]mount, error) {
 	if c.engine.kind == policy.Podman { // which would else put the host's subscriptions there
 		own = append(own, wire.Mount{Kind: wire.Bind, Target: "/run/secrets", Source: c.stage.empty()})
 	}
-	laid := layout{stage: c.stage}
+	laid := layout{stage: c.stage, secrets: c.secrets}
 	for _, m := range b.Mounts {
 		if m.Target == view.BinDir+"/cordon" {
 			m.Source = c.self

@@ -26,6 +26,9 @@ func (c *container) check(l launch, r *report) error {
 	if err := checkMounts(l.mounts, r.Places, f.Mounts, c.local != nil); err != nil {
 		return err
 	}
+	if err := checkDevices(l.mounts, r.Devices); err != nil {
+		return err
+	}
 	// Without a cgroup, the guest sets a limit on its user, which Measure reads back.
 	if c.limits.Pids != 0 && f.Unprivileged && (f.Limits.Pids == 0 || f.Limits.Pids > c.limits.Pids) {
 		c.byRlimit, f.Limits.Pids = true, c.limits.Pids
@@ -78,19 +81,42 @@ func checkMounts(asked []mount, places []place, table string, sameInodes bool) e
 	}
 	for _, point := range slices.Sorted(maps.Keys(has)) {
 		in := wants.holder(point)
-		engines := view.Within(point, "/proc") || view.Within(point, "/sys") || view.Within(point, "/dev") || strings.HasSuffix(point, "/run/.containerenv")
+		// Nothing new can be made in /proc or /sys.
+		engines := view.Within(point, "/proc") || view.Within(point, "/sys") || point == "/dev" || usualInDev(point) || strings.HasSuffix(point, "/run/.containerenv")
 		switch {
 		case point == "/" && has[point]:
 			return fault.New("the container's root is writable")
 		case point == "/", engines, in.target == point:
 		case in.source == "":
-			return fault.New("the engine has mounted %q in the container, which cordon did not ask for", point).
-				Hint("nothing was run; take it out of the engine's configuration, such as containers.conf or mounts.conf")
+			return errAdded(point)
 		case has[point] && !in.writable:
 			return fault.New("%q is a mount of its own inside %q, and the engine leaves it writable", point, in.target).Hint("--read a narrower path")
 		}
 	}
 	return nil
+}
+
+// checkDevices refuses a device that an engine's configuration, or a hook of its
+// runtime, has added. A rootful engine makes one with no mount.
+func checkDevices(asked []mount, names []string) error {
+	wants := layout{mounts: asked}
+	for _, name := range names {
+		if path := "/dev/" + name; !usualInDev(path) && !wants.uses(path) {
+			return errAdded(path)
+		}
+	}
+	return nil
+}
+
+// usualInDev reports whether every container has the path.
+func usualInDev(path string) bool {
+	name, ok := strings.CutPrefix(path, "/dev/")
+	return ok && slices.Contains(strings.Fields("core fd full mqueue null ptmx pts random shm stderr stdin stdout tty urandom zero"), name)
+}
+
+func errAdded(path string) error {
+	return fault.New("the engine has put %q in the container, which cordon did not ask for", path).
+		Hint("nothing was run; take it out of the engine's configuration, such as containers.conf or mounts.conf")
 }
 
 // Measure implements backend.Guest. Landlock, which no kernel reports, is the

@@ -81,6 +81,8 @@ func TestMountsThatDifferAreRefused(t *testing.T) {
 		{table("/ rw", "/p ro"), 7, "root is writable"},
 		{table("/ ro", "/p ro", "/p/sub rw"), 7, "leaves it writable"},
 		{table("/ ro", "/p ro", "/run/docker.sock ro"), 7, "did not ask for"},
+		{table("/ ro", "/p ro", "/dev rw", "/dev/pts rw", "/dev/null rw"), 7, ""},
+		{table("/ ro", "/p ro", "/dev rw", "/dev/shm/docker.sock ro"), 7, "did not ask for"},
 	} {
 		err := checkMounts(asked, []place{{Real: "/p", Inode: c.inode}}, c.table, true)
 		if (err == nil) != (c.want == "") || err != nil && !strings.Contains(err.Error(), c.want) {

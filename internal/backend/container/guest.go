@@ -20,6 +20,7 @@ type container struct {
 	self   string // cordon for Linux
 
 	stage    *stage
+	secrets  *secrets
 	client   *client
 	local    *process // nil where the container runs on another kernel
 	layers   backend.Layers

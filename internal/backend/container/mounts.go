@@ -31,8 +31,9 @@ type mount struct {
 // mount, and makes missing targets as its own user. So whatever lies in a host's
 // directory is looked up here first, by descriptor.
 type layout struct {
-	stage  *stage
-	mounts []mount
+	stage   *stage
+	secrets *secrets
+	mounts  []mount
 }
 
 func (l *layout) add(m wire.Mount) error {
@@ -42,7 +43,11 @@ func (l *layout) add(m wire.Mount) error {
 	case wire.Scratch:
 		return l.place(mount{target: m.Target, size: m.Size, writable: m.Writable}, fsx.Directory)
 	case wire.Text:
-		source, err := l.stage.file(m.Data)
+		file := l.stage.file
+		if l.secrets.takes(m.Target) {
+			file = l.secrets.file
+		}
+		source, err := file(m.Data)
 		if err != nil {
 			return err
 		}

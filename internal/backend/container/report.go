@@ -19,7 +19,8 @@ type report struct {
 	Version int
 	Env     []string
 	Shell   string
-	Places  []place // one for each of the targets
+	Places  []place  // one for each of the targets
+	Devices []string // the names in /dev
 	Facts   facts
 }
 

@@ -96,6 +96,7 @@ func Sweep(p *policy.Policy, state string, dryRun bool) (names []string, err err
 	for _, entry := range entries {
 		if !dryRun && isOrphan(state, entry.Name()) {
 			err = errors.Join(err, os.RemoveAll(filepath.Join(state, stages, entry.Name())))
+			_ = os.RemoveAll(filepath.Join(inMemory, entry.Name())) // its files are empty, or it is another user's
 		}
 	}
 	return names, err

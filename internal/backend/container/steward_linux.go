@@ -3,9 +3,11 @@ package container
 import (
 	"errors"
 	"fmt"
+	"math"
 	"os"
 	"path/filepath"
 	"runtime"
+	"runtime/debug"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -34,7 +36,10 @@ func Steward() {
 }
 
 func steward() error {
+	// This process has the image's variables, which are not meant for it.
 	runtime.GOMAXPROCS(clone.GuestProcessors)
+	debug.SetGCPercent(100)
+	debug.SetMemoryLimit(math.MaxInt64)
 	var q question
 	if err := receive(os.Stdin, &q); err != nil {
 		return err
@@ -71,6 +76,10 @@ func lookAround(q question) report {
 		real, _ := filepath.EvalSymlinks(target)
 		_ = unix.Stat(real, &st) // the supervisor refuses what it cannot recognise
 		r.Places = append(r.Places, place{real, st.Ino, owner{int(st.Uid), int(st.Gid)}})
+	}
+	devices, _ := os.ReadDir("/dev")
+	for _, d := range devices {
+		r.Devices = append(r.Devices, d.Name())
 	}
 	// The kernel exempts its own root from RLIMIT_NPROC, and /proc belongs to that.
 	var proc unix.Stat_t
