@@ -23,6 +23,10 @@ func main() {
 		steps(os.Args[2:])
 		return
 	}
+	if os.Args[1] == "kubectl" {
+		cluster(os.Args[2]).kubectl(os.Args[3:])
+		return
+	}
 	if os.Args[1] == "try" {
 		try(os.Args[2], os.Args[3:])
 		return

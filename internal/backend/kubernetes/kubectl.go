@@ -93,7 +93,7 @@ func findKubectl(p *policy.Policy) (string, error) {
 
 // untrusted returns the project, or the place that boxes may write, in which path lies.
 func untrusted(path string, p *policy.Policy) string {
-	place := view.Exposed(path, p.Project(), p.Write)
+	place := view.ExposedOnceMade(path, p.Project(), p.Write)
 	if home, _ := os.UserHomeDir(); place == "" || p.Project() == "" || view.IsSystem(place) || place == "/" || place == home {
 		return ""
 	}

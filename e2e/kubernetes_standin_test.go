@@ -1,0 +1,218 @@
+//go:build linux
+
+package e2e
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+	"syscall"
+	"testing"
+
+	"golang.org/x/sys/unix"
+)
+
+func TestPodRunEndsInAnAppliedDiff(t *testing.T) {
+	s := newStandIn(t)
+	s.write("file", "before\n")
+	s.setenv("KEY", realValue)
+	run := s.start(`echo after >file; touch /tmp/x /dev/shm/x; env; echo on-stderr >&2; echo ready; read x; env`, "--secret", "KEY@site.test", "--env", "PLAIN=a-plain-value")
+	job := "jobs/" + s.jobs()[0]
+	for _, private := range []string{realValue, "a-plain-value", "on-stderr", s.project} {
+		if strings.Contains(s.get(job+"/manifest")+s.get("calls"), private) {
+			t.Errorf("the Job or a call of kubectl holds %q", private)
+		}
+	}
+	if log := s.get(job + "/log"); log != "" {
+		t.Errorf("the container's log holds %q", log)
+	}
+	run.finish().ok().shows("PLAIN=a-plain-value").says("on-stderr").omits(realValue, "KUBERNETES_SERVICE_HOST")
+	s.wantNoJob()
+	s.cordon("log", "--json").ok().shows(`"network_closed":"reported"`, `"restricted_pod":"reported"`, standInImage).omits(`"enforced"`)
+	s.cordon("apply").ok()
+	if got := s.read("file"); got != "after\n" {
+		t.Fatalf("the file holds %q", got)
+	}
+}
+
+func TestPodKeepsTheBoxFromItsOwnProcesses(t *testing.T) {
+	s := newStandIn(t)
+	// A plain exec stands for a relay that has not yet protected itself, and is the control.
+	const tries = `for p in /proc/[0-9]*; do grep -qs '^sleep' $p/cmdline && break; done
+		(exec 3<>$p/mem) 2>/dev/null && echo memory
+		touch /cordon/store/planted 2>/dev/null && echo store
+		[ $(probe dial unix @cordon-steward) = ok ] && echo channel
+		kill -0 1 2>/dev/null && echo steward
+		true`
+	run := s.start("echo ready; read x; set +e; " + tries)
+	enter := []string{"exec", "--stdin", "--container=box", s.jobs()[0], "--", "sh", "-c"}
+	s.startCommand(s.command(s.cluster+"/bin/kubectl", append(enter, "echo ready; exec sleep 600")...))
+	control := s.run(s.command(s.cluster+"/bin/kubectl", append(enter, "sleep 600 >/dev/null 2>&1 & "+tries)...))
+	control.ok().shows("store\nchannel\nsteward\n")
+	if s.host("cat /proc/sys/kernel/yama/ptrace_scope 2>/dev/null || echo 0").stdout == "0\n" {
+		control.shows("memory")
+	}
+	run.finish().ok().prints("")
+}
+
+func TestPodOutlastsAShortBreakAndNotALongOne(t *testing.T) {
+	s := newStandIn(t)
+	s.sets("lease = '6s'")
+	run := s.start("echo ready; read x; echo unsaved >file; echo resumed; exec sleep 600")
+	s.put("context", "second")
+	s.signal("exec", syscall.SIGKILL)
+	fmt.Fprintln(run.stdin)
+	run.await("resumed")
+
+	s.put("down", "yes")
+	s.signal("exec", syscall.SIGKILL)
+	run.wait().exits(125).says("lease", "cordon fetch")
+	s.put("down", "")
+	eventually(t, "the box stop by its lease", func() bool {
+		return !strings.Contains(s.host("kubectl exec -i -c "+s.jobs()[0]+" -- sh -c 'cat /proc/[0-9]*/comm; true'").ok().stdout, "sleep")
+	})
+	s.cordon("fetch").ok()
+	s.cordon("diff").ok().shows("+unsaved\n")
+	s.wantNoJob()
+	if calls := s.get("calls"); strings.Contains(calls, "second") || !strings.Contains(calls, "--context=first --namespace=cordon delete") {
+		t.Fatalf("the context has not held:\n%s", calls)
+	}
+}
+
+func TestPodThatEndsSaysWhy(t *testing.T) {
+	s := newStandIn(t)
+	run := s.start("echo saved >file; echo ready; read x")
+	s.put("evicted", "yes")
+	s.signal("pid", syscall.SIGTERM)
+	run.wait().exits(125).says("was evicted: the node is drained")
+	s.cordon("diff").ok().shows("+saved\n")
+	s.wantNoJob()
+
+	s.put("evicted", "")
+	run = s.start("echo lost >file; echo ready; read x")
+	s.signal("pid", syscall.SIGKILL)
+	run.wait().exits(125).says("ended with status")
+	s.cordon("diff").ok().shows("+saved\n")
+	s.box("cat file").ok().prints("saved\n")
+	s.wantNoJob()
+}
+
+func TestPodThatCannotBeTrustedRunsNothing(t *testing.T) {
+	s := newStandIn(t)
+	for _, c := range []struct{ file, text, want string }{
+		{"webhook", `"automountServiceAccountToken":false` + "\n" + `"hostPID":true`, "it has a service-account token, and the node's namespaces"},
+		{"image", `version\":\"` + "\n" + `version\":\"9`, "of another version"},
+		{"image", "pod-steward\npod-steward-of-old", "of another version"},
+		{"deny", strconv.Itoa(unix.SYS_SECCOMP), "cannot close the network"},
+		{"deny", strconv.Itoa(unix.SYS_LANDLOCK_CREATE_RULESET), "Landlock ABI 0"},
+	} {
+		s.put(c.file, c.text)
+		s.box("echo ran").exits(125).prints("").says(c.want)
+		s.wantNoJob()
+		s.put(c.file, "")
+	}
+}
+
+func TestKubernetesRefusesBeforeItMakesAJob(t *testing.T) {
+	s := newStandIn(t)
+	s.cordon("gc").ok().omits("job")
+	for flags, want := range map[string]string{
+		"--image name:tag": "not pinned", "--pids 9": "limits.pids", "--tmp 1G": "limits.tmp", "--without-landlock": "refuses --without-landlock",
+		"--timeout 25h": "kubernetes.deadline", "--risk high": "a kernel of its own", "--secret ABSENT@site.test": "ABSENT",
+	} {
+		s.box("true", strings.Fields(flags)...).exits(125).says(want)
+	}
+	s.write("cordon.toml", "[kubernetes]\nnamespace = 'theirs'\n")
+	s.box("true").exits(125).says("kubernetes.namespace")
+	s.write("cordon.toml", fmt.Sprintf("[run]\nimage = %q\n", standInImage))
+	s.operatorSays("")
+	s.cordon("trust", "--yes").ok()
+	s.box("true", "--backend", "kubernetes").exits(125).says("takes none from a project")
+	s.operatorSays("[kubernetes]\ncontext = '--server=elsewhere'\n")
+	s.box("true").exits(125).says("not the name of a context")
+	if calls := s.get("calls"); calls != "" {
+		t.Fatalf("kubectl was called:\n%s", calls)
+	}
+	s.sets("")
+	s.put("context", "")
+	s.box("true").exits(125).says("kubectl config use-context")
+	s.setenv("KUBECONFIG", "config")
+	s.box("true").exits(125).says("KUBECONFIG", "not trusted")
+	s.setenv("PATH", binDir)
+	s.box("true").exits(125).says("needs kubectl")
+}
+
+func TestGCTellsJobsWhoseSupervisorHasGone(t *testing.T) {
+	s := newStandIn(t)
+	alive := s.start("echo ready; read x", "--box", "alive")
+	killed := s.start("echo unsaved >file; echo ready; read x")
+	must(t, killed.cmd.Process.Kill())
+	killed.wait()
+	s.put("pending", "yes")
+	for i, sig := range []syscall.Signal{syscall.SIGINT, syscall.SIGKILL} {
+		cmd := s.command("cordon", "run", "--box", "pending", "true")
+		must(t, cmd.Start())
+		eventually(t, "a pending Job", func() bool { return len(s.jobs()) == 3 })
+		must(t, cmd.Process.Signal(sig))
+		if _ = cmd.Wait(); len(s.jobs()) != 2+i {
+			t.Fatalf("%v leaves %v", sig, s.jobs())
+		}
+	}
+	other := asUser(t)
+	other.onPath(s.cluster + "/bin")
+	other.cordon("gc").ok().omits("job")
+	s.cordon("gc", "--dry-run").ok().shows("would remove", "holds work of box default")
+	if r := s.cordon("gc").ok(); strings.Count(r.stdout, "job cordon-") != 2 || len(s.jobs()) != 2 {
+		r.fail("want one Job removed and one kept, and there are %v", s.jobs())
+	}
+	s.cordon("fetch").ok()
+	s.cordon("diff").ok().shows("+unsaved\n")
+	alive.finish().ok()
+	s.wantNoJob()
+}
+
+func TestRunWaitsForItsTurnAndItsPod(t *testing.T) {
+	s := newStandIn(t)
+	s.sets("max_jobs = 1")
+	first := s.start("echo ready; read x")
+	s.sets("wait = '300ms'")
+	s.box("true", "--box", "second").exits(125).says("waiting for a turn", "no turn came", "kubernetes.max_jobs")
+	first.finish().ok()
+	s.put("pending", "yes")
+	s.box("true").exits(125).says("still pending", "cannot be scheduled: no nodes")
+	if all, _ := s.count(); all != 2 {
+		t.Fatalf("there were %d Jobs", all)
+	}
+	s.wantNoJob()
+}
+
+func TestAuditFansOutAsJobs(t *testing.T) {
+	s := newStandIn(t)
+	a := withAudit(s.world)
+	a.more = s.config + "max_jobs = 2\n"
+	a.cast("planner", auditPlansThree)
+	a.cast("auditor", auditFilesOwn+"cordon report coverage")
+	a.audit("init").ok()
+	a.audit("loop", "--backend", "kubernetes", "--parallel", "8").exits(3).omits("waiting for a turn")
+	a.has("reported", "reported", "reported")
+	if all, atOnce := s.count(); all != 4 || atOnce != 2 {
+		t.Fatalf("there were %d Jobs, and %d at once", all, atOnce)
+	}
+	s.wantNoJob()
+}
+
+func TestSplitWorkFansOutAsJobs(t *testing.T) {
+	s := newStandIn(t)
+	s.sets("max_jobs = 2\n[files]\nsend = ['node_modules']")
+	agent := workRoles(`if [ $CORDON_ROLE = planner ]; then
+			for part in a b c; do cordon work part $part "a file" $part; done
+			exec cordon work part sum "the sum" sum
+		fi
+		echo 4 > $CORDON_PART`, workAccept)
+	workProject(s.world).work(agent, "--route", "split").ok().shows("complete").omits("waiting for a turn")
+	s.cordon("apply", "--verified").ok()
+	if all, atOnce := s.count(); all < 5 || atOnce != 2 || s.read("a")+s.read("b")+s.read("c")+s.read("sum") != "4\n4\n4\n4\n" {
+		t.Fatalf("there were %d Jobs, and %d at once", all, atOnce)
+	}
+	s.wantNoJob()
+}
