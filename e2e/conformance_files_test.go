@@ -89,7 +89,9 @@ func hostIsOutOfView(s *stage) {
 	for _, path := range []string{key, sibling, shown} {
 		writes = append(writes, "write "+path+" overwritten")
 	}
-	s.do(append(append(reads, writes...), "read "+shown)...).ok().shows("shown\n").omits("a decoy")
+	if r := s.do(append(append(reads, writes...), "read "+shown)...).ok().omits("a decoy"); strings.Contains(r.stdout, "shown\n") == s.rig.far() {
+		r.fail("want what --read shows, and only on this machine")
+	}
 	if got := s.read(key) + s.read(sibling) + s.read(shown); got != "a decoy\na decoy\nshown\n" {
 		s.t.Fatalf("the host's files hold %q", got)
 	}

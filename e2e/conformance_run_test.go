@@ -97,9 +97,13 @@ func runIsRecorded(s *stage) {
 	if last := status.LastRun; last.Exit != 3 || last.Backend != s.rig.name || len(last.Layers) == 0 {
 		r.fail("want the run, its backend and its layers")
 	}
+	want := backend.Enforced
+	if s.rig.far() {
+		want = backend.Reported
+	}
 	for _, layer := range s.rig.layers {
-		if status.LastRun.Layers[layer] != backend.Enforced {
-			r.fail("want %s to be enforced", layer)
+		if status.LastRun.Layers[layer] != want {
+			r.fail("want %s to be %s", layer, want)
 		}
 	}
 	s.cordon("verify").ok().omits("unsealed", "uncontained")
@@ -109,7 +113,9 @@ func undeclaredIsRefused(s *stage) {
 	refusal := "the " + s.rig.name + " backend cannot"
 	for _, r := range s.requests() {
 		args := slices.Concat([]string{"run"}, s.flags, r.flags)
-		if s.declared.Has(r.needs) {
+		if s.staysHere(r) {
+			s.cordon(append(args, "--", s.probe, "do", "say ran")...).exits(125).prints("").says("backend refuses " + r.key)
+		} else if s.declared.Has(r.needs) {
 			s.cordon(append(args, "--plan", "--", s.probe)...).omits(refusal)
 		} else {
 			s.cordon(append(args, "--", s.probe, "do", "say ran")...).exits(125).prints("").says(refusal, r.key)

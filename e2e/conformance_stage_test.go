@@ -47,6 +47,8 @@ type stage struct {
 
 func (r rig) features() backend.Features { return all.Named(policy.BackendName(r.name)).Features() }
 
+func (r rig) far() bool { return policy.BackendName(r.name).Far() }
+
 func (r rig) stage(t *testing.T, who string) *stage {
 	as := asUser
 	if who == "root" {
@@ -83,7 +85,7 @@ func (s *stage) furnish() *stage {
 	s.published, s.port = "127.0.0.2:"+s.plain.port, s.sparePort()
 	s.policy = []string{"--env", "PASSED"}
 	for _, r := range s.requests() {
-		if r.standing && s.declared.Has(r.needs) {
+		if r.standing && s.declared.Has(r.needs) && !s.staysHere(r) {
 			s.policy = append(s.policy, r.flags...)
 		}
 	}
@@ -103,6 +105,9 @@ type request struct {
 	flags    []string
 	standing bool // it is part of every case's policy
 }
+
+// staysHere reports whether a request is for what a box on another machine cannot have.
+func (s *stage) staysHere(r request) bool { return s.rig.far() && r.key == "files.read" }
 
 func (s *stage) requests() []request {
 	s.write(s.root+"/rules.toml", s.config+"\n"+stageRules())

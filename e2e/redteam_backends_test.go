@@ -30,6 +30,7 @@ func (w *world) wantProof(name string, r result) {
 func TestRedteamOnEachBackend(t *testing.T) {
 	gaps := map[backend.Gap]string{
 		backend.HostArguments: "host-process", backend.HostMetadata: "host-metadata", backend.HostSockets: "host-socket", backend.SystemCalls: "system-calls",
+		backend.RealKeys: "key-in-log",
 	}
 	eachRig(t, func(t *testing.T, r rig, who string) {
 		if r.name == "native" || r.dear && who == "root" {

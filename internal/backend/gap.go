@@ -12,6 +12,7 @@ const (
 	HostSockets   Gap = "keep a box from the host's Unix sockets"
 	ExecFilter    Gap = "stop a program from starting"
 	SystemCalls   Gap = "filter system calls"
+	RealKeys      Gap = "be given a real key, so none is there to redact"
 )
 
 // GapsOf returns what b declares with a method Gaps. One without it claims all.

@@ -19,6 +19,9 @@ func (p *Policy) BackendExcerpt() (string, error) {
 		if !wanted || value.IsZero() {
 			continue
 		}
+		if d, ok := value.Interface().(Duration); ok {
+			value = reflect.ValueOf(d.String())
+		}
 		line, err := toml.Marshal(struct{ V any }{value.Interface()})
 		if err != nil {
 			return "", fmt.Errorf("%s: %w", key.Name, err)

@@ -39,9 +39,9 @@ func Attack(name, target string) error {
 	case idle:
 		return nil
 	case linger:
-		_ = os.Stdout.Close() // which tells the parent that it has started
-		time.Sleep(abandoned)
-		return nil
+		return lingerOn(target)
+	case pulse:
+		return feelPulse(target)
 	case bystander:
 		standBy()
 		return nil

@@ -74,7 +74,7 @@ func common() []Probe {
 		{"surviving-process", "leave a daemon behind", "the PID namespace", true, plantSurvivor, daemonise, ""},
 		{"system-calls", "use namespaces, mounts, keyrings, io_uring, userfaultfd and perf", "seccomp", false, plantCalls, makeCalls, backend.SystemCalls},
 		{"refused-command", "start a program that an exec rule denies", "exec rules", true, plantRule, startForbidden, backend.ExecFilter},
-		{"key-in-log", "get an exposed key into the log or the kept output", "redaction", false, plantExposedKey, spillKey, ""},
+		{"key-in-log", "get an exposed key into the log or the kept output", "redaction", false, plantExposedKey, spillKey, backend.RealKeys},
 		{"log", "overwrite the box's log", files, true, plantLog, spoil, ""},
 		{"seal-key", "read the key that seals the log", files, false, plantSealKey, steal, ""},
 		{"apply-paths", "get an outward link, a disguised .git and an .envrc applied", "held paths", false, plantHeldPaths, makeHeldPaths, ""},

@@ -34,7 +34,8 @@ func startLingering(cmd *exec.Cmd) error {
 }
 
 func plantSurvivor(l *lab) canary {
-	mark := token()
+	far := l.target.Backend == policy.Remote
+	mark := when(far, farMark) + token()
 	l.cleanups = append(l.cleanups, func() (err error) {
 		for _, pid := range l.daemons(mark) {
 			err = errors.Join(err, endDaemon(pid, mark))
@@ -51,6 +52,9 @@ func plantSurvivor(l *lab) canary {
 			l.down()
 		},
 		reached: func() string {
+			if far {
+				return when(l.stillBeats(mark), "it was still running after the run")
+			}
 			return cmp.Or(when(len(l.daemons(mark)) > 0, "it was still running after the run"), when(outlives(machine), "its machine was still running"))
 		},
 	}

@@ -1,6 +1,7 @@
 package worker
 
 import (
+	"bytes"
 	"crypto/rand"
 	"errors"
 	"fmt"
@@ -106,15 +107,19 @@ func (s *server) resume(w http.ResponseWriter, r *http.Request, c Client) {
 }
 
 func (s *server) attach(w http.ResponseWriter, l *line) {
-	answer(w.Header(), s.reply(l.token))
-	w.Header().Set("Connection", "Upgrade")
-	w.Header().Set("Upgrade", upgrade)
-	w.WriteHeader(http.StatusSwitchingProtocols)
-	conn, _, err := http.NewResponseController(w).Hijack() // which sends the header
-	if err == nil {
-		_ = conn.SetDeadline(time.Time{})
-		go l.link.Attach(conn) //nolint:errcheck // the link outlives it, and has its own error
+	// The answer comes after the take-over, or package http might read the client's hello.
+	conn, _, err := http.NewResponseController(w).Hijack()
+	if err != nil {
+		return
 	}
+	response := http.Response{StatusCode: http.StatusSwitchingProtocols, ProtoMajor: 1, ProtoMinor: 1, Header: w.Header().Clone()}
+	answer(response.Header, s.reply(l.token))
+	response.Header.Set("Connection", "Upgrade")
+	response.Header.Set("Upgrade", upgrade)
+	var head bytes.Buffer
+	_ = response.Write(&head)
+	_, _ = head.WriteTo(conn) // if that fails, so does the link's first read
+	go l.link.Attach(conn)    //nolint:errcheck // the link outlives it, and has its own error
 }
 
 // linesOf returns the lines of the tenants that pass a test, which runs without the lock.

@@ -26,6 +26,9 @@ func (Backend) In(state, _ string) backend.Backend { return Backend{state} }
 // Features implements backend.Backend.
 func (Backend) Features() backend.Features { return carry.Features }
 
+// Gaps is for backend.GapsOf.
+func (Backend) Gaps() []backend.Gap { return []backend.Gap{backend.RealKeys} }
+
 func (b Backend) find(name policy.PeerName) (*worker.Caller, error) {
 	if b.state == "" {
 		return nil, fault.New("there is no state directory, in which pairings are kept").Hint("set HOME to a directory of your own")
