@@ -95,15 +95,24 @@ func exporterRules(s *wire.Setup) (*ruleset, error) {
 	return rules, nil
 }
 
+// exporterFilter refuses what a box's does, but for chroot, and every new socket:
+// nobody judges its connections, and the export may hold a socket of the host's.
 func exporterFilter() program {
-	const number, arch = 0, 4 // in struct seccomp_data
+	const number, arch, arg0 = 0, 4, 16 // in struct seccomp_data
 	var p program
 	p.load(arch)
 	p.unless(unix.BPF_JEQ, auditArch, unix.SECCOMP_RET_KILL_PROCESS)
 	p.load(number)
 	p.when(unix.BPF_JGT, lastKnownCall, absent)
 	p.oneOf(slices.DeleteFunc(refusedCalls(), func(call uint32) bool { return call == unix.SYS_CHROOT }), refuse)
+	p.oneOf([]uint32{unix.SYS_SOCKET, unix.SYS_SOCKETPAIR, unix.SYS_CONNECT}, refuse)
 	p.oneOf(absentCalls(), absent)
+	for call, flags := range map[uint32]uint32{unix.SYS_CLONE: newNamespaces, unix.SYS_UNSHARE: newNamespaces | unix.CLONE_NEWTIME} {
+		p.call(call, func(p *program) {
+			p.load(arg0)
+			p.when(unix.BPF_JSET, flags, refuse)
+		})
+	}
 	// virtiofsd insists on dropping the user's groups, which only root may do. It
 	// is told that it has, and keeps them as any command in a box does.
 	p.when(unix.BPF_JEQ, unix.SYS_SETGROUPS, unix.SECCOMP_RET_ERRNO)
