@@ -3,6 +3,7 @@ package vm
 import (
 	"fmt"
 	"io"
+	"os/exec"
 	"strings"
 	"testing"
 
@@ -51,7 +52,8 @@ func TestTheConsoleIsShownAsAFewLinesOfText(t *testing.T) {
 }
 
 const sampleMonitor = `{"QMP": {}} {"return": {}} {"event": "RTC_CHANGE"} {"return": {"running": true}}
-{"return": {"enabled": false, "present": true}} {"return": {"base-memory": 1024}} {"return": [{}, {}]} {"return": [{"name": "eth"}]}`
+{"return": {"enabled": false, "present": true}} {"return": {"base-memory": 1024}} {"return": [{}, {}]} 
+{"return": [{"devices": [{"class_info": {"class": 1540}, "pci_bridge": {"devices": [{"class_info": {"class": 512}}]}}]}]}`
 
 func monitorThatSays(answers string) io.ReadWriter {
 	return struct {
@@ -64,6 +66,26 @@ func TestTheMonitorDescribesTheMachine(t *testing.T) {
 	want := hardware{size: size{1024, 2}, running: true, networkCards: 1}
 	if got, err := readHardware(monitorThatSays(sampleMonitor)); err != nil || got != want {
 		t.Errorf("got %+v, %v", got, err)
+	}
+}
+
+func TestQEMUsMonitorShowsAnyNetworkCard(t *testing.T) {
+	b := thisBoard()
+	board, _, _ := strings.Cut(b.machine[1], ",")
+	for device, want := range map[string]int{"virtio-serial-pci": 0, "e1000,romfile=": 1} {
+		qemu := exec.CommandContext(t.Context(), testenv.Program(t, b.qemu), "-S", "-machine", board, "-nodefaults", "-display", "none", "-qmp", "stdio", "-device", device)
+		in, _ := qemu.StdinPipe()
+		out, _ := qemu.StdoutPipe()
+		if err := qemu.Start(); err != nil {
+			t.Fatal(err)
+		}
+		t.Cleanup(func() { _ = qemu.Wait() })
+		if got, err := readHardware(struct {
+			io.Reader
+			io.Writer
+		}{out, in}); err != nil || got.networkCards != want {
+			t.Errorf("with %s: %+v, %v", device, got, err)
+		}
 	}
 }
 

@@ -21,7 +21,8 @@ func readHardware(monitor io.ReadWriter) (hardware, error) {
 		memory struct {
 			Bytes int64 `json:"base-memory"`
 		}
-		cpus, cards []struct{}
+		cpus  []struct{}
+		buses []pciBus
 	)
 	answers := json.NewDecoder(io.LimitReader(monitor, 1<<20))
 	for _, q := range []struct {
@@ -29,7 +30,7 @@ func readHardware(monitor io.ReadWriter) (hardware, error) {
 		into    any
 	}{
 		{"qmp_capabilities", &struct{}{}}, {"query-status", &status}, {"query-kvm", &kvm},
-		{"query-memory-size-summary", &memory}, {"query-cpus-fast", &cpus}, {"query-rx-filter", &cards},
+		{"query-memory-size-summary", &memory}, {"query-cpus-fast", &cpus}, {"query-pci", &buses},
 	} {
 		_, err := fmt.Fprintf(monitor, "{\"execute\": %q}\n", q.command)
 		if err == nil {
@@ -39,7 +40,29 @@ func readHardware(monitor io.ReadWriter) (hardware, error) {
 			return hardware{}, fmt.Errorf("asking QEMU's monitor for %s: %w", q.command, err)
 		}
 	}
-	return hardware{size{memory.Bytes, len(cpus)}, status.Running, kvm.Enabled, len(cards)}, nil
+	h := hardware{size: size{memory.Bytes, len(cpus)}, running: status.Running, kvm: kvm.Enabled}
+	for _, bus := range buses {
+		h.networkCards += bus.networkCards()
+	}
+	return h, nil
+}
+
+// pciBus is where cards are looked for. query-rx-filter would list only virtio's.
+type pciBus struct {
+	Devices []struct {
+		Info   struct{ Class int } `json:"class_info"`
+		Bridge pciBus              `json:"pci_bridge"`
+	}
+}
+
+func (b pciBus) networkCards() (n int) {
+	const network = 0x02 // a base class
+	for _, d := range b.Devices {
+		if n += d.Bridge.networkCards(); d.Info.Class>>8 == network {
+			n++
+		}
+	}
+	return n
 }
 
 // readAnswer passes over the greeting and events.
