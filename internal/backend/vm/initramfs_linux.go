@@ -18,10 +18,12 @@ import (
 const (
 	initPath   = "/cordon-vm-init"
 	modulesDir = "/modules"
+	trailer    = "TRAILER!!!"
 )
 
 // cachedInitramfs returns the path of the initramfs for a binary and a kernel.
-// Each build has a file to itself until it is whole, so several may race.
+// Each build has a file to itself until it is whole, so several may race. The name
+// depends on the binary, so no release reads another's and the format needs no version.
 func cachedInitramfs(cache, binary string, k *kernel) (string, error) {
 	key := sha256.New()
 	for _, path := range append([]string{binary, k.image}, k.modules...) {
@@ -32,6 +34,9 @@ func cachedInitramfs(cache, binary string, k *kernel) (string, error) {
 		fmt.Fprintln(key, st.Dev, st.Ino, st.Size, st.Mtim, st.Ctim)
 	}
 	path := filepath.Join(cache, fmt.Sprintf("initramfs-%x", key.Sum(nil)[:12]))
+	if isCutShort(path) {
+		_ = os.Remove(path)
+	}
 	// gc goes by the time of the last use.
 	if now := time.Now(); os.Chtimes(path, now, now) == nil {
 		return path, nil
@@ -40,6 +45,21 @@ func cachedInitramfs(cache, binary string, k *kernel) (string, error) {
 		return "", fmt.Errorf("building the initramfs: %w", err)
 	}
 	return path, nil
+}
+
+// isCutShort reports whether path is a file that does not end as an archive does.
+func isCutShort(path string) bool {
+	f, err := os.Open(path)
+	if err != nil {
+		return false
+	}
+	defer f.Close()
+	const want = trailer + "\x00\x00\x00\x00"
+	if _, err := f.Seek(-int64(len(want)), io.SeekEnd); err != nil {
+		return true
+	}
+	end, _ := io.ReadAll(f)
+	return string(end) != want
 }
 
 func buildInitramfs(path, binary string, modules []string) error {
@@ -77,7 +97,7 @@ func writeInitramfs(w io.Writer, binary string, modules []string) error {
 		}
 		archive.add(fmt.Sprintf("%s/%03d-%s", modulesDir, i, moduleName(path)), unix.S_IFREG|0o644, module)
 	}
-	archive.add("TRAILER!!!", 0, nil)
+	archive.add(trailer, 0, nil)
 	return archive.Flush()
 }
 

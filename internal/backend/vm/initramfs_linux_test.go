@@ -7,6 +7,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"cordon/internal/fault"
 	"cordon/internal/testenv"
@@ -59,6 +60,40 @@ func TestRacingBuildsShareOneInitramfsUntilAPartChanges(t *testing.T) {
 			t.Fatalf("round %d leaves %v", round, kept)
 		}
 		put(t, part, "changed")
+	}
+}
+
+func TestAnInitramfsIsBuiltAgainOnlyIfItWasCutShort(t *testing.T) {
+	dir := t.TempDir()
+	k := &kernel{image: put(t, dir+"/image", "a kernel")}
+	cached := func() (path, content string) {
+		path, err := cachedInitramfs(dir+"/cache", k.image, k)
+		if err != nil {
+			t.Fatal(err)
+		}
+		data, _ := os.ReadFile(path)
+		return path, string(data)
+	}
+	path, whole := cached()
+	marked := strings.Replace(whole, "a kernel", "the same", 1)
+	for left, want := range map[string]string{"": whole, whole[:len(whole)-1]: whole, marked: marked} {
+		put(t, path, left)
+		if _, got := cached(); got != want {
+			t.Errorf("%q became %q", left, got)
+		}
+	}
+}
+
+func TestAFailureOfKVMIsRememberedForAWhile(t *testing.T) {
+	cache := t.TempDir()
+	if distrustsKVM(cache) {
+		t.Error("KVM is distrusted before it has failed")
+	}
+	distrustKVM(cache)
+	for age, want := range map[time.Duration]bool{0: true, 5 * time.Hour: true, 7 * time.Hour: false, -24 * time.Hour: false} {
+		if err := os.Chtimes(cache+"/kvm-failed-1", time.Time{}, time.Now().Add(-age)); err != nil || distrustsKVM(cache) != want {
+			t.Errorf("after %v: want %v; %v", age, want, err)
+		}
 	}
 }
 

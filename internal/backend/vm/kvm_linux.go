@@ -17,8 +17,9 @@ import (
 const (
 	kvmDevice = "/dev/kvm"
 	// kvmFailed, in the cache, spares later boots the wait for a KVM that opens and
-	// runs nothing. It lapses, since a busy host may have been the cause.
-	kvmFailed   = "kvm-failed"
+	// runs nothing. It lapses, since a busy host may have been the cause. Only its
+	// time counts, and its name holds the version of that format.
+	kvmFailed   = "kvm-failed-1"
 	kvmDistrust = 6 * time.Hour
 )
 
@@ -37,7 +38,7 @@ func chooseAcceleration(asked policy.Acceleration, cache string) (noKVM, err err
 		return nil, fault.New("vm.acceleration asks for KVM, but %w", noKVM).
 			Hint("switch virtualisation on in the firmware or the outer hypervisor, join the device's group with\n  sudo usermod -aG kvm $USER\nor set vm.acceleration = \"auto\"")
 	}
-	if info, err := os.Stat(filepath.Join(cache, kvmFailed)); noKVM == nil && err == nil && time.Since(info.ModTime()) < kvmDistrust {
+	if noKVM == nil && distrustsKVM(cache) {
 		return errKVMFailed, nil
 	}
 	return noKVM, nil
@@ -54,6 +55,12 @@ func whyNoKVM() error {
 		return fmt.Errorf("%s does not open (%w)", kvmDevice, errors.Unwrap(err))
 	}
 	return device.Close()
+}
+
+// distrustsKVM takes a time far ahead for that of a clock that was wrong.
+func distrustsKVM(cache string) bool {
+	info, err := os.Stat(filepath.Join(cache, kvmFailed))
+	return err == nil && time.Since(info.ModTime()).Abs() < kvmDistrust
 }
 
 func distrustKVM(cache string) {
