@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
@@ -56,7 +57,7 @@ func TestVM(t *testing.T) {
 		check func(vmWorld)
 	}{
 		{"kernel", vmWorld.hasItsOwnKernel}, {"jail", vmWorld.isJailed}, {"files", vmWorld.filesBehave},
-		{"host's edits", vmWorld.seesTheHostsEdits}, {"killed", vmWorld.diesWithItsKeeper},
+		{"host's edits", vmWorld.seesTheHostsEdits}, {"stopped", vmWorld.saysHowItStopped},
 	} {
 		t.Run(c.name, func(inner *testing.T) {
 			v.t = inner
@@ -68,6 +69,14 @@ func TestVM(t *testing.T) {
 
 // descendant returns the process beneath pid whose name has a prefix.
 func descendant(t *testing.T, pid int, prefix string) int {
+	found := findDescendant(pid, prefix)
+	if found == 0 {
+		t.Fatalf("process %d has no %s beneath it", pid, prefix)
+	}
+	return found
+}
+
+func findDescendant(pid int, prefix string) int {
 	for queue := []string{strconv.Itoa(pid)}; len(queue) > 0; queue = queue[1:] {
 		if name, _ := os.ReadFile("/proc/" + queue[0] + "/comm"); strings.HasPrefix(string(name), prefix) {
 			pid, _ = strconv.Atoi(queue[0])
@@ -79,7 +88,6 @@ func descendant(t *testing.T, pid int, prefix string) int {
 			queue = append(queue, strings.Fields(string(children))...)
 		}
 	}
-	t.Fatalf("process %d has no %s beneath it", pid, prefix)
 	return 0
 }
 
@@ -130,8 +138,37 @@ func (v vmWorld) isJailed() {
 			v.t.Errorf("there is %s", path)
 		}
 	}
+	v.isServedReadOnly()
 	v.host("echo control >> " + v.root + "/shown/control").ok()
 	v.host("echo more >> " + served + v.root + "/shown/control").exits(2).says("Read-only")
+}
+
+// isServedReadOnly asks the host's kernel which of the file server's mounts can be written.
+func (v vmWorld) isServedReadOnly() {
+	namespace := func(pid int) string {
+		name, err := os.Readlink(fmt.Sprintf("/proc/%d/ns/mnt", pid))
+		must(v.t, err)
+		return name
+	}
+	if namespace(v.qemu) != namespace(v.server) {
+		v.t.Fatal("the file server has other mounts than QEMU")
+	}
+	var writable []string
+	for line := range strings.Lines(v.read(fmt.Sprintf("/proc/%d/mountinfo", v.qemu))) {
+		_, kind, _ := strings.Cut(line, " - ")
+		f := strings.Fields(line)
+		source, target, options := f[3], f[4], f[5]
+		switch kind = strings.Fields(kind)[0]; {
+		case strings.HasPrefix(options, "ro"), kind == "tmpfs", kind == "proc", kind == "devpts":
+		case kind == "overlay" && source == "/", strings.Contains(source, "/cordon/boxes/"):
+			writable = append(writable, target)
+		default:
+			v.t.Errorf("the host's %s is writable at %s", source, target)
+		}
+	}
+	if !slices.Contains(writable, "/share"+v.project) {
+		v.t.Errorf("the project's overlay is not among %q", writable)
+	}
 }
 
 func (v vmWorld) filesBehave() {
@@ -167,12 +204,38 @@ func (v vmWorld) seesTheHostsEdits() {
 	v.box("cat new").ok().prints("the host again\n")
 }
 
-func (v vmWorld) diesWithItsKeeper() {
-	if !isRunning(v.qemu) || !isRunning(v.server) {
-		v.t.Fatal("the machine has ended already")
+func (v vmWorld) saysHowItStopped() {
+	const console = "was ended by SIGKILL"
+	run := v.start("echo ready; read x")
+	must(v.t, syscall.Kill(v.qemu, syscall.SIGKILL))
+	run.wait().exits(125).says("ended unexpectedly", console)
+	eventually(v.t, "the box's end", func() bool { return !isRunning(v.keeper) && !isRunning(v.server) })
+	v.cordon("log").ok().shows(console)
+}
+
+// The machine is stopped as it starts, so its boot cannot end by itself.
+func TestVMBootEndsOnASignal(t *testing.T) {
+	t.Parallel()
+	flags, w := needVM(t), asUser(t)
+	for sig, want := range map[syscall.Signal]int{syscall.SIGINT: 130, syscall.SIGKILL: -1} {
+		cmd := w.command("cordon", runArgs("echo ran", flags)...)
+		var said strings.Builder
+		cmd.Stdout, cmd.Stderr = &said, &said
+		must(t, cmd.Start())
+		var qemu int
+		eventually(t, "QEMU", func() bool {
+			qemu = findDescendant(cmd.Process.Pid, "qemu-system")
+			return qemu != 0
+		})
+		server := descendant(t, cmd.Process.Pid, "virtiofsd")
+		must(t, syscall.Kill(qemu, syscall.SIGSTOP))
+		must(t, cmd.Process.Signal(sig))
+		_ = cmd.Wait()
+		if got := cmd.ProcessState.ExitCode(); got != want || want > 0 && !strings.Contains(said.String(), "ended by SIGINT before the box was ready") {
+			t.Errorf("after %v: status %d, and %s", sig, got, &said)
+		}
+		eventually(t, "the machine's end", func() bool { return !isRunning(qemu) && !isRunning(server) })
 	}
-	must(v.t, syscall.Kill(v.keeper, syscall.SIGKILL))
-	eventually(v.t, "the machine's end", func() bool { return !isRunning(v.qemu) && !isRunning(v.server) })
 }
 
 func TestVMSaysWhyItCannotBoot(t *testing.T) {

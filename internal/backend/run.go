@@ -63,13 +63,13 @@ func offer[T any](c chan<- T, value T) bool {
 func (r *Run) ask(request wire.Message, files []*os.File, fits shape) (a received, err error) {
 	request.Run = r.Number
 	if err := r.session.send(request, files...); err != nil {
-		return a, err
+		return a, r.session.Ended(err)
 	}
 	select {
 	case a = <-r.answer:
 	case <-r.session.gone:
 		if len(r.answer) == 0 {
-			return a, r.session.cause
+			return a, r.session.Ended(r.session.cause)
 		}
 		a = <-r.answer
 	}
@@ -80,7 +80,7 @@ func (r *Run) ask(request wire.Message, files []*os.File, fits shape) (a receive
 func (r *Run) Find(find wire.Find) (wire.Program, *os.File, error) {
 	if sharer, ok := r.session.Guest.(Sharer); ok {
 		if err := sharer.Freshen(); err != nil {
-			return wire.Program{}, nil, err
+			return wire.Program{}, nil, r.session.Ended(err)
 		}
 	}
 	a, err := r.ask(wire.Message{Find: &find}, nil, func(m wire.Message, files int) bool { return m.Found != nil && files <= 1 })
@@ -122,7 +122,7 @@ func (r *Run) Wait(stopped func(syscall.Signal)) (wire.Exited, error) {
 			return exited, nil
 		case <-r.session.gone:
 			if len(r.exited) == 0 {
-				return wire.Exited{}, r.session.cause
+				return wire.Exited{}, r.session.Ended(r.session.cause)
 			}
 		}
 	}

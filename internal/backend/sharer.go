@@ -10,7 +10,8 @@ import (
 // to it, so whatever concerns mounts is the backend's to do.
 type Sharer interface {
 	// Share builds the view of a Setup, and puts in its place the mounts that
-	// show that view to the guest. It comes before every other call but Close.
+	// show that view to the guest. It comes before every other call but Close,
+	// and Kill, which also breaks it off.
 	Share(*wire.Setup) (notice string, err error)
 	// Refresh is that of a Session.
 	Refresh(wire.Refresh) (*os.File, error)
@@ -19,4 +20,15 @@ type Sharer interface {
 	// Freshen lets the next command see what the host has written to the
 	// directories that are shown as they are.
 	Freshen() error
+	// Ended is that of a Session.
+	Ended(cause error) error
+}
+
+// Ended returns cause. If the box's machine has stopped unasked, it adds what is
+// known of that.
+func (s *Session) Ended(cause error) error {
+	if sharer, ok := s.Guest.(Sharer); ok && cause != nil {
+		return sharer.Ended(cause)
+	}
+	return cause
 }

@@ -11,7 +11,6 @@ import (
 	"syscall"
 	"time"
 
-	"cordon/internal/fault"
 	"cordon/internal/keeper"
 	"cordon/internal/policy"
 	"cordon/internal/sys/unix"
@@ -82,9 +81,9 @@ func (l *liveBox) provide(n need) error {
 	}
 	l.considerEnd()
 	if sig != 0 {
-		err = fault.New("ended by %s before the box was ready", unix.SignalName(sig))
-		if n.run != nil { // its status is that of any run that gives up waiting
-			n.run.result.Ending = Ending{Code: 128 + int(sig), Reason: "ended by " + unix.SignalName(sig) + whileWaiting}
+		err = interruptedBy(sig)
+		if n.run != nil {
+			n.run.result.Ending = interruptedBy(sig).ending()
 		}
 	}
 	return err

@@ -28,6 +28,8 @@ type liveBox struct {
 	started *launch
 	log     func() (*journal.Log, error)
 
+	impatient interruption // set if a run waits for the box to come up
+
 	// These are set as the box comes up.
 	rootDir os.FileInfo
 	work    *workspace
@@ -142,7 +144,7 @@ func (l *liveBox) open(viewed func()) (err error) {
 			return err
 		}
 	}
-	l.sandbox, err = w.enter(entry{policy: l.Policy, dir: l.Dir, extra: a.extra, listen: a.listenAddresses(), viewed: viewed}, l.started)
+	l.sandbox, err = w.enter(entry{policy: l.Policy, dir: l.Dir, extra: a.extra, listen: a.listenAddresses(), viewed: viewed, interrupted: l.impatient}, l.started)
 	if err != nil {
 		return err
 	}

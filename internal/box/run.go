@@ -106,7 +106,11 @@ func (r *run) first(streams console.Streams, signals *signals) (unfinished []*os
 	if err := r.prepareHost(context.Background(), streams.Err); err != nil {
 		return nil, err
 	}
+	r.impatient = bySignal(signals.catch)
 	if err := r.open(func() { go func() { signals.catch(); record() }() }); err != nil {
+		if sig, ok := errors.AsType[interruptedBy](err); ok {
+			r.result.Ending = sig.ending()
+		}
 		return nil, err
 	}
 	r.result.Layers = r.sandbox.Layers

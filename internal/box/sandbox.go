@@ -84,6 +84,8 @@ type entry struct {
 	listen []string
 	// viewed, if set, is called when the view has been worked out.
 	viewed func()
+	// interrupted, if set, may break off a machine's boot.
+	interrupted interruption
 }
 
 // home is the box's, or for a guest elsewhere what is laid over the one there.
@@ -135,7 +137,7 @@ func (w *workspace) enter(e entry, started *launch) (*sandbox, error) {
 	if err := w.boot(s, e); err != nil {
 		return nil, errors.Join(err, s.Close())
 	}
-	s.Built, err = s.SetUp(wire.Setup{Hostname: v.Hostname, Mounts: v.Mounts(), Resolver: view.ResolverAddress, Listen: flatAddresses(v.Flat, e.listen), Watch: watchFor(e.policy)})
+	err = s.setUp(e.interrupted, wire.Setup{Hostname: v.Hostname, Mounts: v.Mounts(), Resolver: view.ResolverAddress, Listen: flatAddresses(v.Flat, e.listen), Watch: watchFor(e.policy)})
 	if err == nil {
 		return s, nil
 	}

@@ -89,12 +89,24 @@ func (b *Box) Keep(ready func() error) error {
 	var result Result
 	err = errors.Join(err, l.settle(&result, l.wasCutShort()))
 	if logged {
-		why := errors.Join(context.Cause(l.life), err)
+		why := errors.Join(l.whyEnded(), err)
 		err = errors.Join(err, l.recordFor("", journal.Down{
 			Reason: l.access.vault.Redact(why.Error()), DurationMS: time.Since(l.since).Milliseconds(), Changes: result.Pending.Count(),
 		}))
 	}
 	return errors.Join(err, l.close())
+}
+
+// whyEnded includes a dead machine's console, which no run may have been there to show.
+func (l *liveBox) whyEnded() error {
+	cause := context.Cause(l.life)
+	if !errors.Is(cause, backend.ErrGuestGone) {
+		return cause
+	}
+	if more := fault.HintOf(l.sandbox.Ended(cause)); more != "" {
+		return fmt.Errorf("%w: %s", cause, more)
+	}
+	return cause
 }
 
 func (l *liveBox) logUp() error {

@@ -32,17 +32,31 @@ func (m *machine) Share(s *wire.Setup) (notice string, err error) {
 	m.shares, m.changing = shares(s.Mounts)
 	err = m.boot(whole)
 	if errors.Is(err, errNoInit) && m.noKVM == nil && m.policy.Config.VM.Acceleration != policy.KVM {
-		var next *jail
-		if next, err = newJail(m.policy); err != nil {
+		if err = m.giveUpKVM(); err != nil {
 			return "", err
 		}
-		_ = m.Close()
-		m.jail, m.noKVM, m.conns = next, errKVMFailed, nil
 		if err = m.boot(whole); err == nil { // so KVM was the cause
 			distrustKVM(m.cache)
 		}
 	}
 	return "the box has its own kernel: " + m.parts.String(), err
+}
+
+// giveUpKVM puts a fresh jail in place of the one that has failed.
+func (m *machine) giveUpKVM() error {
+	m.ending.Lock()
+	defer m.ending.Unlock()
+	if m.told {
+		return errNoInit
+	}
+	next, err := newJail(m.policy)
+	if err != nil {
+		return err
+	}
+	_ = m.jail.close()
+	m.hangUp()
+	m.jail, m.noKVM = next, errKVMFailed
+	return nil
 }
 
 func (m *machine) boot(whole []wire.Mount) error {
@@ -73,9 +87,7 @@ func (m *machine) boot(whole []wire.Mount) error {
 	}()
 	err := m.connect()
 	if err != nil && fault.HintOf(err) == "" {
-		j.Kill()
-		j.output.Wait()
-		return fault.New("%w", err).Hint("it was %s\n%s", &m.parts, j.console.lastLines())
+		return fault.New("%w", err).Hint("it was %s\n%s", &m.parts, j.lastLines())
 	}
 	return err
 }
@@ -110,9 +122,13 @@ func (m *machine) connect() error {
 	if err != nil {
 		return err
 	}
-	if m.Guest, err = tunnel.DialWith(ports[tunnelSocket], hello); err != nil {
+	guest, err := tunnel.DialWith(ports[tunnelSocket], hello)
+	if err != nil {
 		return fmt.Errorf("in the virtual machine: %w", err)
 	}
+	m.ending.Lock()
+	defer m.ending.Unlock()
+	m.Guest = guest
 	return nil
 }
 

@@ -6,10 +6,14 @@ import (
 	"io"
 	"net"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
 	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
 
 	"cordon/internal/backend"
 	"cordon/internal/backend/native"
@@ -124,10 +128,33 @@ func (j *jail) start(s wire.Spawn, stdin *os.File) error {
 		return fmt.Errorf("starting %s: %w", s.Path, err)
 	}
 	go func() {
-		defer j.end()
-		_, _ = run.Wait(func(syscall.Signal) {})
+		exited, err := run.Wait(func(syscall.Signal) {})
+		if err == nil && exited.Signal != 0 {
+			fmt.Fprintf(&j.console, "\n%s was ended by %s\n", filepath.Base(s.Path), unix.SignalName(syscall.Signal(exited.Signal)))
+		} else if err == nil && s.Exports { // it leaves when QEMU does, whose end says more
+			time.Sleep(lastWords)
+		}
+		j.end()
 	}()
 	return nil
+}
+
+// lastWords is how long a jail is left to say how its programs ended.
+const lastWords = time.Second
+
+// awaitEnd is for a machine that has hung up, which need not mean that it has stopped.
+func (j *jail) awaitEnd() {
+	select {
+	case <-j.ended:
+	case <-time.After(lastWords):
+	}
+}
+
+// lastLines ends the jail, and returns those of its console.
+func (j *jail) lastLines() string {
+	j.Kill()
+	j.output.Wait()
+	return j.console.lastLines()
 }
 
 // close returns when QEMU and virtiofsd have ended.

@@ -1,7 +1,6 @@
 package vm
 
 import (
-	"errors"
 	"net"
 	"sync"
 	"sync/atomic"
@@ -34,8 +33,10 @@ type machine struct {
 	paused      bool
 	memoryKills atomic.Int64
 
-	ending sync.Once
-	broke  bool // it stopped before it was told to
+	// ending is held to read or change told, and to change Guest and jail, since
+	// Kill may come during the boot.
+	ending sync.Mutex
+	told   bool // to end, while it still ran
 }
 
 // Measure takes the machine from QEMU and the jail from the host's kernel. The
@@ -67,26 +68,46 @@ func (m *machine) Measure(ready *wire.Ready) (backend.Layers, error) {
 	return layers, nil
 }
 
-// noteEnd comes before the machine is ended on purpose.
-func (m *machine) noteEnd() {
+// tellToEnd comes before the machine is ended on purpose.
+func (m *machine) tellToEnd() (*jail, *tunnel.Guest) {
+	m.ending.Lock()
+	defer m.ending.Unlock()
+	m.told = m.told || !m.linkEnded()
+	return m.jail, m.Guest
+}
+
+func (m *machine) linkEnded() bool {
 	if m.Guest == nil {
-		return
+		return false
 	}
-	m.ending.Do(func() {
-		select {
-		case <-m.Done():
-			m.broke = true
-		default:
-		}
-	})
+	select {
+	case <-m.Done():
+		return true
+	default:
+		return false
+	}
 }
 
 // Kill needs no help from the machine.
 func (m *machine) Kill() {
-	m.noteEnd()
-	if m.jail.Kill(); m.Guest != nil {
-		m.Guest.Kill() // so that nobody waits for more output
+	jail, guest := m.tellToEnd()
+	if guest != nil && m.linkEnded() {
+		jail.awaitEnd()
 	}
+	if jail.Kill(); guest != nil {
+		guest.Kill() // so that nobody waits for more output
+	}
+}
+
+// Ended implements backend.Sharer.
+func (m *machine) Ended(cause error) error {
+	m.ending.Lock()
+	defer m.ending.Unlock()
+	if m.told || !m.linkEnded() || fault.HintOf(cause) != "" {
+		return cause
+	}
+	m.jail.awaitEnd()
+	return fault.New("%w", cause).Hint("its virtual machine has stopped, and %s", m.jail.lastLines())
 }
 
 // Pause stops QEMU and virtiofsd. It first has the machine count its processes and
@@ -132,17 +153,18 @@ func (m *machine) MemoryKills() int {
 // Close pulls the plug. The machine has no disk, and its writes to the share are
 // the host's as soon as they are made.
 func (m *machine) Close() error {
-	m.noteEnd()
+	m.tellToEnd()
 	err := m.jail.close()
-	for _, conn := range m.conns {
-		_ = conn.Close()
-	}
+	m.hangUp()
 	if m.Guest != nil {
 		_ = m.Guest.Close() // it has nobody left to tell
 	}
-	if m.broke {
-		m.jail.output.Wait()
-		return errors.Join(err, fault.New("the virtual machine has stopped").Hint("%s", m.jail.console.lastLines()))
-	}
 	return err
+}
+
+func (m *machine) hangUp() {
+	for _, conn := range m.conns {
+		_ = conn.Close()
+	}
+	m.conns = nil
 }
