@@ -118,5 +118,5 @@ func (g *guarded) Close() error {
 	g.steward.mu.Lock()
 	defer g.steward.mu.Unlock()
 	g.steward.guest = nil
-	return g.Guest.Close()
+	return errors.Join(g.steward.stopped, g.Guest.Close())
 }

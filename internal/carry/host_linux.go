@@ -64,10 +64,11 @@ type steward struct {
 	setup     *wire.Setup // once the view has been described
 	described bool        // or an attempt was made
 	targets   []string
+	stopped   error // why the guest was
 	asserted  []byte
 }
 
-// watch ends the line for another that wants its box, and the guest before the disk is full.
+// watch ends the line for another that wants its box, and a guest that writes too much.
 func (w *steward) watch(link *mux.Link, s *session) {
 	tick := time.NewTicker(200 * time.Millisecond)
 	defer tick.Stop()
@@ -79,10 +80,23 @@ func (w *steward) watch(link *mux.Link, s *session) {
 		}
 		if b := s.berth.Load(); b != nil && b.evicted() {
 			link.Fail(mux.ErrEnded)
-		} else if w.Store.headroom() < 0 {
-			w.with(backend.Guest.Kill)
+		} else if w.running() {
+			w.stopFor(w.Store.overrun())
 		}
 	}
+}
+
+func (w *steward) running() (yes bool) {
+	w.with(func(backend.Guest) { yes = w.stopped == nil })
+	return yes
+}
+
+func (w *steward) stopFor(cause error) {
+	w.with(func(g backend.Guest) {
+		if w.stopped = cause; cause != nil {
+			g.Kill()
+		}
+	})
 }
 
 // with calls do if the guest has its view, and has not been closed.

@@ -17,7 +17,7 @@ type step struct {
 	Mode   uint32      `json:"mode,omitempty"`
 	Size   int64       `json:"size,omitempty"`
 	Hash   hash        `json:"sha256,omitempty"`
-	Target stored.Path `json:"target,omitempty"`
+	Target []byte      `json:"target,omitempty"`
 	Opaque bool        `json:"opaque,omitempty"`
 }
 
@@ -143,7 +143,7 @@ func (p *planner) entry(h held, was, is entry) error {
 		p.skipped(path, errOccupied)
 		return nil
 	}
-	p.steps = append(p.steps[:mark], step{Path: stored.Path(path), Kind: is.kind, Mode: is.mode, Size: is.size, Hash: is.hash, Target: stored.Path(is.target)})
+	p.steps = append(p.steps[:mark], step{Path: stored.Path(path), Kind: is.kind, Mode: is.mode, Size: is.size, Hash: is.hash, Target: []byte(is.target)})
 	return nil
 }
 

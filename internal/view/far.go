@@ -137,10 +137,11 @@ func (b *builder) placeClient(d Description) error {
 	if b.Flat == nil {
 		for _, target := range append([]string{d.Home}, d.Layers...) {
 			if b.visible(target) || slices.ContainsFunc(b.entries, func(e Entry) bool {
-				return Within(e.Target, target) || (e.Kind == wire.Link || e.Kind == wire.Mask) && Within(target, e.Target)
+				return (e.Kind == wire.Link || e.Kind == wire.Mask) && Within(target, e.Target)
 			}) {
 				return fault.Usage("the box cannot have %+q at that path: this machine's system or a toolchain is there", target).Hint("move the project, or set HOME")
 			}
+			b.entries = slices.DeleteFunc(b.entries, func(e Entry) bool { return Within(e.Target, target) })
 		}
 		b.Host.Home = d.Home
 	}
