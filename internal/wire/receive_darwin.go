@@ -1,13 +1,25 @@
 package wire
 
 import (
+	"errors"
 	"syscall"
+	"time"
 
 	"golang.org/x/sys/unix"
 )
 
-// sendFlags has nothing against SIGPIPE, which Go's runtime drops.
-const sendFlags = 0
+// send waits for room for descriptors too. Where bytes alone would block, macOS
+// refuses them with EMSGSIZE, and its buffer has only 8 KiB. Go's runtime drops SIGPIPE.
+func send(fd int, p, control []byte) (int, error) {
+	for {
+		n, err := unix.SendmsgN(fd, p, control, nil, 0)
+		if len(control) == 0 || !errors.Is(err, unix.EMSGSIZE) {
+			return n, err
+		}
+		// The most that a message has, maxFiles, fit in an empty buffer.
+		time.Sleep(time.Millisecond)
+	}
+}
 
 // receive is recvmsg, whose descriptors no child inherits. macOS cannot mark them
 // as they arrive, so forks are held off meanwhile, but not during the wait.

@@ -2,7 +2,9 @@ package wire
 
 import "golang.org/x/sys/unix"
 
-const sendFlags = unix.MSG_NOSIGNAL
+func send(fd int, p, control []byte) (int, error) {
+	return unix.SendmsgN(fd, p, control, nil, unix.MSG_NOSIGNAL)
+}
 
 // receive is recvmsg, whose descriptors no child inherits.
 func receive(fd int, p, control []byte) (n, controlLen int, err error) {

@@ -90,7 +90,7 @@ func (u *Unix) Send(b []byte, files []*os.File) error {
 		control = unix.UnixRights(fds...)
 	}
 	for len(b) > 0 {
-		n, err := unix.SendmsgN(u.fd, b, control, nil, sendFlags)
+		n, err := send(u.fd, b, control)
 		if errors.Is(err, unix.EINTR) {
 			continue
 		}
