@@ -76,6 +76,9 @@ func (l *liveBox) guardExecs() error {
 			return errNoExecRules(rule.Match).Hint("run cordon outside that sandbox, or take out the rule at %s", rule.Source)
 		}
 	}
+	if allow, _, _ := l.Policy.Network.Describe(); len(allow) > 0 && !l.features().Has(backend.ExecRules) && !l.Policy.Quiet {
+		l.Notify(fmt.Sprintf("the %s backend cannot stop a program from starting, so nothing asks before a push or a publish to an allowed host", l.Policy.Backend))
+	}
 	return nil
 }
 

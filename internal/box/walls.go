@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"runtime"
 
 	"cordon/internal/backend"
 	"cordon/internal/backend/all"
@@ -42,6 +43,11 @@ func (b *Box) checkBackend(argv []string) error {
 	p := b.Policy
 	if err := cmp.Or(p.CheckRisk(), p.CheckWorker()); err != nil {
 		return err
+	}
+	// Only Linux has overlays. Elsewhere such a backend is absent, and must say so
+	// before the box's changes are laid out for it.
+	if runtime.GOOS != "linux" && b.features().Has(backend.Overlays) {
+		return b.walls().Look(p).Unavailable
 	}
 	if !b.Uncontained() {
 		return cmp.Or(b.checkFar(), b.features().Check(p), b.checkFlat())
