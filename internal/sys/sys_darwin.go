@@ -52,16 +52,17 @@ func Resolve(path string) (string, error) {
 	if err != nil || !filepath.IsAbs(path) {
 		return path, err
 	}
-	return spelled(path), nil
+	return Spelled(path), nil
 }
 
-// spelled asks the volume about as much of a path as can be opened. A file with
-// several names might answer with any of them.
-func spelled(path string) string {
+// Spelled returns the volume's own spelling of an absolute path that has no links on
+// the way: its letter case, its Unicode form, and the near end of a firmlink.
+func Spelled(path string) string {
 	if path == "/" {
 		return path
 	}
 	var st unix.Stat_t
+	// The kernel might answer for a file that has several names with any of them.
 	if unix.Lstat(path, &st) == nil && (st.Mode&unix.S_IFMT == unix.S_IFDIR || st.Mode&unix.S_IFMT == unix.S_IFREG && st.Nlink == 1) {
 		if fd, err := unix.Open(path, unix.O_EVTONLY|unix.O_NOFOLLOW|unix.O_NONBLOCK|unix.O_CLOEXEC, 0); err == nil {
 			defer unix.Close(fd)
@@ -70,7 +71,7 @@ func spelled(path string) string {
 			}
 		}
 	}
-	return filepath.Join(spelled(filepath.Dir(path)), filepath.Base(path))
+	return filepath.Join(Spelled(filepath.Dir(path)), listedAs(path))
 }
 
 // Beneath names an entry of an open directory briefly, since the address of a

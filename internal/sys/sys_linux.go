@@ -30,6 +30,9 @@ func Self() string { return "/proc/self/exe" }
 // Resolve is filepath.EvalSymlinks, whose result can be compared with another as text.
 func Resolve(path string) (string, error) { return filepath.EvalSymlinks(path) }
 
+// Spelled returns path, since a file has no other spelling here.
+func Spelled(path string) string { return path }
+
 // Beneath names an entry of an open directory briefly, since the address of a
 // socket holds only about a hundred bytes.
 func Beneath(dir int, name string) string { return "/proc/self/fd/" + strconv.Itoa(dir) + "/" + name }

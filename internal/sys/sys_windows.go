@@ -27,6 +27,9 @@ func Self() string {
 // Resolve is filepath.EvalSymlinks.
 func Resolve(path string) (string, error) { return filepath.EvalSymlinks(path) }
 
+// Spelled returns path.
+func Spelled(path string) string { return path }
+
 // Session starts a process without a console.
 func Session() *syscall.SysProcAttr {
 	const detachedProcess = 8

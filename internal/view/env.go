@@ -59,6 +59,9 @@ func (b *builder) environment(v *View) []string {
 			env[name] = value
 		}
 	}
+	if b.Policy.Backend == policy.Seatbelt {
+		b.macTrust("", env)
+	}
 
 	if shell := b.Extra.DevShell; shell != nil {
 		maps.Copy(env, shell.Env)

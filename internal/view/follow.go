@@ -4,8 +4,10 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
+	"cordon/internal/sys"
 	"cordon/internal/sys/unix"
 	"cordon/internal/wire"
 )
@@ -30,7 +32,12 @@ type lookups map[string]lookup
 type lookup struct {
 	found, isDir bool
 	leadsTo      string // if it is a link
+	real         string // otherwise: the path as its volume spells it
 }
+
+// spelled makes paths comparable as text on a volume that takes ~/.SSH for ~/.ssh.
+// A test puts in such a volume.
+var spelled = sys.Spelled
 
 func (known lookups) at(path string) lookup {
 	l, ok := known[path]
@@ -44,6 +51,8 @@ func (known lookups) at(path string) lookup {
 	}
 	if err == nil && st.Mode&unix.S_IFMT == unix.S_IFLNK {
 		l.leadsTo, err = os.Readlink(path)
+	} else if err == nil {
+		l.real = spelled(path)
 	}
 	l.found, l.isDir = err == nil, st.Mode&unix.S_IFMT == unix.S_IFDIR
 	known[path] = l
@@ -64,7 +73,7 @@ func (known lookups) follow(path string) (trail, bool) {
 			return t, false
 		}
 		if l.leadsTo == "" {
-			t.real, t.isDir = next, l.isDir
+			t.real, t.isDir = l.real, l.isDir
 			continue
 		}
 		t.links = append(t.links, wire.Mount{Kind: wire.Link, Target: next, Source: l.leadsTo})
@@ -82,6 +91,17 @@ func (b *builder) retrace(why string, t trail) {
 		if key := "link " + link.Target; !b.visited[key] && !b.visible(link.Target) {
 			b.visited[key] = true
 			b.add(why, link, "")
+		}
+	}
+}
+
+// locateSecrets adds the real place of each secret whose folder is reached through a
+// link, as all of /etc is on macOS. The view shows a folder only at its real path.
+func (b *builder) locateSecrets() {
+	for _, path := range b.secrets {
+		dir := filepath.Dir(path)
+		if t, ok := b.follow(dir); ok && t.real != dir && !slices.Contains(b.Policy.Read, path) {
+			b.secrets = append(b.secrets, filepath.Join(t.real, filepath.Base(path)))
 		}
 	}
 }

@@ -23,6 +23,8 @@ var (
 	homebrews      = [...]string{"/opt/homebrew", "/usr/local", "/opt/local"}
 	homebrewsOwn   = [...]string{"var", "etc/npmrc", "etc/gitconfig", "etc/my.cnf", "etc/redis.conf", "etc/wireguard", "etc/openssl@3/private"}
 	macUsersPlaces = [...]string{"Library/Application Support", "Library/Caches", "Library/Keychains", "/private/tmp", "/private/var/folders"}
+	// macRoots are files of trusted certificates. Homebrew's also has the keychain's.
+	macRoots = [...]string{"/opt/homebrew/etc/ca-certificates/cert.pem", "/usr/local/etc/ca-certificates/cert.pem", "/etc/ssl/cert.pem"}
 )
 
 // macSystem adds to system. Its paths lie beneath root, which only a test sets.
@@ -46,6 +48,17 @@ func (b *builder) macSystem(root string) {
 			if path := root + prefix + "/" + name; exists(path) {
 				b.secrets = append(b.secrets, path)
 			}
+		}
+	}
+}
+
+// macTrust has programs verify certificates against a file, since a box cannot ask
+// the system. Go does so from 1.27, and in a module for an older Go only if it is told.
+func (b *builder) macTrust(root string, env map[string]string) {
+	env["GODEBUG"] = "x509sslcertoverrideplatform=1"
+	for _, path := range macRoots {
+		if env["SSL_CERT_FILE"] == "" && b.reachable(root+path) {
+			env["SSL_CERT_FILE"] = root + path
 		}
 	}
 }

@@ -135,6 +135,7 @@ func Build(s Spec) (*View, error) {
 	v.Env = b.environment(v)
 	b.etc(v)
 	b.policyFiles()
+	b.locateSecrets()
 	if err := b.narrow(); err != nil {
 		return nil, err
 	}

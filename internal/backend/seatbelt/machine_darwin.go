@@ -1,9 +1,7 @@
 package seatbelt
 
 import (
-	"errors"
 	"os"
-	"path/filepath"
 
 	"golang.org/x/sys/unix"
 
@@ -37,23 +35,7 @@ func systemBuild() string {
 }
 
 func (b Backend) start(p *policy.Policy) (backend.Guest, error) {
-	return b.startOn(machine{sandboxExec: []string{sandboxExec}, spell: spell, marked: marked}, p)
-}
-
-// spell asks the kernel, which mends letter case and Unicode form, and takes out
-// /System/Volumes/Data, the far end of the firmlinks.
-func spell(path string) (string, error) {
-	fd, err := unix.Open(path, unix.O_EVTONLY|unix.O_NONBLOCK|unix.O_NOCTTY|unix.O_CLOEXEC, 0)
-	if err == nil {
-		defer unix.Close(fd)
-		return sys.PathOf(fd)
-	}
-	if path == "/" || errors.Is(err, unix.EMFILE) || errors.Is(err, unix.ENFILE) {
-		return "", err
-	}
-	// A socket, or a file that is closed to its user, is found in its folder's list.
-	dir, err := spell(filepath.Dir(path))
-	return filepath.Join(dir, listedAs(path)), err
+	return b.startOn(machine{sandboxExec: []string{sandboxExec}, spell: sys.Spelled, marked: marked}, p)
 }
 
 // marked needs both answers: a process with no sandbox may look up any name, and one

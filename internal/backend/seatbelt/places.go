@@ -5,9 +5,7 @@ package seatbelt
 import (
 	"errors"
 	"io/fs"
-	"os"
 	"path/filepath"
-	"strings"
 	"syscall"
 
 	"cordon/internal/fault"
@@ -20,31 +18,12 @@ func (m machine) real(path string) (string, error) {
 	resolved, err := filepath.EvalSymlinks(path)
 	switch {
 	case err == nil:
-		return m.spell(resolved)
+		return m.spell(resolved), nil
 	case path != filepath.Dir(path) && (errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrPermission) || errors.Is(err, syscall.ENOTDIR)):
 		dir, err := m.real(filepath.Dir(path))
 		return filepath.Join(dir, filepath.Base(path)), err
 	}
 	return "", err
-}
-
-// listedAs returns the name that a file has in its folder. Where letter case does
-// not count, it may have been reached by another.
-func listedAs(path string) string {
-	name := filepath.Base(path)
-	want, err := os.Lstat(path)
-	if err != nil {
-		return name
-	}
-	entries, _ := os.ReadDir(filepath.Dir(path))
-	for _, e := range entries {
-		if strings.EqualFold(e.Name(), name) {
-			if info, err := e.Info(); err == nil && os.SameFile(info, want) {
-				return e.Name()
-			}
-		}
-	}
-	return name
 }
 
 // places turns a flat view into rules. What is writable in one of ownDirs is the

@@ -90,11 +90,8 @@ func (g *process) Pause() (resume func(), processes int, err error) {
 		}
 		return g.member(pid)
 	}).Empty(patience)
-	if err == nil && !idle {
-		err = fault.New("the seatbelt backend cannot pause a box's processes").Hint("wait for its runs to end")
-	}
-	if err != nil {
-		return nil, 0, err
+	if !idle {
+		return nil, 0, errors.Join(backend.ErrRestless, err)
 	}
 	return func() {}, 0, nil
 }

@@ -27,6 +27,9 @@ const (
 	// within seconds.
 	maxPath, maxPaths = 1023, 2000
 
+	// dataVolume is where the volume behind /Users and /private is mounted.
+	dataVolume = "/System/Volumes/Data"
+
 	reading = "file-read* file-map-executable process-exec* file-clone"
 	writing = "file-write* file-link"
 )
@@ -158,6 +161,9 @@ func pins(places []place) (pinned []string) {
 func (w walls) check() error {
 	names := slices.Clone(w.sockets)
 	for _, at := range w.places {
+		if at.access != masked && within(dataVolume, at.path) {
+			return fault.New("%s holds all users' files a second time, where no hidden path is known by its name", at.path).Hint("name a narrower path")
+		}
 		names = append(names, at.path)
 	}
 	if len(names) > maxPaths {

@@ -66,6 +66,7 @@ func TestWhatTheProfileSays(t *testing.T) {
 			{"network-outbound", state + "/inside"}, {"network-bind", state + "/copy/s"}, {"network-outbound", state + "/copy/s"},
 			{"signal", "", "target same-sandbox"}, {"process-info-pidinfo", "", "target same-sandbox"},
 			{"file-read-data", "/dev/ttys001", pty}, {"sysctl-read", "hw.ncpu"}, {"ipc-posix-sem", "/mp-x"}, {"mach-lookup", "cordon.box.MARK"},
+			{"sysctl-read", "sysctl.name2oid"}, {"sysctl-read", "kern.sysv.semmns"},
 		},
 		false: {
 			{"file-read-data", "/Users/other/x"}, {"file-read-data", "/usrx"}, {"file-read-data", "/System/Volumes/Data/Users/u/x"},
@@ -192,5 +193,13 @@ func TestAPathThatCouldMatchNothingIsRefused(t *testing.T) {
 	}
 	if _, err := (walls{places: slices.Repeat([]place{{"/a", masked}}, maxPaths+1)}).profile(); err == nil || !strings.Contains(err.Error(), "limited to") {
 		t.Errorf("too many paths: %v", err)
+	}
+}
+
+func TestTheDataVolumeIsNotGrantedWhole(t *testing.T) {
+	for name, refused := range map[string]bool{"/System": true, "/System/Volumes/Data": true, "/System/Applications": false} {
+		if _, err := (walls{places: []place{{name, readOnly}}}).profile(); (err != nil) != refused {
+			t.Errorf("%s: %v", name, err)
+		}
 	}
 }

@@ -29,7 +29,7 @@ func (Backend) Features() backend.Features {
 }
 
 const features = backend.Walls | backend.Allowlist | backend.Secrets | backend.Hiding | backend.Viewing |
-	backend.HeldChanges | backend.ReadOnly | backend.Environments | backend.HostSystem
+	backend.HeldChanges | backend.ReadOnly | backend.Warmth | backend.Environments | backend.HostSystem
 
 // Gaps are the boundaries that it does not claim.
 func (Backend) Gaps() []backend.Gap { return []backend.Gap{backend.SystemCalls, backend.ExecFilter} }
@@ -37,10 +37,10 @@ func (Backend) Gaps() []backend.Gap { return []backend.Gap{backend.SystemCalls, 
 // Look implements backend.Backend.
 func (Backend) Look(*policy.Policy) backend.Standing {
 	s := backend.Standing{Unavailable: unavailable(), Lost: []string{
-		"no system-call filter, so no exec rules and no record of the programs that start",
+		"no system-call filter, so no exec rules, no question before a push, and no record of the programs that start",
 		"no bind mounts: the box works in a copy, at another path",
-		"no limits on memory, processors or processes, and no warm boxes",
-		"the loopback is the host's, so a box's servers need seatbelt.ports",
+		"no limits on memory, processors or processes",
+		"the loopback is the host's, so a box's servers need seatbelt.ports, and nothing is forwarded",
 		"only programs that honour HTTPS_PROXY reach allowed hosts",
 	}}
 	if s.Unavailable == nil {

@@ -224,8 +224,8 @@ func TestARunEndsAloneAndOnlyAnIdleBoxPauses(t *testing.T) {
 	if err := first.End(); err != nil || alive(child) || !alive(others) {
 		t.Errorf("its child lives: %v, the other's: %v, %v", alive(child), alive(others), err)
 	}
-	if _, _, err := b.Pause(); err == nil {
-		t.Error("a busy box is said to be paused")
+	if _, _, err := b.Pause(); !errors.Is(err, backend.ErrRestless) {
+		t.Errorf("a busy box: %v", err)
 	}
 	if err := b.Clear(0); err != nil {
 		t.Fatal(err)
@@ -294,7 +294,7 @@ func TestAMaskIsSpelledAsTheKernelWill(t *testing.T) {
 	if err := errors.Join(os.MkdirAll(top+"/private/var", 0o700), os.Symlink("private/var", top+"/var")); err != nil {
 		t.Fatal(err)
 	}
-	m := machine{spell: func(path string) (string, error) { return strings.TrimPrefix(path, top), nil }} // as for a firmlink
+	m := machine{spell: func(path string) string { return strings.TrimPrefix(path, top) }} // as for a firmlink
 	got := must(m.places([]wire.Mount{{Kind: wire.Mask, Target: top + "/var/not/yet"}}, nil))
 	if len(got) != 1 || got[0] != (place{"/private/var/not/yet", masked}) {
 		t.Errorf("got %v", got)

@@ -88,7 +88,7 @@ func linux(t *testing.T, lacks string) machine {
 	self, _ := os.Executable()
 	return machine{
 		sandboxExec: []string{self, standIn, lacks},
-		spell:       func(path string) (string, error) { return path, nil },
+		spell:       func(path string) string { return path },
 		marked: func(pid int, mark string) census.Kind {
 			var l unix.Rlimit
 			switch err := unix.Prlimit(pid, unix.RLIMIT_RSS, nil, &l); {

@@ -28,7 +28,7 @@ import (
 type machine struct {
 	sandboxExec []string
 	// spell returns the kernel's path for one that exists and has no links.
-	spell func(path string) (string, error)
+	spell func(path string) string
 	// marked says, from outside, whether a process is under the profile with that mark.
 	marked func(pid int, mark string) census.Kind
 }
