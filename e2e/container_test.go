@@ -22,28 +22,29 @@ func eachEngine(t *testing.T, test func(t *testing.T, r *engineRig)) {
 
 func TestAContainerHasTheImagesSystemAndTheUsersFiles(t *testing.T) {
 	eachEngine(t, func(t *testing.T, r *engineRig) {
-		flags := r.busybox(`ENV PATH=/opt/tools:/bin`, `ENV FROM_IMAGE=yes`, `ENV HOME=/elsewhere`, `ENTRYPOINT ["/bin/false"]`, `VOLUME /data`)
+		flags := r.busybox(`ENV PATH=/opt/tools:/bin`, `ENV FROM_IMAGE=yes`, `ENV HOME=/elsewhere`, `ENTRYPOINT ["/bin/false"]`, `VOLUME /data`, `USER 1234`, `WORKDIR /nowhere`)
 		r.project = r.home + `/src/a,b:c"d=e`
 		r.dir = r.project
 		r.write("kept", "before\n")
 		r.write("private/key", "hidden\n")
 		r.write(r.root+"/shown/file", "shown\n")
 		r.mkdir(r.root + "/out")
+		r.setenv("KEY", "exposed\n")
 		r.setenv("ALL_PROXY", "http://me:password@proxy.test")
 		if r.engine == "docker" { // it seems rootless, so cordon's first guess at the user is wrong
 			r.write(r.root+"/runtime/docker.sock", "")
 			r.setenv("XDG_RUNTIME_DIR", r.root+"/runtime")
 		}
 		// Landlock is off, so that the engine's walls are the ones that hold.
-		flags = append(flags, "--hide", "private", "--read", r.root+"/shown", "--write", r.root+"/out", "--without-landlock")
-		r.box(`echo $PATH $FROM_IMAGE $HOME ${ALL_PROXY-none}; pwd; ls private; cat `+r.root+`/shown/file
+		flags = append(flags, "--hide", "private", "--read", r.root+"/shown", "--write", r.root+"/out", "--expose", "KEY=~/key", "--without-landlock")
+		r.box(`echo $PATH $FROM_IMAGE $HOME ${ALL_PROXY-none}; pwd; ls private; cat `+r.root+`/shown/file ~/key; stat -fc %T ~/key
 			echo after > kept; echo new > `+r.root+`/out/made
 			for path in /bin/x /data/x /etc/hosts `+r.root+`/shown/x; do if (: > $path) 2>/dev/null; then echo wrote $path; fi; done
 			readlink /proc/$$/fd/1 >/dev/null
 			for path in /proc/1/fd/* /proc/1/mem /proc/1/environ; do if (: < $path) 2>/dev/null; then echo opened $path; fi; done
 			kill -9 1 || :; ls /proc/self/fd | wc -l; grep CapBnd /proc/self/status
 			cat /proc/[0-9]*/status | grep Seccomp: | sort -u`, flags...).ok().
-			prints("/run/cordon/bin:/opt/tools:/bin yes " + r.home + " none\n" + r.project + "\nshown\n4\nCapBnd:\t0000000000000000\nSeccomp:\t2\n")
+			prints("/run/cordon/bin:/opt/tools:/bin yes " + r.home + " none\n" + r.project + "\nshown\nexposed\ntmpfs\n4\nCapBnd:\t0000000000000000\nSeccomp:\t2\n")
 		if left := r.containers(); len(left) > 0 || r.read("kept") != "before\n" {
 			t.Errorf("containers: %q; the project has %q", left, r.read("kept"))
 		}
