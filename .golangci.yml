@@ -50,9 +50,12 @@ linters:
         guest-stays-small:
           files: ["**/internal/{guest,wire,backend/native/clone}/**", "!$test"]
           list-mode: strict
-          allow: [$gostd, golang.org/x/sys/unix, cordon/internal/wire, cordon/internal/guard, cordon/internal/backend/native/clone]
+          allow: [$gostd, golang.org/x/sys/unix, cordon/internal/wire, cordon/internal/guard, cordon/internal/census, cordon/internal/backend/native/clone]
   exclusions:
     presets: [std-error-handling]
+    rules:
+      # It only forwards to x/sys/unix, under the names that are documented there.
+      - { path: internal/sys/unix/, linters: [revive], text: "^(exported|var-naming):" }
 
 formatters:
   enable: [gofmt]
