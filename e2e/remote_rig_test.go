@@ -4,9 +4,11 @@ package e2e
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"io"
 	"net"
+	"net/http/httptest"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -228,4 +230,14 @@ func (w *wiretap) heard() string {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	return w.seen.String()
+}
+
+// siteAt serves at an address of the namespace that the thread is in.
+func (w *world) siteAt(address string) *site {
+	return w.startSite("http", saying("served\n"), func(server *httptest.Server) {
+		l, err := net.Listen("tcp", address)
+		must(w.t, errors.Join(err, server.Listener.Close()))
+		server.Listener = l
+		server.Start()
+	})
 }

@@ -24,11 +24,11 @@ type Sharer interface {
 	Ended(cause error) error
 }
 
-// Ended returns cause. If the box's machine has stopped unasked, it adds what is
-// known of that.
+// Ended returns cause. If the box's machine has stopped unasked, or the link to it
+// has failed, it adds what is known of that.
 func (s *Session) Ended(cause error) error {
-	if sharer, ok := s.Guest.(Sharer); ok && cause != nil {
-		return sharer.Ended(cause)
+	if g, ok := s.Guest.(interface{ Ended(error) error }); ok && cause != nil {
+		return g.Ended(cause)
 	}
 	return cause
 }

@@ -103,7 +103,8 @@ func (l *liveBox) whyEnded() error {
 	if !errors.Is(cause, backend.ErrGuestGone) {
 		return cause
 	}
-	if more := fault.HintOf(l.sandbox.Ended(cause)); more != "" {
+	cause = l.sandbox.Ended(cause)
+	if more := fault.HintOf(cause); more != "" {
 		return fmt.Errorf("%w: %s", cause, more)
 	}
 	return cause

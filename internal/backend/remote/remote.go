@@ -4,6 +4,7 @@ package remote
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"time"
@@ -12,6 +13,7 @@ import (
 	"cordon/internal/carry"
 	"cordon/internal/fault"
 	"cordon/internal/journal"
+	"cordon/internal/link"
 	"cordon/internal/policy"
 	"cordon/internal/wire"
 	"cordon/internal/worker"
@@ -130,6 +132,18 @@ func (g *guest) Measure(ready *wire.Ready) (backend.Layers, error) {
 		return nil, fault.New("worker %s runs its boxes without Landlock", g.name).Hint("use another worker, or give up that second wall with --without-landlock")
 	}
 	return layers, nil
+}
+
+// Ended adds why the link has failed, if it has.
+func (g *guest) Ended(cause error) error {
+	switch why := g.line.Err(); {
+	case why == nil || !errors.Is(cause, backend.ErrGuestGone):
+		return cause
+	case errors.Is(why, link.ErrLease):
+		return fmt.Errorf("%w: worker %s is out of reach, and stops the box by itself: %s", cause, g.name, why.Error())
+	default:
+		return fmt.Errorf("%w: %s", cause, why.Error()) // the next step is to fetch, whatever it hints
+	}
 }
 
 // Assertion returns the record of what Measure has believed.
