@@ -110,7 +110,12 @@ func (h *harvester) entry(s site, was *node) error {
 	if err != nil {
 		return err
 	}
-	if !carried(now.Kind) || h.hidden[s.child(was.name).path] {
+	if path := s.child(was.name).path; h.hidden[path] {
+		if holdsAnything(s.tree, was.name, now) {
+			h.skip(path, errHidden)
+		}
+		now = fsx.Stat{}
+	} else if !carried(now.Kind) {
 		now = fsx.Stat{}
 	}
 	switch {
@@ -132,6 +137,21 @@ func (h *harvester) entry(s site, was *node) error {
 		return nil
 	}
 	return h.put(s, was, now)
+}
+
+var errHidden = errors.New("it is hidden, so what the box wrote there is dropped")
+
+// holdsAnything tells what a box has written from an empty stand-in.
+func holdsAnything(parent *fsx.Dir, name string, st fsx.Stat) bool {
+	if st.Kind != fsx.Directory {
+		return carried(st.Kind) && st.Size > 0
+	}
+	dir, leave, err := enter(parent, name, st.Mode)
+	if err != nil {
+		return true
+	}
+	names, err := namesIn(nil, dir)
+	return errors.Join(err, leave(st.Mode)) != nil || len(names) > 0
 }
 
 // put makes the upper's entry the file or link now, or a deletion.

@@ -91,7 +91,13 @@ func TestHiddenAndReplaced(t *testing.T) {
 			t.Fatal(got)
 		}
 	}
-	r.wantUpper("")
+	if r.wantUpper(""); r.skipped != nil {
+		t.Fatalf("skipped %q", r.skipped)
+	}
+	r.run("echo x | tee absent d/.env d/keys/new")
+	if r.wantUpper(""); !slices.Equal(r.skipped, []string{"absent", "d/.env", "d/keys"}) {
+		t.Fatalf("skipped %q", r.skipped)
+	}
 	r.run("echo x > absent; rm -r d")
 	r.wantUpper("d/a")
 }
