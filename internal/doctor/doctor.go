@@ -63,7 +63,11 @@ func Examine(here *box.Box) ([]Finding, error) {
 
 	landlock := l.landlock(here.Policy.WithoutLandlock)
 	walls := l.namespaces()
-	findings := []Finding{walls, landlock}
+	findings := []Finding{walls}
+	// With no box to try it in, only the kernel's lack of Landlock is known.
+	if walls.State == Holds || l.withoutLandlock {
+		findings = append(findings, landlock)
+	}
 	if walls.State == Holds {
 		findings = append(findings, l.seccomp(), l.files(), l.network(), l.workspace(), l.pids(), l.memory(), l.cpus(), l.log())
 	}
