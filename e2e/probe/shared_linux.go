@@ -334,12 +334,13 @@ func hop(args []string) []attempt {
 }
 
 // withoutGetfd becomes a command, under what matters of Docker's default profile:
-// no pidfd_getfd, and no user namespace.
+// no pidfd_getfd, no process_vm_readv, and no user namespace.
 func withoutGetfd(argv []string) []attempt {
 	const load, equals, has, answer = unix.BPF_LD | unix.BPF_ABS, unix.BPF_JMP | unix.BPF_JEQ, unix.BPF_JMP | unix.BPF_JSET, unix.BPF_RET
 	filter := []unix.SockFilter{
 		{Code: load},
-		{Code: equals, K: unix.SYS_CLONE3, Jt: 7},
+		{Code: equals, K: unix.SYS_CLONE3, Jt: 8},
+		{Code: equals, K: unix.SYS_PROCESS_VM_READV, Jt: 6},
 		{Code: equals, K: unix.SYS_PIDFD_GETFD, Jt: 5},
 		{Code: equals, K: unix.SYS_UNSHARE, Jt: 4},
 		{Code: equals, K: unix.SYS_CLONE, Jf: 2},

@@ -92,9 +92,7 @@ func (r *reader) from(address uint64) ([]byte, error) {
 		}
 	}
 	i := r.count % len(r.at)
-	local := unix.Iovec{Base: &r.pages[i][0]}
-	local.SetLen(pageSize)
-	_, err := unix.ProcessVMReadv(r.pid, []unix.Iovec{local}, []unix.RemoteIovec{{Base: uintptr(address - offset), Len: pageSize}}, 0)
+	_, err := readMemory(r.pid, address-offset, r.pages[i][:])
 	if errors.Is(err, unix.EFAULT) {
 		return nil, err
 	} else if err != nil {

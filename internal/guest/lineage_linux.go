@@ -51,6 +51,9 @@ func (m *mender) forkFor(s *wire.Spawn) forkExec {
 		if _, err := unix.Getrandom(b.mark[:], 0); err != nil {
 			return 0, errors.New("starting the command: " + err.Error())
 		}
+		if err := canTellChildren(); err != nil {
+			return 0, err
+		}
 		l := &m.execs.lineage
 		defer m.warden.expendable()()
 		defer l.holdCollector()()
@@ -79,7 +82,7 @@ func (l *lineage) holdCollector() (release func()) {
 // adopt reports whether a call is that of the guest's own child, and notes it if so.
 func (l *lineage) adopt(n *notification) bool {
 	b := l.birth.Load()
-	if b == nil || !bytes.Equal(n.memory(uint64(uintptr(unsafe.Pointer(&b.mark))), len(b.mark)), b.mark[:]) {
+	if b == nil || !b.made(n) {
 		return false
 	}
 	if s := b.spawn; s.Approved {
@@ -87,6 +90,14 @@ func (l *lineage) adopt(n *notification) bool {
 		l.approve(int(n.pid), p, s.Argv)
 	}
 	return true
+}
+
+// made reports whether a call is that of the child that is being born.
+func (b *birth) made(n *notification) bool {
+	if vmReadDenied() {
+		return takeBirthright(int(n.pid))
+	}
+	return bytes.Equal(n.memory(uint64(uintptr(unsafe.Pointer(&b.mark))), len(b.mark)), b.mark[:])
 }
 
 func forms(p wire.Program, argv []string) (all []string) {

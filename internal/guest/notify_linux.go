@@ -148,15 +148,9 @@ func (m *mender) ioctl(request uintptr, arg unsafe.Pointer) error {
 	return nil
 }
 
-// memory reads up to size bytes of the caller's, at most a page.
+// memory reads up to size bytes of the caller's.
 func (n *notification) memory(address uint64, size int) []byte {
-	const page = 4096
 	buf := make([]byte, size)
-	// In two parts, since what is wanted may end just before an unmapped page.
-	first := min(size, page-int(address%page))
-	local := unix.Iovec{Base: &buf[0]}
-	local.SetLen(size)
-	got, _ := unix.ProcessVMReadv(int(n.pid), []unix.Iovec{local},
-		[]unix.RemoteIovec{{Base: uintptr(address), Len: first}, {Base: uintptr(address) + uintptr(first), Len: size - first}}, 0)
-	return buf[:max(got, 0)]
+	got, _ := readMemory(int(n.pid), address, buf)
+	return buf[:got]
 }
