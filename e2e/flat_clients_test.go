@@ -103,6 +103,34 @@ func TestMCPInAFlatView(t *testing.T) {
 	w.allRanFlat("-b", "mcp")
 }
 
+func TestAnMCPServerIsApartInAFlatView(t *testing.T) {
+	t.Parallel()
+	w := asUser(t)
+	w.write("server.sh", shellServer)
+	w.write("data", "original")
+	w.setenv("RAW", "The-Servers-Own-Password-31")
+	w.flatByDefault("[mcp.apart]\nrun = ['sh', 'server.sh']\nexpose = ['RAW']\n")
+	p := w.puppet()
+	in := func(command string) result { return p.call("mcp__apart__sh", "command", command).ok() }
+	p.bash("echo changed | tee data ~/f $TMPDIR/f").ok()
+	in("cat data ~/f $TMPDIR/f; touch data; echo ${#RAW}").shows("original", "touch:", " 27").omits("changed")
+
+	places := strings.Fields(in("echo private >$TMPDIR/f; echo $TMPDIR/f /proc/$(cut -d' ' -f4 /proc/$PPID/stat)/environ").stdout)
+	look := "cat " + places[0] + "; grep -ac RAW= " + places[1]
+	in(look).shows("private 1")
+	p.bash(look).shows(places[0]+": Permission denied", places[1]+": Permission denied")
+	p.done()
+	w.allRanFlat()
+}
+
+func TestPrepComesBeforeTheCopyOfAFlatView(t *testing.T) {
+	w := prepWorld(t).flatByDefault("")
+	w.trusted(prepConfig)
+	w.box("cat out.txt; test -n \"$CORDON_DIR\"").ok().prints("prepared\n")
+	w.host("cat out.txt").prints("prepared\n")
+	w.cordon("status").ok().omits("out.txt (", "added")
+}
+
 func TestSetupAndServicesInAFlatView(t *testing.T) {
 	t.Parallel()
 	w := asUser(t)

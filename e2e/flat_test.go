@@ -53,7 +53,7 @@ func TestAFlatViewGrantsOnlyTheBoxsOwn(t *testing.T) {
 			test "$(tool)" = "${PWD%/src}/bin/tool"; echo lost > ../.env; echo b > b; echo kept > ~/f; echo gone > $TMPDIR/f
 			for f in `+closed+` `+w.home+`/notes ../../manifest ~/../log.jsonl; do test -e $f; no cat $f; done
 			no touch `+w.project+`/new; no touch ../../new; no touch $CORDON_DIR/new; no rm $CORDON_DIR/bin/cordon
-			no chmod 600 $GIT_CONFIG_SYSTEM; no cordon status; cordon drop network example.test`, "--hide", w.project+"/.env").ok().omits("copying workspace")
+			no chmod 600 $GIT_CONFIG_SYSTEM; no cordon status; cordon drop network example.test`, "--hide", w.project+"/.env").ok().omits("copying workspace").says(".env (it is hidden")
 		places := strings.Fields(r.stdout)
 		if !strings.HasPrefix(places[0], w.state) || !strings.HasSuffix(places[0], "/src") || places[2] != "a" {
 			r.fail("want the copy of src")
@@ -90,6 +90,9 @@ func TestAFlatViewsSocketsFitWhateverTheStatesPath(t *testing.T) {
 				t.Fatalf("cordon's folder is %q", own)
 			}
 			w.flatLeftovers(own)
+			if name != "short" {
+				w.box("echo ran", flatly, "--read", "/tmp").exits(125).says("your other boxes")
+			}
 		})
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -20,7 +21,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// inDocker runs cordon where user namespaces and pidfd_getfd are denied.
+// inDocker runs cordon where user namespaces, pidfd_getfd and process_vm_readv are denied.
 func (w *world) inDocker(args ...string) result {
 	w.t.Helper()
 	return w.run(w.command("probe", append([]string{"try", "denied", filepath.Join(binDir, "cordon")}, args...)...))
@@ -58,6 +59,9 @@ func TestLandlockIsOfferedWhereNativeCannotStart(t *testing.T) {
 		w.inDocker("apply").ok()
 		if got := w.read("file"); got != "new\n" {
 			t.Errorf("applied: %q", got)
+		}
+		if r := w.inDocker("doctor").exits(1); len(regexp.MustCompile(`(?m)^landlock .*`).FindAllString(r.stdout, -1)) != 1 {
+			r.fail("want one row for landlock, the backend's")
 		}
 		w.walled([]string{"--tmp", "1G"}, "true").exits(125).says("limits.tmp")
 		w.walled([]string{"--workspace", "direct"}, "true").exits(125).says("run.workspace")
@@ -252,6 +256,18 @@ func TestLandlockExplainsARefusedCommand(t *testing.T) {
 	w.walled(nil, "sh", "-c", "probe do 'say forbidden' 2>&1 | cat").ok().shows("cordon", "probe do say forbidden*")
 }
 
+func TestLandlockStartsEachRunOfAWarmBox(t *testing.T) {
+	t.Parallel()
+	w := asUser(t)
+	w.operatorSays(execRule("deny", "probe do say forbidden*"))
+	t.Cleanup(func() { w.cordon("down") })
+	w.inDocker("up", "--backend", "landlock").ok()
+	for range 2 {
+		// A command must not pass for the guest's own child, whose exec is not judged.
+		w.box(flatNo + "no prlimit --rttime=unlimited true; prlimit --cpu=unlimited true; no probe do 'say forbidden'; echo ran").ok().prints("ran\n")
+	}
+}
+
 func TestLandlockEndsAProcessThatKeepsForking(t *testing.T) {
 	eachUser(t, func(t *testing.T, w *world) {
 		lock := w.root + "/shown/lock"
@@ -296,4 +312,27 @@ func TestLandlockTerminalOpensByName(t *testing.T) {
 	t.Parallel()
 	u := asUser(t).sitDown()
 	u.types("cordon run --backend landlock -- sh -c 'echo one$((1+1)) >/dev/stderr; echo two$((1+1)) >/dev/tty'\n").sees("one2", "two2")
+}
+
+func TestLandlockResolvesAllowedNames(t *testing.T) {
+	t.Parallel()
+	w := asUser(t)
+	w.needsOnPath("curl")
+	s := w.servePlainSite(saying("hello"))
+	fetch := []string{"sh", "-c", unproxied + "curl -sS " + s.url}
+	w.walled(s.allowed(), fetch...).ok().prints("hello")
+	w.walled(s.known(), fetch...).exits(6).says("--allow site.test").omits("/dev/shm")
+	if n := s.requests.Load(); n != 1 {
+		t.Errorf("the site had %d requests", n)
+	}
+}
+
+func TestLandlockNamesTheWayToSharedMemory(t *testing.T) {
+	t.Parallel()
+	w := asUser(t)
+	w.needsOnPath("python3")
+	lock := []string{"python3", "-c", "import multiprocessing; multiprocessing.Lock()"}
+	w.walled(nil, lock...).exits(1).says("PermissionError", "by policy", "--write /dev/shm")
+	w.walled([]string{"--write", "/dev/shm"}, lock...).ok().omits("by policy")
+	w.box("true", "--write", "/dev/shm").exits(125).says("a box has its own")
 }

@@ -3,6 +3,8 @@ package backend
 import (
 	"net"
 	"sync"
+
+	"cordon/internal/wire"
 )
 
 // door stands in for a listener in a box that has no network of its own, where
@@ -55,11 +57,17 @@ func (d *door) Network() string { return "box" }
 func (d *door) String() string  { return d.address }
 
 // openDoors comes before the session listens.
-func (s *Session) openDoors(addresses []string) (sockets Sockets) {
+func (s *Session) openDoors(setup *wire.Setup) (sockets Sockets) {
 	s.doors = map[string]*door{}
-	for _, address := range addresses {
+	open := func(address string) *door {
 		s.doors[address] = &door{address: address, arrived: make(chan net.Conn, doorQueue), closed: make(chan struct{})}
-		sockets.Listeners = append(sockets.Listeners, s.doors[address])
+		return s.doors[address]
+	}
+	for _, address := range setup.Listen {
+		sockets.Listeners = append(sockets.Listeners, open(address))
+	}
+	if setup.Resolver != "" {
+		sockets.Names = open(setup.Resolver)
 	}
 	return sockets
 }

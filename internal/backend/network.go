@@ -94,6 +94,8 @@ func (s *Session) Dial(ctx context.Context, port int) (net.Conn, error) {
 type Sockets struct {
 	Resolver  net.PacketConn // nil if the Setup has none
 	Listeners []net.Listener // as in wire.Setup.Listen
+	// Names takes the place of Resolver in a box that has no UDP.
+	Names net.Listener
 }
 
 func adopt(files []*os.File, resolver bool) (s Sockets, err error) {
@@ -118,6 +120,9 @@ func adopt(files []*os.File, resolver bool) (s Sockets, err error) {
 func (s Sockets) Close() {
 	if s.Resolver != nil {
 		_ = s.Resolver.Close()
+	}
+	if s.Names != nil {
+		_ = s.Names.Close()
 	}
 	for _, l := range s.Listeners {
 		_ = l.Close()

@@ -181,7 +181,7 @@ func (s *Session) SetUp(setup wire.Setup) (b Built, err error) {
 		return b, err
 	}
 	if m.Ready.Doorless {
-		b.Sockets = s.openDoors(setup.Listen)
+		b.Sockets = s.openDoors(&setup)
 	} else if twins := s.arrived().Sockets; twins != nil {
 		b.Sockets = *twins
 	} else if b.Sockets, err = adopt(m.files, setup.Resolver != ""); err != nil {

@@ -101,7 +101,11 @@ func (a *access) openGateway(s *sandbox, record func(journal.Event) error, recor
 	if allow, _, _ := a.Policy.Network.Describe(); !s.Watched && len(allow) > 0 && a.features().Has(backend.ExecRules) {
 		a.Notify("an outer sandbox holds the seccomp listener, so only programs that honour HTTPS_PROXY can reach allowed hosts")
 	} else if !s.AnyClient && len(allow) > 0 && !a.Policy.Quiet {
-		a.Notify("no name resolves in this box, so only programs that honour HTTPS_PROXY can reach allowed hosts by name")
+		notice := "no name resolves in this box, so only programs that honour HTTPS_PROXY can reach allowed hosts by name"
+		if s.Sockets.Names != nil {
+			notice = "this box has no UDP, so to reach allowed hosts by name a program must honour HTTPS_PROXY or look them up through glibc"
+		}
+		a.Notify(notice)
 	}
 
 	if a.Uncontained() {
@@ -118,6 +122,9 @@ func (a *access) openGateway(s *sandbox, record func(journal.Event) error, recor
 	g.serve(func() error { return g.Serve(proxy) })
 	if s.Sockets.Resolver != nil {
 		g.serve(func() error { return g.ServeDNS(s.Sockets.Resolver) })
+	}
+	if s.Sockets.Names != nil {
+		g.serve(func() error { return g.ServeDNSStream(s.Sockets.Names) })
 	}
 	g.serveInside(next())
 	for _, port := range a.Policy.HostPorts {

@@ -3,12 +3,15 @@ package cli
 import (
 	"fmt"
 	"net"
+	"slices"
 	"strconv"
 	"strings"
 
 	"cordon/internal/box"
 	"cordon/internal/egress"
+	"cordon/internal/policy"
 	"cordon/internal/text"
+	"cordon/internal/view"
 )
 
 // mostListed bounds each list in a summary.
@@ -24,9 +27,23 @@ func (a *app) explainEnding(end box.Ending) {
 // summarise ends a run with what was refused, what changed and what to type.
 func (a *app) summarise(b *box.Box, r box.Result) {
 	a.refusals(b, r)
+	a.closedPlaces(b, r)
 	a.summarisePending(b, r)
 	if b.Uncontained() && r.Layers != nil {
 		a.note("this run was " + ranUncontained)
+	}
+}
+
+// closedPlaces follows a failure on the landlock backend. Nothing reports what
+// Landlock refused, and a program's own "Permission denied" seldom names the path.
+func (a *app) closedPlaces(b *box.Box, r box.Result) {
+	if b.Policy.Backend != policy.Landlock || r.Code == 0 || r.Code >= box.StatusRefused || r.ByLimit || len(r.Refused)+len(r.Commands) > 0 {
+		return
+	}
+	closed := slices.DeleteFunc([]string{"/tmp", view.SharedMemory}, func(dir string) bool { return slices.Contains(b.Policy.Write, dir) })
+	if len(closed) > 0 {
+		a.notef("the landlock backend closes %s by policy; if the command was denied that, have it use $TMPDIR, or share the host's: --write %s",
+			strings.Join(closed, " and "), strings.Join(closed, " --write "))
 	}
 }
 

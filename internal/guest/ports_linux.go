@@ -6,7 +6,6 @@ import (
 	"net/netip"
 	"os"
 	"slices"
-	"strconv"
 
 	"golang.org/x/sys/unix"
 
@@ -178,7 +177,7 @@ func (w *warden) socketName(n *notification) {
 	raw := formatSockaddr(name)
 	fits := min(len(raw), int(binary.NativeEndian.Uint32(room)))
 	// Unlike its number, this cannot come to mean a process of the host's.
-	memory, err := unix.Open("/proc/"+strconv.Itoa(int(n.pid))+"/mem", unix.O_WRONLY|unix.O_CLOEXEC, 0)
+	memory, err := openMemory(int(n.pid), unix.O_WRONLY)
 	if err != nil {
 		w.proceed(n.id)
 		return
@@ -222,6 +221,8 @@ func (w *warden) connectPort(n *notification, s *socket, raw []byte) {
 	switch {
 	case !ok:
 		result = unix.EAFNOSUPPORT
+	case w.sockets.resolver != "" && isNameServer(to) && w.sockets.door(to) == "" && (!isLocal(to.Addr()) || w.sockets.listener(to) == nil):
+		result = w.leadPort(s, w.sockets.resolver)
 	case !isLocal(to.Addr()):
 		w.knocking.Store(n.id, wardedKnock{s, to.String()})
 		_ = w.conn.Send(wire.Message{Knock: &wire.Knock{ID: int64(n.id), Address: to.String()}})

@@ -48,6 +48,8 @@ type sockets struct {
 	sweepAt int
 	// doors are the addresses that lead to the supervisor.
 	doors []string
+	// resolver is the door for questions to a name server, if there is one.
+	resolver string
 	// prefix sets the box's abstract Unix names apart from the host's.
 	prefix string
 	// files are those at which the box has listened.

@@ -68,6 +68,7 @@ func (g *guest) setUpWalled(s *wire.Setup) error {
 	if err := w.sockets.init(s.Listen); err != nil {
 		return step("preparing the box's network", err)
 	}
+	w.sockets.resolver = s.Resolver
 	rules, err := newRuleset(s.Landlock)
 	if err != nil {
 		return step("starting Landlock", err)

@@ -78,6 +78,9 @@ func (b *builder) flatEnv(v *View) {
 		v.fixed[name] = strings.Join(places, string(filepath.ListSeparator))
 	}
 	v.fixed["HOME"], v.fixed["TMPDIR"] = b.Flat.Home, b.Flat.Tmp
+	if !onMac { // glibc is to ask over TCP, and without the host's search list
+		v.fixed["RES_OPTIONS"], v.fixed["LOCALDOMAIN"] = "use-vc ndots:1", "."
+	}
 	if _, ok := b.Extra.Files[KnownHostsAt]; ok { // ssh goes by /etc/passwd, and not by HOME
 		v.fixed["GIT_SSH_COMMAND"] = "ssh -F /dev/null -o UserKnownHostsFile=" + b.Flat.Inside(KnownHostsAt)
 	}
@@ -131,6 +134,9 @@ func (b *builder) flatten(v *View) error {
 	b.entries = flat
 	if top := b.holder(b.Flat.Own); top.Writable {
 		return b.cannotFlatten("%s %s: cordon's own files for the box are in it", top.Why, top.Target).Hint("name a narrower path")
+	} else if top.Kind == wire.Bind && !Within(b.Flat.Own, b.Host.State) {
+		return b.cannotFlatten("%s %s: the temporary files of your other boxes are in it", top.Why, top.Target).
+			Hint("name a narrower path, or give XDG_STATE_HOME a short, plain one, so that they are kept there")
 	}
 	for _, e := range denied {
 		switch top := b.holder(e.Target); {

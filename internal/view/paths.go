@@ -9,6 +9,10 @@ import (
 	"cordon/internal/wire"
 )
 
+// SharedMemory holds POSIX semaphores too. A flat view has none of its own, so it
+// may be given the host's.
+const SharedMemory = "/dev/shm"
+
 // widen adds what --read and --write name.
 func (b *builder) widen() error {
 	for _, path := range b.Policy.Read {
@@ -29,7 +33,7 @@ func (b *builder) share(flag, path string, writable bool) error {
 	switch {
 	case !ok:
 		return fault.Usage("%s %s: there is no such file or directory, or you may not reach it", flag, path)
-	case kernelPath(t.real):
+	case kernelPath(t.real) && (b.Flat == nil || t.real != SharedMemory):
 		return fault.Usage("%s %s: a box has its own /proc, /sys, /dev and /run", flag, path).Hint("name a narrower path")
 	case Within(t.real, b.Host.State) || Within(t.real, b.Host.Config):
 		return fault.Usage("%s %s: no box may see cordon's own state or configuration", flag, path)

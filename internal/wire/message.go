@@ -101,7 +101,7 @@ type Ready struct {
 	Knocks      bool // connections by address reach the supervisor
 	// Doorless says that the box shares the host's network, so the guest listens
 	// nowhere. What is meant for Setup.Listen comes as a Connection with that
-	// address, and no name resolves.
+	// address, and so do questions over TCP for Setup.Resolver.
 	Doorless bool
 }
 

@@ -41,12 +41,12 @@ func (b Backend) check(p *policy.Policy) error {
 // lost lists what is weaker than native under one version of Landlock.
 func lost(abi int, root bool) []string {
 	all := []string{
-		"the project, home and temporary files are not at their real paths; /tmp and /dev/shm are closed, and temporary files have no size limit",
+		"the project, home and temporary files are not at their real paths; /tmp and /dev/shm are closed unless --write shares the host's, and temporary files have no size limit",
 		"the box can learn that any file exists, with its size, times, link target and attributes, watch directories for names, and list hidden ones",
 		"the box sees the host's name, its network addresses and connections, and the command lines of all processes",
-		"any local process can connect to the box's abstract sockets and TCP servers, which are on 127.0.0.1 at a port that the kernel picks",
+		"any local process can connect to the box's abstract sockets and TCP servers, which are on 127.0.0.1 at a port that cordon picks",
 		"the box can cause an empty connection to a host's Unix socket in a directory that it may write",
-		"no name resolves, so only programs that honour HTTPS_PROXY reach allowed hosts by name",
+		"names resolve only through glibc, so other programs must honour HTTPS_PROXY",
 		"no UDP, Unix datagram sockets or System V IPC, even within the box",
 		"the box's processes cannot hide their memory from one another",
 		"no limit on processes without a cgroup",
