@@ -95,6 +95,10 @@ func (s *standIn) count() (all, atOnce int) {
 }
 
 func prepareKubernetes(s *stage) {
+	if nodeImage() != "" {
+		prepareNode(s)
+		return
+	}
 	k := s.withStandIn()
 	s.probe, s.config, s.leftovers = "/usr/local/bin/probe", k.config, k.jobs
 }
