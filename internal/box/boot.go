@@ -43,3 +43,14 @@ func (s *sandbox) setUp(interrupted interruption, setup wire.Setup) (err error) 
 	s.Built, err = s.SetUp(setup)
 	return s.Ended(err)
 }
+
+// halt stops a machine before the host works on what it wrote. That nothing runs
+// in it any more is only the word of its kernel, which may have been taken over.
+func (s *sandbox) halt() {
+	if s == nil {
+		return
+	}
+	if _, machine := s.Guest.(backend.Sharer); machine {
+		s.Kill()
+	}
+}

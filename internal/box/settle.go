@@ -73,6 +73,7 @@ func (l *liveBox) settle(result *Result, cutShort bool) (err error) {
 		err = l.gateway.close(result)
 	}
 	unwind(&l.undo.settle)
+	l.sandbox.halt()
 	if l.held == nil {
 		return err
 	}

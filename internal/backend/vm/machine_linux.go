@@ -88,7 +88,8 @@ func (m *machine) linkEnded() bool {
 	}
 }
 
-// Kill needs no help from the machine.
+// Kill needs no help from the machine. One that has booted can write nothing
+// once this has returned.
 func (m *machine) Kill() {
 	jail, guest := m.tellToEnd()
 	if guest != nil && m.linkEnded() {
@@ -96,6 +97,7 @@ func (m *machine) Kill() {
 	}
 	if jail.Kill(); guest != nil {
 		guest.Kill() // so that nobody waits for more output
+		jail.output.Wait()
 	}
 }
 
