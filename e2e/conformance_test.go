@@ -55,7 +55,7 @@ func TestConformance(t *testing.T) {
 	eachRig(t, func(t *testing.T, r rig, who string) {
 		var shared *stage
 		for _, b := range behaviours() {
-			if !r.features().Has(b.needs) || r.dear && !slices.Contains([]string{"", who}, b.alone) {
+			if !r.features().Has(b.needs) || r.dear && !slices.Contains([]string{"", who}, b.alone) || repeatsInVM(r, who, b) {
 				continue
 			}
 			if !r.dear || b.alone != "" {

@@ -5,6 +5,7 @@ package e2e
 import (
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -20,6 +21,12 @@ func needVM(t *testing.T) []string {
 		testenv.Missing(t, "what the vm backend needs: "+err.Error())
 	}
 	return []string{"--backend", "vm"}
+}
+
+// repeatsInVM names the cases that root is spared, as emulation makes them dear.
+// They try the gateway, the guest or git, which the user's machine runs alike.
+func repeatsInVM(r rig, who string, b behaviour) bool {
+	return r.name == "vm" && who == "root" && slices.Contains([]string{"commits", "secret", "rules", "time-out"}, b.name)
 }
 
 // prepareVM knows the processes of a stage's jail by the share that they see.
