@@ -88,6 +88,10 @@ func killLeavesNothing(s *stage) {
 	before := s.work()
 	run := s.haunted("write edited unsaved")
 	must(s.t, run.cmd.Process.Kill())
+	if s.rig.name == "kubernetes" { // a pod stays for as long as it has the only copy of the work
+		_ = run.cmd.Wait()
+		s.cordon("fetch").ok()
+	}
 	s.awaitNothing()
 	s.wantWork("after the kill", before)
 	s.cordon("diff").ok().shows("+unsaved")
@@ -138,6 +142,10 @@ func limitsHold(s *stage) {
 	}
 	s.control(steps...).omits(": E")
 	r := s.run(s.stepping(flags, steps...))
+	if s.rig.name == "kubernetes" { // TestKubernetesNode has a pod run out of memory
+		r.exits(125).prints("").says("cannot limit a pod's processes")
+		return
+	}
 	if r.code == 125 && r.stdout == "" && strings.Contains(r.stderr, "cannot be enforced here") {
 		if s.uid == 0 {
 			testenv.Missing(s.t, "cgroups")

@@ -23,5 +23,6 @@ func rigs() []rig {
 		{name: "container", dear: true, layers: []string{"seccomp", "no_capabilities", "network_namespace", "read_only_root", "image_pin", "pids_limit"}, prepare: prepareContainer},
 		{name: "vm", dear: true, layers: []string{"own_kernel", "no_network_device", "host_landlock", "host_seccomp"}, prepare: prepareVM},
 		{name: "remote", layers: []string{"landlock", "seccomp"}, prepare: prepareRemote},
+		{name: "kubernetes", dear: true, layers: []string{"landlock", "seccomp", "network_closed", "restricted_pod"}, prepare: prepareKubernetes},
 	}
 }

@@ -49,6 +49,9 @@ func (b Backend) tell(progress string) {
 // Features implements backend.Backend.
 func (Backend) Features() backend.Features { return carry.Features &^ backend.Mounts }
 
+// Gaps is for backend.GapsOf.
+func (Backend) Gaps() []backend.Gap { return []backend.Gap{backend.RealKeys} }
+
 // check refuses what no cluster could give.
 func check(p *policy.Policy, keys policy.KubernetesKeys) error {
 	for _, d := range p.Demands() {

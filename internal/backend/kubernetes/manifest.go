@@ -66,7 +66,7 @@ func (j *job) manifest(p *policy.Policy, keys policy.KubernetesKeys) (manifest, 
 		boxLabel: strings.Trim(box[:min(len(box), 63)], "._-"),
 	}
 	pod := podSpec{
-		RestartPolicy: "Never", Token: new(false), ServiceLinks: new(false), RuntimeClass: string(keys.RuntimeClass),
+		RestartPolicy: "Never", DNSPolicy: "Default", Token: new(false), ServiceLinks: new(false), RuntimeClass: string(keys.RuntimeClass),
 		Security: security{NonRoot: new(true), User: new(int64(podUser)), Group: new(int64(podUser)), Seccomp: typed{"RuntimeDefault"}},
 		Volumes:  []volume{{"store", &struct{}{}}, {"tmp", &struct{}{}}},
 		Containers: []container{{

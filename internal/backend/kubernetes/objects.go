@@ -45,6 +45,7 @@ type template struct {
 
 type podSpec struct {
 	RestartPolicy       string      `json:"restartPolicy"`
+	DNSPolicy           string      `json:"dnsPolicy"`
 	Token               *bool       `json:"automountServiceAccountToken"`
 	ServiceLinks        *bool       `json:"enableServiceLinks"`
 	RuntimeClass        string      `json:"runtimeClassName,omitempty"`
