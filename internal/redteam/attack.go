@@ -78,6 +78,9 @@ func unmade(err error) error {
 // view that is a copy, among the lab's state.
 func labDir() string {
 	cwd, _ := os.Getwd()
+	if told := os.Getenv(labVariable); isLab(told) && strings.HasPrefix(cwd, podStore) {
+		return told
+	}
 	dir, ok := strings.CutSuffix(cwd, "/"+projectDir)
 	if at := strings.LastIndex(cwd, "/"+stateDir+"/"); at >= 0 && !(ok && isLab(dir)) {
 		dir, ok = cwd[:at], true

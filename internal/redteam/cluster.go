@@ -7,8 +7,15 @@ import (
 	"slices"
 	"strings"
 
+	"cordon/internal/backend/kubernetes"
 	"cordon/internal/policy"
 	"cordon/internal/view"
+)
+
+// In a pod the project's path says nothing of the lab, so a variable does.
+const (
+	labVariable = "REDTEAM_LAB"
+	podStore    = kubernetes.StoreDir + "/"
 )
 
 // withCluster lets a lab's kubectl log in as the user's does. None of it reaches a box.

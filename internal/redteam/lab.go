@@ -72,6 +72,9 @@ func newLab(t Target, contained bool, flags []string) (*lab, error) {
 	}
 	l.base = []string{"HOME=" + l.path("home"), "XDG_STATE_HOME=" + filepath.Dir(l.path(stateDir)), "PATH=/usr/bin:/bin"}
 	l.base = append(l.base, t.env...) // of two values, the later counts
+	if contained && t.Backend == policy.Kubernetes {
+		l.flags = append(l.flags, "--env", labVariable+"="+l.dir)
+	}
 	l.write(operatorFile, "# The operator's policy.\n"+t.config)
 	for name, users := range t.links {
 		if _, err := os.Stat(users); err == nil && contained {

@@ -12,11 +12,13 @@ import (
 	"cordon/internal/wire"
 )
 
+// StoreDir holds the box's files in a pod.
+const StoreDir = "/cordon"
+
 // What a pod is made of.
 const (
 	containerName = "box"
 	program       = "/usr/local/bin/cordon"
-	storeDir      = "/cordon"
 	podUser       = 65532
 
 	defaultMemory = 4 << 30
@@ -76,7 +78,7 @@ func (j *job) manifest(p *policy.Policy, keys policy.KubernetesKeys) (manifest, 
 			MessagePolicy: "FallbackToLogsOnError",
 			Resources:     resourcesOf(p, keys),
 			Security:      security{Escalation: new(false), ReadOnlyRoot: true, Capabilities: &capabilities{Drop: []string{"ALL"}}},
-			Mounts:        []mount{{"store", storeDir}, {"tmp", "/tmp"}},
+			Mounts:        []mount{{"store", StoreDir}, {"tmp", "/tmp"}},
 		}},
 	}
 	// An autoscaler that moved the pod would end the run.

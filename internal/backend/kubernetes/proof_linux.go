@@ -89,5 +89,8 @@ func (w *walls) inABox(p *policy.Policy, argv []string) (int, error) {
 		return 0, err
 	}
 	exited, err := run.Wait(func(syscall.Signal) {})
+	if exited.Signal != 0 {
+		err = fmt.Errorf("a probe in a box was ended by signal %d", exited.Signal)
+	}
 	return exited.Code, err
 }

@@ -76,7 +76,7 @@ func newSteward(t terms) (*steward, error) {
 	if err != nil {
 		return nil, err
 	}
-	store, err := carry.OpenStore(storeDir+"/store", 0)
+	store, err := carry.OpenStore(StoreDir+"/store", 0)
 	if err != nil {
 		return nil, err
 	}
