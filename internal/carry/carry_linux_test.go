@@ -46,11 +46,9 @@ func TestASecondRunSendsOnlyWhatChanged(t *testing.T) {
 
 // BenchmarkSecondPush reports the bytes, both ways, of a run on 100,000 unchanged files.
 func BenchmarkSecondPush(b *testing.B) {
-	r := rigIn(b, b.TempDir(), true)
+	r := newRig(b, true)
 	manyFiles(b, r.project(), 100_000)
-	began := time.Now()
 	first := r.push()
-	took := time.Since(began)
 	r.fetch()
 	var bytes int64
 	for b.Loop() {
@@ -58,7 +56,6 @@ func BenchmarkSecondPush(b *testing.B) {
 	}
 	b.ReportMetric(float64(bytes), "bytes/run")
 	b.ReportMetric(float64(first), "first-bytes")
-	b.ReportMetric(took.Seconds(), "first-s")
 }
 
 func TestBoxesAtOnceShareOneBase(t *testing.T) {
@@ -194,21 +191,6 @@ func TestTheQuotaHoldsAndOldContentsMakeRoom(t *testing.T) {
 	write(t, r.project(), "a", noise(random, 1<<20))
 	if n, err := r.over(uncut, r.pushing); err == nil || !strings.Contains(err.Error(), "quota") || n > 2000 {
 		t.Fatal(n, err)
-	}
-}
-
-func TestWhatGuestsWriteCountsAgainstTheQuota(t *testing.T) {
-	r := newRig(t, false)
-	r.store.quota = 1 << 20
-	r.push()
-	must(t, r.store.overrun())
-	r.inBox(func(tree string) { write(t, tree, "large", strings.Repeat("x", 2<<20)) })
-	r.store.freeAtCount = 1 << 60 // other programs move the disk's figure too
-	if err := r.store.overrun(); err == nil {
-		t.Fatal("not stopped")
-	}
-	if r.fetch(); r.pending().names() != "large" {
-		t.Fatal("its work is lost")
 	}
 }
 

@@ -14,6 +14,7 @@ import (
 	"cordon/internal/backend"
 	"cordon/internal/backend/tunnel"
 	"cordon/internal/backend/tunnel/mux"
+	"cordon/internal/fault"
 	"cordon/internal/fsx"
 	"cordon/internal/mountinfo"
 	"cordon/internal/policy"
@@ -68,7 +69,7 @@ type steward struct {
 	asserted  []byte
 }
 
-// watch ends the line for another that wants its box, and a guest that writes too much.
+// watch ends the line for another that wants its box, and the guest before the disk is full.
 func (w *steward) watch(link *mux.Link, s *session) {
 	tick := time.NewTicker(200 * time.Millisecond)
 	defer tick.Stop()
@@ -80,23 +81,13 @@ func (w *steward) watch(link *mux.Link, s *session) {
 		}
 		if b := s.berth.Load(); b != nil && b.evicted() {
 			link.Fail(mux.ErrEnded)
-		} else if w.running() {
-			w.stopFor(w.Store.overrun())
+		} else if w.Store.headroom() < 0 {
+			w.with(func(g backend.Guest) {
+				w.stopped = fault.New("the box was stopped, since the disk there is nearly full").Hint("free some space there")
+				g.Kill()
+			})
 		}
 	}
-}
-
-func (w *steward) running() (yes bool) {
-	w.with(func(backend.Guest) { yes = w.stopped == nil })
-	return yes
-}
-
-func (w *steward) stopFor(cause error) {
-	w.with(func(g backend.Guest) {
-		if w.stopped = cause; cause != nil {
-			g.Kill()
-		}
-	})
 }
 
 // with calls do if the guest has its view, and has not been closed.

@@ -8,7 +8,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"sync"
 	"time"
 
 	"cordon/internal/fault"
@@ -35,10 +34,6 @@ type Store struct {
 
 	dir   string
 	quota int64
-
-	watching    sync.Mutex
-	freeAtCount int64 // the disk's headroom when overrun last counted
-	over        bool
 }
 
 // OpenStore makes the folder if need be. With a quota of zero, only the disk limits it.
@@ -161,28 +156,8 @@ func (s *Store) count(bytes int64) error {
 	return s.setNumber("usage", s.number("usage")+bytes)
 }
 
-// overrun says why the store's guests must be stopped, if they must. It counts
-// only when the disk has lost an eighth of the quota since it last did.
-func (s *Store) overrun() error {
-	free := s.headroom()
-	if free < 0 {
-		return fault.New("the box was stopped, since the disk there is nearly full").Hint("free some space there")
-	}
-	s.watching.Lock()
-	defer s.watching.Unlock()
-	if s.freeAtCount = max(s.freeAtCount, free); s.quota != 0 && (s.over || s.freeAtCount-free > s.quota/8) {
-		s.freeAtCount, s.over = free, s.size() > s.quota
-	}
-	if s.over {
-		return fault.New("the box was stopped, since your boxes there have gone over the quota of %s", text.Size(s.quota)).
-			Hint("`cordon discard` drops a box's ignored files there, and `cordon rm` its home too")
-	}
-	return nil
-}
-
-func (s *Store) recount() error { return s.setNumber("usage", s.size()) }
-
-func (s *Store) size() (total int64) {
+func (s *Store) recount() error {
+	var total int64
 	_ = filepath.WalkDir(s.dir, func(_ string, d fs.DirEntry, err error) error {
 		if err == nil {
 			if info, err := d.Info(); err == nil {
@@ -191,7 +166,7 @@ func (s *Store) size() (total int64) {
 		}
 		return nil
 	})
-	return total
+	return s.setNumber("usage", total)
 }
 
 func (s *Store) names(sub string) []string {

@@ -92,6 +92,8 @@ func ForClient(s Spec, d Description) (*View, Image, error) {
 	}
 	p := *s.Policy
 	p.Box, s.Policy, s.NoOverlay = policy.BoxName(d.Box), &p, d.NoOverlay
+	const nowhere = "/nonexistent" // since every path is within ""
+	s.Host.Home, s.Host.State, s.Host.Config, s.Project = cmp.Or(s.Host.Home, nowhere), cmp.Or(s.Host.State, nowhere), cmp.Or(s.Host.Config, nowhere), nowhere
 	b := &builder{Spec: s, lookups: lookups{}, visited: map[string]bool{}}
 	v := &View{Hostname: hostname(p.Box), Flat: s.Flat}
 	if s.Flat == nil {
