@@ -3,6 +3,8 @@
 package e2e
 
 import (
+	"bufio"
+	"errors"
 	"fmt"
 	"strconv"
 	"strings"
@@ -16,6 +18,7 @@ func TestPodRunEndsInAnAppliedDiff(t *testing.T) {
 	s := newStandIn(t)
 	s.write("file", "before\n")
 	s.setenv("KEY", realValue)
+	s.put("deny", strconv.Itoa(unix.SYS_PROCESS_VM_READV)) // as containerd 1.6 does
 	run := s.start(`echo after >file; touch /tmp/x /dev/shm/x; env; echo on-stderr >&2; echo ready; read x; env`, "--secret", "KEY@site.test", "--env", "PLAIN=a-plain-value")
 	job := "jobs/" + s.jobs()[0]
 	for _, private := range []string{realValue, "a-plain-value", "on-stderr", s.project} {
@@ -142,6 +145,18 @@ func TestKubernetesRefusesBeforeItMakesAJob(t *testing.T) {
 	s.box("true").exits(125).says("needs kubectl")
 }
 
+func TestDoctorAsksOnlyAClusterThatWasChosen(t *testing.T) {
+	s := newStandIn(t)
+	s.operatorSays(fmt.Sprintf("run.image = %q\n", standInImage))
+	if s.cordon("doctor").shows("no cluster has been chosen"); s.get("calls") != "" {
+		t.Fatalf("kubectl was called:\n%s", s.get("calls"))
+	}
+	s.cordon("doctor", "--backend", "kubernetes").ok().shows("context first, namespace cordon")
+	if all, _ := s.count(); all == 0 || len(s.jobs()) > 0 {
+		t.Fatalf("it tried %d Jobs, and left %v", all, s.jobs())
+	}
+}
+
 func TestGCTellsJobsWhoseSupervisorHasGone(t *testing.T) {
 	s := newStandIn(t)
 	alive := s.start("echo ready; read x", "--box", "alive")
@@ -151,8 +166,11 @@ func TestGCTellsJobsWhoseSupervisorHasGone(t *testing.T) {
 	s.put("pending", "yes")
 	for i, sig := range []syscall.Signal{syscall.SIGINT, syscall.SIGKILL} {
 		cmd := s.command("cordon", "run", "--box", "pending", "true")
-		must(t, cmd.Start())
-		eventually(t, "a pending Job", func() bool { return len(s.jobs()) == 3 })
+		stderr, err := cmd.StderrPipe()
+		must(t, errors.Join(err, cmd.Start()))
+		if line, _ := bufio.NewReader(stderr).ReadString('\n'); !strings.Contains(line, "waiting for the pod") || !strings.Contains(line, "no nodes") {
+			t.Fatalf("while it waits, it says %q", line)
+		}
 		must(t, cmd.Process.Signal(sig))
 		if _ = cmd.Wait(); len(s.jobs()) != 2+i {
 			t.Fatalf("%v leaves %v", sig, s.jobs())
@@ -161,6 +179,9 @@ func TestGCTellsJobsWhoseSupervisorHasGone(t *testing.T) {
 	other := asUser(t)
 	other.onPath(s.cluster + "/bin")
 	other.cordon("gc").ok().omits("job")
+	s.put("down", "yes")
+	s.cordon("gc").ok().shows("unable to connect").omits("removed")
+	s.put("down", "")
 	s.cordon("gc", "--dry-run").ok().shows("would remove", "holds work of box default")
 	if r := s.cordon("gc").ok(); strings.Count(r.stdout, "job cordon-") != 2 || len(s.jobs()) != 2 {
 		r.fail("want one Job removed and one kept, and there are %v", s.jobs())

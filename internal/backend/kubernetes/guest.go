@@ -22,7 +22,7 @@ type guest struct {
 	keys policy.KubernetesKeys
 	slot *fsx.Dir
 	job  *job
-	made bool // the Job may exist
+	made bool // the Job is known to exist
 	pod  *object
 	link *link.Link
 
@@ -36,10 +36,13 @@ func (g *guest) start(ctx context.Context, p *policy.Policy, tell func(string)) 
 	if err != nil {
 		return err
 	}
-	err = j.create(m)
-	if g.made = !errors.Is(err, errRefused) && !errors.Is(err, errUnasked); err != nil {
+	if err := j.create(m); errors.Is(err, errRefused) || errors.Is(err, errUnasked) {
+		return errors.Join(err, j.forget())
+	} else if err != nil {
+		_ = j.remove() // it may have been made all the same; failing this, gc has the record
 		return err
 	}
+	g.made = true
 	if g.pod, err = j.await(ctx, m.Spec.Template.Spec, g.keys.Wait, tell); err != nil {
 		return err
 	}
@@ -98,9 +101,7 @@ func (g *guest) Close() error {
 		if g.link != nil {
 			g.link.Abort(errors.New("the box has been closed"))
 		}
-		if !g.made {
-			g.closed = g.job.forget()
-		} else if !keep {
+		if g.made && !keep {
 			g.closed = errors.Join(g.closed, g.job.remove())
 		}
 	})

@@ -10,6 +10,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"time"
 
 	"cordon/internal/carry"
 	"cordon/internal/fault"
@@ -38,6 +39,8 @@ type record struct {
 	Installation string         `json:"installation"`
 	Box          policy.BoxName `json:"box"`
 	Project      string         `json:"project"`
+	// Expires is when the cluster will have removed the Job by itself.
+	Expires time.Time `json:"expires"`
 	// Key is the seed of the supervisor's. It opens this pod's channel and nothing else.
 	Key []byte `json:"key"`
 	// The pod and its steward's public key are fixed before anything is sent.
@@ -76,9 +79,10 @@ func installation(state string) (string, error) {
 	return "", errors.Join(fault.New("%s does not name this installation", dir).Hint("remove it"), err)
 }
 
-func newJob(state string, c cluster, p *policy.Policy) (j *job, err error) {
+func newJob(state string, c cluster, p *policy.Policy, deadline policy.Duration) (j *job, err error) {
 	j = &job{name: namePrefix + randomName()[:20], record: record{Version: recordVersion, cluster: c, Box: p.Box, Project: p.Project(), Key: make([]byte, ed25519.SeedSize)}}
 	_, _ = rand.Read(j.Key)
+	j.Expires = time.Now().Add(time.Duration(deadline) + 2*timeToLive).UTC().Truncate(time.Second)
 	if j.Installation, err = installation(state); err != nil {
 		return nil, err
 	}

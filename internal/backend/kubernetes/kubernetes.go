@@ -94,7 +94,7 @@ func (b Backend) Start(p *policy.Policy) (backend.Guest, error) {
 	if g.slot, err = b.takeSlot(ctx, keys); err != nil {
 		return nil, err
 	}
-	if g.job, err = newJob(b.state, cluster, p); err != nil {
+	if g.job, err = newJob(b.state, cluster, p, keys.Deadline); err != nil {
 		g.slot.Close()
 		return nil, err
 	}

@@ -26,7 +26,7 @@ func (Backend) Look(p *policy.Policy) backend.Standing {
 		"the project is sent to the cluster, whose administrators, and whoever may exec in the namespace, can read it",
 		"every layer is the word of the pod or of the API server",
 		"the project is not at its real path, and the box has the image's programs; --read, --write, --expose and --workspace direct are refused",
-		"no name resolves, and there is no UDP, as under the landlock backend",
+		"names resolve only through glibc, and there is no UDP, as under the landlock backend",
 		"no limit on processes but the kubelet's",
 		"work that has not been fetched goes with its pod",
 	}}

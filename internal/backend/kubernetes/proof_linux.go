@@ -90,7 +90,7 @@ func (w *walls) inABox(p *policy.Policy, argv []string) (int, error) {
 	}
 	exited, err := run.Wait(func(syscall.Signal) {})
 	if exited.Signal != 0 {
-		err = fmt.Errorf("a probe in a box was ended by signal %d", exited.Signal)
+		err = fmt.Errorf("a probe in a box was ended by signal %d, or did not finish in %s", exited.Signal, patience)
 	}
 	return exited.Code, err
 }

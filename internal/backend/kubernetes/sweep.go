@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
+	"time"
 
 	"cordon/internal/carry"
 	"cordon/internal/fsx"
@@ -67,7 +68,8 @@ func sweep(p *policy.Policy, state, name string, dryRun bool) *Swept {
 	ctx, cancel := context.WithTimeout(context.Background(), patience)
 	defer cancel()
 	s, err := j.look(ctx)
-	if err == nil && s.job == nil && (dryRun || j.forget() == nil) {
+	// A cluster that has been taken down never says that the Job has gone.
+	if gone := err == nil && s.job == nil || err != nil && time.Now().After(j.Expires); gone && (dryRun || j.forget() == nil) {
 		return nil
 	}
 	if err == nil && j.Steward != nil && s.running() {
