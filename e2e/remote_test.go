@@ -282,3 +282,13 @@ func TestAWorkerThatLiesRunsNothing(t *testing.T) {
 	w.far("echo ran").exits(125).prints("").says("without Landlock")
 	w.far("echo ran", "--without-landlock").ok().prints("ran\n")
 }
+
+func TestAHighRiskRunsOnAWorkerThatAssertsAMachine(t *testing.T) {
+	w := inWorld(t)
+	w.worker(needVM(t)...)
+	w.cordon("up", "--backend", "remote", "--risk", "high").ok()
+	w.far("echo new >made", "--risk", "high").ok()
+	w.cordon("down").ok()
+	w.cordon("diff").ok().shows("+new")
+	w.cordon("log", "--json").ok().shows(`\"backend\":\"vm\"`, `"own_kernel":"reported"`).omits("enforced")
+}

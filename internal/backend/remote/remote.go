@@ -3,6 +3,7 @@
 package remote
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -74,7 +75,7 @@ func (b Backend) open(p *policy.Policy, name policy.PeerName) (*worker.Line, pol
 	if err != nil {
 		return nil, "", err
 	}
-	line, err := c.Open(p.Box, time.Duration(p.Config.Remote.Lease))
+	line, err := c.Open(cmp.Or(p.Box, policy.DefaultBox), time.Duration(p.Config.Remote.Lease))
 	return line, c.Name, err
 }
 
