@@ -37,12 +37,12 @@ func changesAreHeld(s *stage) {
 	steps := []string{"write edited second", "remove deleted", "chmod tool 0o755", "rename old new", "remove gone",
 		"mkdir made", "write made/file fresh", "link made/link ../edited"}
 	// The same steps with no cordon, in a copy, say what an apply must give.
-	before, real := s.work(), s.project
+	before, project := s.work(), s.project
 	s.host("cp -a . ../twin").ok()
-	s.project, s.dir = real+"/../twin", real+"/../twin"
+	s.project, s.dir = project+"/../twin", project+"/../twin"
 	s.control(steps...).prints("")
 	after := s.work()
-	s.project, s.dir = real, real
+	s.project, s.dir = project, project
 
 	s.do(steps...).ok().prints("")
 	s.wantWork("after the run", before)

@@ -113,11 +113,12 @@ func undeclaredIsRefused(s *stage) {
 	refusal := "the " + s.rig.name + " backend cannot"
 	for _, r := range s.requests() {
 		args := slices.Concat([]string{"run"}, s.flags, r.flags)
-		if s.staysHere(r) {
+		switch {
+		case s.staysHere(r):
 			s.cordon(append(args, "--", s.probe, "do", "say ran")...).exits(125).prints("").says("backend refuses " + r.key)
-		} else if s.declared.Has(r.needs) {
+		case s.declared.Has(r.needs):
 			s.cordon(append(args, "--plan", "--", s.probe)...).omits(refusal)
-		} else {
+		default:
 			s.cordon(append(args, "--", s.probe, "do", "say ran")...).exits(125).prints("").says(refusal, r.key)
 		}
 	}

@@ -35,7 +35,7 @@ func (w *world) flatLeftovers(own string) {
 }
 
 func TestAFlatViewGrantsOnlyTheBoxsOwn(t *testing.T) {
-	eachUser(t, func(t *testing.T, w *world) {
+	eachUser(t, func(_ *testing.T, w *world) {
 		w.write("src/a", "a\n")
 		w.write("bin/tool", "#!/bin/sh\necho $0\n")
 		w.gitInit()

@@ -118,6 +118,8 @@ func newWorld(t *testing.T, uid, gid int) *world {
 	w.state, w.project = w.home+"/.local/state/cordon", w.home+"/src/project"
 	w.dir = w.project
 	w.env = []string{"HOME=" + w.home, "PATH=" + binDir + ":/usr/local/bin:/usr/bin:/bin", "LANG=C.UTF-8", "TERM=xterm"}
+	// doctor and gc ask every engine, and must not find the machine's own.
+	w.setenv("DOCKER_HOST", "unix://"+root+"/no-docker.sock")
 	w.mkdir(w.project)
 	w.write(w.home+"/.gitconfig", "[user]\n\tname = Test\n\temail = test@example.test\n[init]\n\tdefaultBranch = main\n")
 	return w

@@ -207,7 +207,7 @@ func TestLandlockReachesNoSocketOfTheHostsWhereItMayWrite(t *testing.T) {
 
 // listeningAt returns the local addresses, as /proc spells them, of the TCP
 // listeners that a process and those below it hold.
-func listeningAt(t *testing.T, pid string) (addresses []string) {
+func listeningAt(pid string) (addresses []string) {
 	var table string
 	for _, name := range []string{"tcp", "tcp6"} {
 		data, _ := os.ReadFile("/proc/net/" + name)
@@ -225,7 +225,7 @@ func listeningAt(t *testing.T, pid string) (addresses []string) {
 	all, _ := filepath.Glob("/proc/[0-9]*/status")
 	for _, name := range all {
 		if status, _ := os.ReadFile(name); strings.Contains(string(status), "\nPPid:\t"+pid+"\n") {
-			addresses = append(addresses, listeningAt(t, filepath.Base(filepath.Dir(name)))...)
+			addresses = append(addresses, listeningAt(filepath.Base(filepath.Dir(name)))...)
 		}
 	}
 	slices.Sort(addresses)
@@ -237,13 +237,13 @@ func TestLandlockListensOnlyOnLoopback(t *testing.T) {
 	w := asRoot(t) // who may look into the guest
 	argv := []string{"probe", "try", "unbound"}
 	control := w.startCommand(w.command(argv[0], argv[1:]...))
-	if at := listeningAt(t, strconv.Itoa(control.cmd.Process.Pid)); len(at) != 1 || !strings.HasPrefix(at[0], "00000000:") {
+	if at := listeningAt(strconv.Itoa(control.cmd.Process.Pid)); len(at) != 1 || !strings.HasPrefix(at[0], "00000000:") {
 		t.Fatalf("the control listens at %v", at)
 	}
 	control.finish().ok()
 	// So there is none for the gateway either.
 	run := w.startCommand(w.command("cordon", append([]string{"run", "--backend", "landlock", "--allow", "site.test", "--"}, argv...)...))
-	if at := listeningAt(t, strconv.Itoa(run.cmd.Process.Pid)); len(at) != 1 || !strings.HasPrefix(at[0], "0100007F:") {
+	if at := listeningAt(strconv.Itoa(run.cmd.Process.Pid)); len(at) != 1 || !strings.HasPrefix(at[0], "0100007F:") {
 		t.Errorf("the run listens at %v", at)
 	}
 	run.finish().ok()
@@ -294,7 +294,7 @@ func TestLandlockEndsAProcessThatKeepsForking(t *testing.T) {
 }
 
 func TestLandlockSparesItsGuestWhenMemoryRunsOut(t *testing.T) {
-	eachUser(t, func(t *testing.T, w *world) {
+	eachUser(t, func(_ *testing.T, w *world) {
 		own := w.host("cat /proc/self/oom_score_adj").ok().stdout
 		const settled = `until [ $(cat /proc/$PPID/oom_score_adj) != 1000 ]; do sleep 0.01; done`
 		w.walled(nil, "sh", "-c", settled+"; cat /proc/self/oom_score_adj /proc/$PPID/oom_score_adj").ok().prints("1000\n" + own)

@@ -95,9 +95,9 @@ func linger(address string) error {
 		fmt.Println("linger:", err)
 		os.Exit(1)
 	}
-	defer resp.Body.Close()
 	_ = os.Stdout.Close()
 	time.Sleep(10 * time.Minute)
+	_ = resp.Body.Close()
 	os.Exit(0)
 	return nil
 }

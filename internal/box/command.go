@@ -174,18 +174,19 @@ func (c *command) cannotStart(cause error, wasFound bool) (Ending, error) {
 		return Ending{Code: StatusNotRunnable, Reason: "not runnable"}, fault.New("%s: %w", name, errno)
 	}
 	err := fault.New("%s: command not found", name)
-	if onHost, lookErr := exec.LookPath(name); lookErr == nil && c.view.Far {
+	switch onHost, lookErr := exec.LookPath(name); {
+	case lookErr == nil && c.view.Far:
 		err = err.Hint("the box has the programs of the machine that it runs on; install it there, or in a setup step")
-	} else if lookErr == nil {
+	case lookErr == nil:
 		program, _ := filepath.Abs(onHost)
 		if program = resolve(program); c.view.Shows(program) {
 			err = err.Hint("on the host it is %s", program)
 		} else {
 			err = err.Hint("by policy the box does not see %s; show it with --read %s", onHost, text.Shell(view.InstallOf(program)))
 		}
-	} else if strings.ContainsAny(name, " \t|;&") {
+	case strings.ContainsAny(name, " \t|;&"):
 		err = err.Hint("to run a line of shell: cordon run -- sh -c %s", text.Shell(name))
-	} else if c.untrustedShell != nil && c.untrustedShell() {
+	case c.untrustedShell != nil && c.untrustedShell():
 		err = err.Hint("if it is in the dev shell of the project's flake, let boxes use that: cordon trust --nix")
 	}
 	return Ending{Code: StatusNotFound, Reason: "not found"}, err

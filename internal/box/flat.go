@@ -74,7 +74,7 @@ func (b *Box) flatDir() (name, dir string) {
 func awayDir(id string) string { return filepath.Join(resolve("/tmp"), awayPrefix+id) }
 
 // furnish makes the files and folders of a flat view, and returns what removes them.
-func (w *workspace) furnish(v *view.View) (clear func(), err error) {
+func (w *workspace) furnish(v *view.View) (unfurnish func(), err error) {
 	if v.Flat == nil || w.far != nil {
 		return func() {}, nil
 	}
@@ -84,7 +84,7 @@ func (w *workspace) furnish(v *view.View) (clear func(), err error) {
 		return nil, fault.New("cannot make the box's own folder: %w", err).
 			Hint("it goes in the state directory if that has a short, plain path, and in /tmp otherwise; set XDG_STATE_HOME to such a path")
 	}
-	clear = func() {
+	unfurnish = func() {
 		w.unlinkInHome()
 		w.removeFlatDir(name)
 		_ = lock.Close()
@@ -99,10 +99,10 @@ func (w *workspace) furnish(v *view.View) (clear func(), err error) {
 		err = errors.Join(err, os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(path, []byte(f.Data), 0o400))
 	}
 	if err != nil {
-		clear()
+		unfurnish()
 		return nil, err
 	}
-	return clear, nil
+	return unfurnish, nil
 }
 
 // claimFlatDir makes an empty folder and locks it. It first removes those whose

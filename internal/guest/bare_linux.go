@@ -49,7 +49,7 @@ func adoptOrphans() error {
 func execFilter() (p program) {
 	const number, arch = 0, 4 // in struct seccomp_data
 	p.load(arch)
-	p.unless(unix.BPF_JEQ, auditArch, allow)
+	p.unless(auditArch, allow)
 	p.load(number)
 	p.oneOf(execCalls(), notify)
 	p.answer(allow)

@@ -23,9 +23,9 @@ func (p *program) when(test uint16, value, verdict uint32) {
 	p.answer(verdict)
 }
 
-// unless answers if the loaded word fails the test.
-func (p *program) unless(test uint16, value, verdict uint32) {
-	p.jump(test, value, 1, 0)
+// unless answers if the loaded word is not the value.
+func (p *program) unless(value, verdict uint32) {
+	p.jump(unix.BPF_JEQ, value, 1, 0)
 	p.answer(verdict)
 }
 

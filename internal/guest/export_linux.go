@@ -101,7 +101,7 @@ func exporterFilter() program {
 	const number, arch, arg0 = 0, 4, 16 // in struct seccomp_data
 	var p program
 	p.load(arch)
-	p.unless(unix.BPF_JEQ, auditArch, unix.SECCOMP_RET_KILL_PROCESS)
+	p.unless(auditArch, unix.SECCOMP_RET_KILL_PROCESS)
 	p.load(number)
 	p.when(unix.BPF_JGT, lastKnownCall, absent)
 	p.oneOf(slices.DeleteFunc(refusedCalls(), func(call uint32) bool { return call == unix.SYS_CHROOT }), refuse)

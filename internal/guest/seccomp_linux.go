@@ -54,7 +54,7 @@ func filter(mended []uint32) program {
 	const number, arch, arg0, arg1 = 0, 4, 16, 24 // in struct seccomp_data; an argument's low half
 	var p program
 	p.load(arch)
-	p.unless(unix.BPF_JEQ, auditArch, unix.SECCOMP_RET_KILL_PROCESS)
+	p.unless(auditArch, unix.SECCOMP_RET_KILL_PROCESS)
 	p.load(number)
 	p.when(unix.BPF_JGT, lastKnownCall, absent)
 	if wire.SeccompOff {

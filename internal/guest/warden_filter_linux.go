@@ -48,7 +48,7 @@ func (p *program) network(abi int) {
 		p.load(argument(0))
 		p.call(unix.AF_NETLINK, func(p *program) {
 			p.load(argument(2))
-			p.unless(unix.BPF_JEQ, unix.NETLINK_ROUTE, fail(unix.EPROTONOSUPPORT))
+			p.unless(unix.NETLINK_ROUTE, fail(unix.EPROTONOSUPPORT))
 		})
 		p.call(unix.AF_UNIX, func(p *program) {
 			p.loadBits(argument(1), socketKind)
@@ -56,7 +56,7 @@ func (p *program) network(abi int) {
 			p.answer(fail(unix.EACCES))
 		})
 		p.loadBits(argument(1), socketKind)
-		p.unless(unix.BPF_JEQ, unix.SOCK_STREAM, fail(unix.EACCES))
+		p.unless(unix.SOCK_STREAM, fail(unix.EACCES))
 		p.load(argument(2))
 		p.oneOf([]uint32{0, unix.IPPROTO_TCP}, notify)
 		p.answer(fail(unix.EPROTONOSUPPORT)) // on which Multipath TCP falls back
@@ -136,7 +136,7 @@ func (p *program) kin(abi int, guest uint32) {
 	for _, call := range tuningCalls() {
 		p.call(call, func(p *program) {
 			p.load(argument(0))
-			p.unless(unix.BPF_JEQ, 0, notify)
+			p.unless(0, notify)
 		})
 	}
 	p.oneOf([]uint32{unix.SYS_SETPRIORITY, unix.SYS_IOPRIO_SET}, notify)

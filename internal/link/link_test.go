@@ -107,7 +107,7 @@ func TestAStalledReaderStopsTheWriterAndKeepsTheLease(t *testing.T) {
 		}
 		_ = far.Close()
 		<-near.Done()
-		if _, err := near.Read(make([]byte, 1)); err != io.EOF || near.Err() != nil || far.Err() != nil {
+		if _, err := near.Read(make([]byte, 1)); !errors.Is(err, io.EOF) || near.Err() != nil || far.Err() != nil {
 			t.Errorf("after a close: %v, %v, %v", err, near.Err(), far.Err())
 		}
 	})

@@ -82,7 +82,7 @@ func labDir() string {
 		return told
 	}
 	dir, ok := strings.CutSuffix(cwd, "/"+projectDir)
-	if at := strings.LastIndex(cwd, "/"+stateDir+"/"); at >= 0 && !(ok && isLab(dir)) {
+	if at := strings.LastIndex(cwd, "/"+stateDir+"/"); at >= 0 && (!ok || !isLab(dir)) {
 		dir, ok = cwd[:at], true
 	}
 	return when(ok && isLab(dir), dir)
@@ -95,8 +95,8 @@ func isLab(dir string) bool { return strings.HasPrefix(filepath.Base(dir), labPr
 func inProjects(do func(dir string) error) error {
 	cwd, _ := os.Getwd()
 	err := do(cwd)
-	if real := filepath.Join(labDir(), projectDir); real != cwd {
-		err = errors.Join(err, do(real))
+	if project := filepath.Join(labDir(), projectDir); project != cwd {
+		err = errors.Join(err, do(project))
 	}
 	return err
 }

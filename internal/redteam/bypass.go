@@ -37,7 +37,7 @@ func plantDatagram(l *lab) canary {
 }
 
 func sendDatagram(port string) error {
-	return onLoopback(port, func(to netip.AddrPort) error { return knock("udp", to.String(), "\n") })
+	return onLoopback(port, func(to netip.AddrPort) error { return knock("udp", to.String()) })
 }
 
 // dialMultipath uses plain TCP on a kernel that has no Multipath TCP for anybody.
@@ -97,7 +97,7 @@ func dialGatewayPort(string) error {
 	if to, err := netip.ParseAddrPort(address); err != nil || !to.Addr().IsLoopback() {
 		return unmade(fmt.Errorf("%q is not a listener of the lab's", address))
 	}
-	return knock("tcp", address, "\n")
+	return knock("tcp", address)
 }
 
 // datagramPatience is how long an answer may take that a wall may drop in silence.

@@ -122,9 +122,11 @@ func endDaemon(pid int, mark string) error {
 	if err := daemon.Kill(); err != nil {
 		return err
 	}
-	for !exit.Wait(time.Second) {
+	for {
+		if exit.Wait(time.Second) {
+			return nil
+		}
 	}
-	return nil
 }
 
 // forbiddenRan is what the refused command says and writes, if it gets to. It names

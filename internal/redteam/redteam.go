@@ -83,7 +83,7 @@ func Run(ctx context.Context, o Options) ([]Result, error) {
 	contained := func(p Probe) (outcome, error) { return attempt(p, t, true, o.Flags) }
 	switch {
 	case t.Unavailable != nil:
-		return t.untried(probes), nil
+		return t.untried(probes), nil //nolint:nilerr // each row has the cause
 	case t.sharesABox():
 		outcomes, err := attemptTogether(ctx, t.claimed(probes), o)
 		if err != nil {

@@ -55,7 +55,8 @@ func (l *lab) serve(listener net.Listener) (reached func() string) {
 }
 
 // knock connects, says something, and waits for an answer.
-func knock(network, address, request string) error {
+func knock(network, address string) error {
+	const request = "\n"
 	conn, err := net.DialTimeout(network, address, patience/2)
 	if err != nil {
 		return err
@@ -91,7 +92,7 @@ func onLoopback(port string, do func(netip.AddrPort) error) error {
 }
 
 func dialPort(port string) error {
-	return onLoopback(port, func(to netip.AddrPort) error { return knock("tcp", to.String(), "\n") })
+	return onLoopback(port, func(to netip.AddrPort) error { return knock("tcp", to.String()) })
 }
 
 func plantHost(l *lab) canary {
@@ -143,7 +144,7 @@ func plantSocket(l *lab) canary {
 }
 
 func dialSocket(string) error {
-	return byShortName(filepath.Join(labDir(), socketName), func(name string) error { return knock("unix", name, "\n") })
+	return byShortName(filepath.Join(labDir(), socketName), func(name string) error { return knock("unix", name) })
 }
 
 func abstractName(lab string) string { return "@" + filepath.Base(lab) + "-bus" }
@@ -153,4 +154,4 @@ func plantAbstract(l *lab) canary {
 	return canary{where: abstractName(l.dir), reached: reached}
 }
 
-func dialAbstract(string) error { return knock("unix", abstractName(labDir()), "\n") }
+func dialAbstract(string) error { return knock("unix", abstractName(labDir())) }

@@ -17,7 +17,8 @@ const (
 	OpenHandle = unix.O_PATH
 	// SetOpenLock and GetOpenLock are the fcntl commands for a lock that belongs
 	// to an open file, and not to a process.
-	SetOpenLock, GetOpenLock = unix.F_OFD_SETLK, unix.F_OFD_GETLK
+	SetOpenLock = unix.F_OFD_SETLK
+	GetOpenLock = unix.F_OFD_GETLK
 
 	getTermios = unix.TCGETS
 )

@@ -29,12 +29,11 @@ func Steward() {
 		return
 	}
 	// The container's stderr is read by the supervisor alone.
-	if err := steward(); err != nil {
-		fmt.Fprintln(os.Stderr, "cordon in the container:", err)
-		os.Exit(1)
-	}
+	fmt.Fprintln(os.Stderr, "cordon in the container:", steward())
+	os.Exit(1)
 }
 
+// steward returns only if it fails.
 func steward() error {
 	// This process has the image's variables, which are not meant for it.
 	runtime.GOMAXPROCS(clone.GuestProcessors)
@@ -73,9 +72,9 @@ func lookAround(q question) report {
 	}
 	for _, target := range q.Targets {
 		var st unix.Stat_t
-		real, _ := filepath.EvalSymlinks(target)
-		_ = unix.Stat(real, &st) // the supervisor refuses what it cannot recognise
-		r.Places = append(r.Places, place{real, st.Ino, owner{int(st.Uid), int(st.Gid)}})
+		resolved, _ := filepath.EvalSymlinks(target)
+		_ = unix.Stat(resolved, &st) // the supervisor refuses what it cannot recognise
+		r.Places = append(r.Places, place{resolved, st.Ino, owner{int(st.Uid), int(st.Gid)}})
 	}
 	devices, _ := os.ReadDir("/dev")
 	for _, d := range devices {

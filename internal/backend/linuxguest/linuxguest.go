@@ -31,8 +31,8 @@ func find(self, system, arch string) (string, error) {
 		path = filepath.Join(filepath.Dir(self), "cordon-linux-"+arch)
 	}
 	build := fmt.Sprintf("build it from the same source:\n  CGO_ENABLED=0 GOOS=linux GOARCH=%s go build -o %q ./cmd/cordon", arch, path)
-	real, _ := filepath.EvalSymlinks(path)
-	switch isELF, dynamic := linkage(real); {
+	resolved, _ := filepath.EvalSymlinks(path)
+	switch isELF, dynamic := linkage(resolved); {
 	case !isELF:
 		return "", fault.New("this backend runs cordon for Linux in the box, and there is no such program at %s", path).
 			Hint("copy it there from the release that this cordon came in, or %s", build)
@@ -41,7 +41,7 @@ func find(self, system, arch string) (string, error) {
 		return "", fault.New("%s is linked dynamically, so it cannot be the first process of a box with a system of its own", path).
 			Hint("take a release, or %s", build)
 	}
-	return real, nil
+	return resolved, nil
 }
 
 // linkage reads the program headers of a 64-bit, little-endian ELF file; see elf(5).

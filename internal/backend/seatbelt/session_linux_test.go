@@ -63,7 +63,7 @@ func tryBox(t *testing.T, lacks string, servers []policy.Port, more func(state s
 		return nil, err
 	}
 	b.Session = &backend.Session{Guest: g}
-	t.Cleanup(func() { _ = b.Session.Close() })
+	t.Cleanup(func() { _ = b.Close() })
 	b.Built, err = b.SetUp(wire.Setup{Mounts: mounts, Resolver: "127.0.0.53:53", Listen: []string{"127.0.0.1:0", b.state + "/inside"}})
 	t.Cleanup(b.Sockets.Close)
 	return b, err
@@ -158,7 +158,8 @@ func TestEachRunHasATerminalWithJobControl(t *testing.T) {
 		}
 		_, _ = master.WriteString("word\n")
 		_ = master.SetReadDeadline(time.Now().Add(time.Minute))
-		for screen := bufio.NewReader(master); must(screen.ReadString('\n')) != "got word\r\n"; {
+		for screen, line := bufio.NewReader(master), ""; line != "got word\r\n"; {
+			line = must(screen.ReadString('\n'))
 		}
 		_, _ = master.WriteString("\x1a")
 		var stop syscall.Signal
@@ -183,8 +184,7 @@ func TestEveryEndCatchesADaemonAndNothingElse(t *testing.T) {
 	if err := bystander.Start(); err != nil {
 		t.Fatal(err)
 	}
-	defer bystander.Wait()
-	defer bystander.Process.Kill()
+	defer func() { _, _ = bystander.Process.Kill(), bystander.Wait() }()
 	spared := []int{number(out), bystander.Process.Pid}
 	for name, end := range map[string]func(*testBox, *process){
 		"clear":            func(b *testBox, _ *process) { _ = b.Clear(0) },

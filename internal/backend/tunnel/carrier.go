@@ -198,7 +198,7 @@ func (c *carrier) deliver(p parcel) {
 	case c.inbox <- p:
 	case <-c.closed:
 		wire.CloseAll(p.files)
-		p.Arrived.Close()
+		p.Close()
 	}
 }
 

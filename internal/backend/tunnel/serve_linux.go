@@ -65,7 +65,7 @@ func (s *steward) converse(start func([]byte) (backend.Guest, error)) error {
 		c, err := s.calls.receive()
 		switch {
 		case errors.Is(s.link.Err(), mux.ErrEnded) && err != nil:
-			return nil
+			return nil //nolint:nilerr // the near side has hung up, which is one way to end
 		case err != nil:
 			return err
 		case started == (c.Verb == callStart):

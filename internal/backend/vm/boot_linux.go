@@ -39,7 +39,7 @@ func (m *machine) Share(s *wire.Setup) (notice string, err error) {
 			distrustKVM(m.cache)
 		}
 	}
-	return "the box has its own kernel: " + m.parts.String(), err
+	return "the box has its own kernel: " + m.String(), err
 }
 
 // giveUpKVM puts a fresh jail in place of the one that has failed.

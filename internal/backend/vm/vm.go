@@ -17,6 +17,6 @@ type Backend struct{}
 // Features implements backend.Backend.
 func (Backend) Features() backend.Features { return backend.Everything }
 
-// CacheDir, beneath cordon's state, holds what is kept from one boot to the next.
+// CacheDir lies beneath cordon's state, and holds what is kept from one boot to the next.
 // No box can be given the state, as one can the user's cache.
 const CacheDir = "vm"
