@@ -231,7 +231,7 @@ func (w *warden) connectPort(n *notification, s *socket, raw []byte) {
 		result = w.leadPort(s, w.sockets.door(to))
 	default:
 		if l := w.sockets.listener(to); l != nil {
-			result = connectNow(s.fd, s.onLocalhost(l.port))
+			result = w.connectOwn(s, l)
 		}
 	}
 	w.settleConnect(n.id, s, result)
@@ -256,7 +256,12 @@ func (w *warden) leadPort(s *socket, meant string) error {
 	if err != nil {
 		return err
 	}
-	defer unix.Close(listener)
+	defer func() {
+		if unanswered(s.fd) { // it would go on trying a port that is free again
+			abandon(s.fd)
+		}
+		_ = unix.Close(listener)
+	}()
 	return w.handOver(listener, s, s.onLocalhost(boundTo(listener).Port()), meant, func(_ int, peer unix.Sockaddr) bool {
 		return addrPort(peer) == boundTo(s.fd)
 	})

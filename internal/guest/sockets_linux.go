@@ -54,6 +54,9 @@ type sockets struct {
 	prefix string
 	// files are those at which the box has listened.
 	files map[fileID]bool
+	// attempts are the connections that wait for one of the box's listeners.
+	attempts []attempt
+	checkDue bool
 }
 
 func (t *sockets) init(doors []string) error {
@@ -136,6 +139,10 @@ func (t *sockets) drop(s *socket) {
 	defer t.Unlock()
 	if t.byInode[s.inode] == s {
 		delete(t.byInode, s.inode)
+		if s.listens {
+			s.listens = false
+			t.checkAttempts()
+		}
 		_ = unix.Close(s.fd)
 	}
 }
@@ -204,7 +211,8 @@ func (n *notification) address() ([]byte, error) {
 }
 
 // bind may leave a call to the kernel, where Landlock judges a path. A caller that
-// slips in another socket or address gains nothing, since listen looks again.
+// slips in another socket or address can only keep that address from others, since
+// listen looks again.
 func (w *warden) bind(n *notification) {
 	s, _ := w.sockets.of(n)
 	raw, err := n.address()
