@@ -2,7 +2,6 @@ package guest
 
 import (
 	"errors"
-	"strconv"
 	"strings"
 
 	"golang.org/x/sys/unix"
@@ -42,7 +41,7 @@ func (known programs) inspect(name, given string) (wire.Program, error) {
 	if p, ok := known[v]; ok {
 		return p, nil
 	}
-	if st.Mode&unix.S_IFMT != unix.S_IFREG || errors.Is(unix.Faccessat2(unix.AT_FDCWD, name, unix.X_OK, unix.AT_EACCESS), unix.EACCES) {
+	if !mayRun(name, st.Mode) {
 		return wire.Program{Path: given}, unix.EACCES
 	}
 	p := lookInto(name, given)
@@ -55,24 +54,36 @@ func (known programs) inspect(name, given string) (wire.Program, error) {
 	return p, nil
 }
 
+func mayRun(name string, mode uint32) bool {
+	return mode&unix.S_IFMT == unix.S_IFREG && !errors.Is(unix.Faccessat2(unix.AT_FDCWD, name, unix.X_OK, unix.AT_EACCESS), unix.EACCES)
+}
+
+// lookInto checks the file again, by a handle. The caller may have put a link to a
+// device or a pipe in its place, and no Landlock confines the thread that listens.
 func lookInto(name, given string) wire.Program {
 	p := wire.Program{Path: given}
-	fd, err := unix.Open(name, unix.O_RDONLY|unix.O_NONBLOCK|unix.O_NOCTTY|unix.O_CLOEXEC, 0)
-	if err != nil { // it can be run but not read
-		if fd, err = unix.Open(name, unix.O_PATH|unix.O_CLOEXEC, 0); err != nil {
-			return p
-		}
+	handle, err := unix.Open(name, unix.O_PATH|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return p
 	}
-	defer unix.Close(fd)
-	var buf [unix.PathMax]byte
-	if size, err := unix.Readlink("/proc/self/fd/"+strconv.Itoa(fd), buf[:]); err == nil {
-		p.File = strings.TrimSuffix(string(buf[:size]), " (deleted)")
-	}
-	if size, err := unix.Read(fd, buf[:guard.HeadSize]); err == nil {
-		p.Interpreter = guard.Interpreter(buf[:size])
+	defer unix.Close(handle)
+	if at, err := pathOf(handle); err == nil {
+		p.File = strings.TrimSuffix(at, " (deleted)")
 	}
 	if p.Path == "" { // by descriptor
 		p.Path = p.File
+	}
+	if !mayRun(ownFD(handle), fileType(handle)) {
+		return p
+	}
+	fd, err := unix.Open(ownFD(handle), unix.O_RDONLY|unix.O_NONBLOCK|unix.O_CLOEXEC, 0)
+	if err != nil { // it can be run but not read
+		return p
+	}
+	defer unix.Close(fd)
+	var head [guard.HeadSize]byte
+	if size, err := unix.Read(fd, head[:]); err == nil {
+		p.Interpreter = guard.Interpreter(head[:size])
 	}
 	return p
 }
