@@ -24,7 +24,9 @@ import (
 // a process and its descendants.
 type lineage struct {
 	birth atomic.Pointer[birth]
-	forks int // the main thread's
+	// These are the main thread's.
+	forks      int
+	firstRight uint64
 
 	mu        sync.Mutex
 	approvals []approval
@@ -35,6 +37,8 @@ type birth struct {
 	spawn *wire.Spawn
 	// mark can be read from the child, which shares the guest's memory.
 	mark [16]byte
+	// right is its birthright, for where that cannot be read.
+	right uint64
 }
 
 // approval is a person's leave for one process to run one command.
@@ -51,10 +55,13 @@ func (m *mender) forkFor(s *wire.Spawn) forkExec {
 		if _, err := unix.Getrandom(b.mark[:], 0); err != nil {
 			return 0, errors.New("starting the command: " + err.Error())
 		}
-		if err := canTellChildren(); err != nil {
-			return 0, err
-		}
 		l := &m.execs.lineage
+		if vmReadDenied() {
+			var err error
+			if b.right, err = l.nextBirthright(); err != nil {
+				return 0, err
+			}
+		}
 		defer m.warden.expendable()()
 		defer l.holdCollector()()
 		l.birth.Store(b)
@@ -95,7 +102,7 @@ func (l *lineage) adopt(n *notification) bool {
 // made reports whether a call is that of the child that is being born.
 func (b *birth) made(n *notification) bool {
 	if vmReadDenied() {
-		return takeBirthright(int(n.pid))
+		return takeBirthright(int(n.pid), b.right)
 	}
 	return bytes.Equal(n.memory(uint64(uintptr(unsafe.Pointer(&b.mark))), len(b.mark)), b.mark[:])
 }

@@ -1,6 +1,7 @@
 package guest
 
 import (
+	"cmp"
 	"errors"
 	"os"
 	"strconv"
@@ -48,19 +49,24 @@ func openMemory(pid, mode int) (int, error) {
 // instead, which it then lowers by a microsecond, and which no command can raise.
 const birthright = unix.RLIMIT_RTTIME
 
-// canTellChildren fails where a command's first exec would wait for ever.
-func canTellChildren() error {
+// nextBirthright returns the limit that a child will be born with. It fails where
+// that child could not be told from a command. Unless the box is walled, a command
+// can lower the guest's limit to its own, so only the first one counts.
+func (l *lineage) nextBirthright() (uint64, error) {
 	var own unix.Rlimit
-	if vmReadDenied() && (unix.Prlimit(0, birthright, nil, &own) != nil || own.Max == 0) {
-		return errors.New("an outer sandbox denies process_vm_readv, and the hard limit RLIMIT_RTTIME is 0; lift either")
+	if unix.Prlimit(0, birthright, nil, &own) != nil || own.Max == 0 {
+		return 0, errors.New("an outer sandbox denies process_vm_readv, and the hard limit RLIMIT_RTTIME is 0; lift either")
 	}
-	return nil
+	if l.firstRight = cmp.Or(l.firstRight, own.Max); own.Max != l.firstRight {
+		return 0, errors.New("a process has changed the guest's hard limit RLIMIT_RTTIME; start a new box")
+	}
+	return own.Max, nil
 }
 
 // takeBirthright reports whether a process still had it.
-func takeBirthright(pid int) bool {
-	var own, theirs unix.Rlimit
-	if unix.Prlimit(0, birthright, nil, &own) != nil || unix.Prlimit(pid, birthright, nil, &theirs) != nil || theirs.Max != own.Max {
+func takeBirthright(pid int, right uint64) bool {
+	var theirs unix.Rlimit
+	if unix.Prlimit(pid, birthright, nil, &theirs) != nil || theirs.Max != right {
 		return false
 	}
 	theirs.Max--
