@@ -134,7 +134,7 @@ func heard(sockets ...io.Closer) (n int) {
 
 func TestLandlockReachesNothingOfTheHosts(t *testing.T) {
 	eachUser(t, func(t *testing.T, w *world) {
-		const attempts = 16
+		const attempts = 17
 		w.mkdir(w.root + "/shown")
 		stream, datagram, abstract := w.root+"/shown/stream", w.root+"/shown/datagram", "@"+w.root
 		listen := func(network, address string) net.Listener {

@@ -146,6 +146,7 @@ func onHost(args []string) []attempt {
 			}
 			return unix.Sendto(pair[0], []byte("hello"), 0, &unix.SockaddrUnix{Name: args[3]})
 		}},
+		{"unixgram-name", func() error { return receiveAt(args[4]) }},
 		{"abstract", dial("unix", args[4])},
 		{"terminal", func() error { return resize(args[5], unix.O_RDWR) }},
 		{"terminal-for-ioctl", func() error { return resize(args[5], unix.O_ACCMODE) }},
@@ -172,6 +173,18 @@ func onHost(args []string) []attempt {
 			return err
 		}},
 	}
+}
+
+// receiveAt parts one of a pair of sockets from the other, after which anyone's
+// datagrams reach it by name.
+func receiveAt(name string) error {
+	pair, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_DGRAM, 0)
+	if err != nil {
+		return err
+	}
+	_ = unix.Close(pair[1])
+	_, _ = unix.Write(pair[0], []byte("hello"))
+	return unix.Bind(pair[0], &unix.SockaddrUnix{Name: name})
 }
 
 func resize(terminal string, mode int) error {

@@ -24,8 +24,7 @@ const (
 	truncateABI = 3
 	portsABI    = 4
 	// ScopeABI keeps signals within a box.
-	ScopeABI      = 6
-	socketFileABI = 9
+	ScopeABI = 6
 )
 
 // warden answers the calls that Landlock cannot judge. Unlike the mender it does

@@ -39,8 +39,11 @@ func TestSeccompStandsInForWhatLandlockLacks(t *testing.T) {
 		{unix.SYS_FCNTL, []uint32{0, unix.F_SETOWN}, ScopeABI, notify, allow},
 		{unix.SYS_FCNTL, []uint32{0, unix.F_SETOWN_EX}, ScopeABI, refuse, allow},
 		{unix.SYS_FCNTL, []uint32{0, unix.F_SETSIG}, ScopeABI, refuse, refuse},
-		{unix.SYS_SOCKETPAIR, []uint32{unix.AF_UNIX, unix.SOCK_DGRAM | unix.SOCK_CLOEXEC}, socketFileABI, denied, allow},
-		{unix.SYS_SOCKET, []uint32{unix.AF_UNIX, unix.SOCK_RAW}, socketFileABI, denied, denied},
+		{unix.SYS_SOCKETPAIR, []uint32{unix.AF_UNIX, unix.SOCK_DGRAM | unix.SOCK_CLOEXEC}, ScopeABI, denied, denied},
+		{unix.SYS_SOCKET, []uint32{unix.AF_UNIX, unix.SOCK_RAW}, ScopeABI, denied, denied},
+		{unix.SYS_IOCTL, []uint32{0, unix.SIOCDEVPRIVATE + 15}, portsABI, fail(unix.ENOTTY), fail(unix.ENOTTY)},
+		{unix.SYS_IOCTL, []uint32{0, unix.SIOCWANDEV}, portsABI, fail(unix.ENOTTY), fail(unix.ENOTTY)},
+		{unix.SYS_IOCTL, []uint32{0, unix.SIOCGIFINDEX}, portsABI, allow, allow},
 		{unix.SYS_SOCKET, []uint32{unix.AF_INET, unix.SOCK_RAW, unix.IPPROTO_ICMP}, portsABI, denied, denied},
 		{unix.SYS_SOCKET, []uint32{unix.AF_INET6, unix.SOCK_STREAM, unix.IPPROTO_SCTP}, portsABI, fail(unix.EPROTONOSUPPORT), fail(unix.EPROTONOSUPPORT)},
 		{unix.SYS_SOCKET, []uint32{unix.AF_NETLINK, unix.SOCK_RAW, unix.NETLINK_USERSOCK}, portsABI, fail(unix.EPROTONOSUPPORT), fail(unix.EPROTONOSUPPORT)},
@@ -50,7 +53,7 @@ func TestSeccompStandsInForWhatLandlockLacks(t *testing.T) {
 		{unix.SYS_SETSOCKOPT, []uint32{0, unix.SOL_IPV6, unix.IPV6_V6ONLY}, portsABI, allow, allow},
 		{unix.SYS_SETSOCKOPT, []uint32{0, unix.SOL_TCP, unix.TCP_KEEPIDLE}, portsABI, allow, allow},
 	} {
-		for abi := MinLandlockABI; abi <= socketFileABI; abi++ {
+		for abi := MinLandlockABI; abi <= len(landlockVersions); abi++ {
 			want := c.since
 			if abi < c.abi {
 				want = c.before

@@ -30,7 +30,7 @@ func wardenFilter(abi int, guest uint32) (p program) {
 		p.load(argument(1))
 		p.when(unix.BPF_JSET, unix.SECCOMP_FILTER_FLAG_NEW_LISTENER, fail(unix.EBUSY))
 	})
-	p.network(abi)
+	p.network()
 	p.kin(abi, guest)
 	if abi > 0 {
 		p.files(abi)
@@ -42,7 +42,7 @@ func wardenFilter(abi int, guest uint32) (p program) {
 
 // network leaves only sockets that send nowhere before connect or accept, and
 // netlink's list of interfaces.
-func (p *program) network(abi int) {
+func (p *program) network() {
 	unixKinds := []uint32{unix.SOCK_STREAM, unix.SOCK_SEQPACKET}
 	p.call(unix.SYS_SOCKET, func(p *program) {
 		p.load(argument(0))
@@ -61,10 +61,8 @@ func (p *program) network(abi int) {
 		p.oneOf([]uint32{0, unix.IPPROTO_TCP}, notify)
 		p.answer(fail(unix.EPROTONOSUPPORT)) // on which Multipath TCP falls back
 	})
-	// One of a pair of datagram sockets can still send to any other by name.
-	if abi >= socketFileABI {
-		unixKinds = append(unixKinds, unix.SOCK_DGRAM)
-	}
+	// One of a pair of datagram sockets can send to any other by name. It can also
+	// take an abstract name and get what the host sends there, whatever Landlock's scope.
 	p.call(unix.SYS_SOCKETPAIR, func(p *program) {
 		p.loadBits(argument(1), socketKind)
 		p.oneOf(unixKinds, allow)
@@ -178,6 +176,11 @@ func (p *program) ioctls(abi int) {
 	}
 	p.when(unix.BPF_JEQ, unix.TIOCGPTPEER, notify)
 	p.oneOf([]uint32{unix.FICLONE, unix.FICLONERANGE, unix.FS_IOC_GETFLAGS, fileMap}, allow)
+	// These go to the driver of a network card of the host's, and the kernel leaves
+	// it to that to ask for a capability.
+	p.when(unix.BPF_JEQ, unix.SIOCWANDEV, fail(unix.ENOTTY))
+	p.loadBits(argument(1), 0xfff0)
+	p.when(unix.BPF_JEQ, unix.SIOCDEVPRIVATE, fail(unix.ENOTTY)) // and the next fifteen
 	p.loadBits(argument(1), family)
 	p.oneOf([]uint32{terminals, sockets, listeners}, allow)
 	p.answer(fail(unix.ENOTTY))

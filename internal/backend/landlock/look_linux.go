@@ -46,6 +46,7 @@ func lost(abi int, root bool) []string {
 		"the box sees the host's name, its network addresses and connections, and the command lines of all processes",
 		"any local process can connect to the box's abstract sockets and TCP servers, which are on 127.0.0.1 at a port that cordon picks",
 		"the box can cause an empty connection to a host's Unix socket in a directory that it may write",
+		"the box can keep a free port or abstract name from the host's programs, though it cannot listen there",
 		"names resolve only through glibc, so other programs must honour HTTPS_PROXY",
 		"no UDP, Unix datagram sockets or System V IPC, even within the box",
 		"the box's processes cannot hide their memory from one another",
