@@ -172,9 +172,6 @@ func (a *Account) Push(l *Line, c Cargo) (err error) {
 	if a.Unfetched {
 		return errUnfetched
 	}
-	if err := checkStash(c); err != nil {
-		return err
-	}
 	for range 3 { // a file may change between being hashed and being sent
 		if err = a.push(l, c); !errors.Is(err, errMismatch) {
 			break

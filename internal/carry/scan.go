@@ -1,8 +1,10 @@
 package carry
 
 import (
+	"bufio"
 	"cmp"
 	"errors"
+	"io"
 	"io/fs"
 	"maps"
 	"path"
@@ -102,6 +104,9 @@ func (s *scanner) scan(r rules) (hash, error) {
 			return "", err
 		}
 		defer at.index.Close()
+		if err := s.checkStash(s.repo, at); err != nil {
+			return "", err
+		}
 	}
 	return s.folder(at)
 }
@@ -111,13 +116,15 @@ func (s *scanner) folder(at spot) (hash, error) {
 	if err != nil {
 		return "", err
 	}
-	if _, nested := slices.BinarySearch(names, ".git"); nested && at.path != "" && !at.inGit {
-		if err := s.enterRepository(&at); err != nil {
+	// The index of a repository in an ignored folder vouches for no file.
+	if _, nested := slices.BinarySearch(names, ".git"); nested && at.path != "" && !at.inGit && !at.host.at(at.path+"/.git", true).matched {
+		err := s.enterRepository(&at)
+		defer at.index.Close()
+		if err != nil {
 			return "", err
 		}
-		defer at.index.Close()
 	}
-	if at.inGit && strings.HasPrefix(at.gitPath, "modules/") {
+	if at.inGit && (strings.HasPrefix(at.gitPath, "modules/") || strings.HasPrefix(at.gitPath, "worktrees/"+s.worktree()+"/modules/")) {
 		if head, _ := at.lower.Lstat("HEAD"); head.Kind == fsx.File {
 			at.gitPath = ""
 		}
@@ -136,8 +143,8 @@ func (s *scanner) folder(at spot) (hash, error) {
 	return s.add(entries), nil
 }
 
-// enterRepository goes by a nested repository's index, and takes the credentials
-// out of its configuration.
+// enterRepository goes by a nested repository's index and excludes, and takes the
+// credentials out of its configuration.
 func (s *scanner) enterRepository(at *spot) error {
 	top := filepath.Join(s.layer.Lower, at.path)
 	at.index, at.indexTop = nil, at.path+"/"
@@ -149,6 +156,13 @@ func (s *scanner) enterRepository(at *spot) error {
 		repo = &git.Repo{Top: top, Dir: top + "/.git", Common: top + "/.git"}
 	}
 	at.index, _ = repo.OpenIndex()
+	excludes, _ := git.ExcludeTexts(repo)
+	for _, text := range excludes {
+		at.host.top = at.host.top.Push(at.path, []byte(text))
+	}
+	if err := s.checkStash(repo, *at); err != nil {
+		return err
+	}
 	clean, err := repo.Scrubbed()
 	for file, data := range clean {
 		if rel, ok := strings.CutPrefix(file, s.layer.Lower+"/"); ok && s.layer.Replace[rel] == nil {
@@ -161,12 +175,13 @@ func (s *scanner) enterRepository(at *spot) error {
 	return err
 }
 
+// tracks takes no folder for the tracked file or link whose place it has.
 func (at spot) tracks(p string, isDir bool) bool {
 	if p = p[len(at.indexTop):]; isDir && at.index.HasDir(p) {
 		return true
 	}
-	_, ok := at.index.Lookup(p)
-	return ok
+	e, ok := at.index.Lookup(p)
+	return ok && (!isDir || e.Mode == git.ModeSubmodule)
 }
 
 // child returns the spot of a name, without its folders.
@@ -201,11 +216,22 @@ func (s *scanner) entry(at spot, name string) (e entry, err error) {
 	if tracked && isDir && !at.index.HasDir(sub.path[len(at.indexTop):]) { // a submodule
 		sub.host.matched, sub.box.matched = false, false
 	}
-	if sub.host.shut(lower.Kind == fsx.Directory) && !tracked || sub.gitPath != "" && !gitCarries(sub.gitPath, s.worktree()) {
-		lower = fsx.Stat{}
-	}
-	if sub.box.shut(isDir) && !tracked && lower.Kind == fsx.Absent {
+	ignored := sub.host.shut(lower.Kind == fsx.Directory) && !tracked
+	if sub.box.shut(isDir) && !tracked && (ignored || lower.Kind == fsx.Absent) {
 		return e, nil
+	}
+	if ignored || sub.gitPath != "" && !gitCarries(sub.gitPath, s.worktree()) {
+		// A run on this machine that edits such a file has a copy of it among its changes.
+		switch both := upper.Kind == lower.Kind; {
+		case both && upper.Kind == fsx.Directory: // each name in it is judged so
+		case both && upper.Kind == fsx.File && ignored:
+			s.skipped(sub.path, errIgnoredHere)
+			return e, nil
+		case both && upper.Kind == fsx.File && strings.Contains("/"+sub.gitPath, "/logs/") && beginAlike(name, at.upper, at.lower):
+			return e, nil
+		default:
+			lower = fsx.Stat{}
+		}
 	}
 	st := cmp.Or(upper, lower)
 	switch {
@@ -232,6 +258,22 @@ func (s *scanner) entry(at spot, name string) (e entry, err error) {
 		return e, err
 	}
 	return folder(name, st.Mode, h), err
+}
+
+var errIgnoredHere = errors.New("it may hold a part of your ignored file of that name; allow it with --send")
+
+// beginAlike reports whether two reflogs have the same first entry, or one cannot be read.
+func beginAlike(name string, upper, lower *fsx.Dir) bool {
+	var first [2]string
+	for i, dir := range []*fsx.Dir{upper, lower} {
+		content, err := dir.Open(name)
+		if err != nil {
+			return true
+		}
+		first[i], _ = bufio.NewReader(io.NewSectionReader(content, 0, 1024)).ReadString('\n')
+		content.Close()
+	}
+	return first[0] == first[1]
 }
 
 func (s *scanner) worktree() string {

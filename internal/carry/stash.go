@@ -11,11 +11,7 @@ import (
 
 // checkStash refuses a repository whose stash holds an untracked file that is hidden
 // or ignored, as `git stash --all` leaves one. It would go with the other objects.
-func checkStash(c Cargo) error {
-	r := c.Repo
-	if r == nil {
-		return nil
-	}
+func (s *scanner) checkStash(r *git.Repo, top spot) error {
 	if _, err := os.Lstat(r.Common + "/logs/refs/stash"); err != nil && !r.UsesReftable() {
 		return nil //nolint:nilerr // it has no stash
 	}
@@ -29,17 +25,11 @@ func checkStash(c Cargo) error {
 		}
 	}
 	if err != nil {
-		return fault.New("cannot tell whether git's stash holds ignored files: %w", err).Hint("install git, or empty the stash")
+		return fault.New("cannot tell whether the stash of %+q holds ignored files: %w", r.Top, err).Hint("install git, or empty the stash")
 	}
-	top, err := fsx.Open(r.Top)
-	if err != nil {
-		return err
-	}
-	defer top.Close()
-	hidden := newPathSet(c.Layers[0].Hidden)
 	for name := range strings.FieldsFuncSeq(string(untracked), func(r rune) bool { return r == 0 }) {
-		if withheld(top, "", name, c.Ignoring.rules(), hidden) {
-			return fault.Usage("git's stash holds %+q, which is hidden or ignored and would go along with the history", name).
+		if withheld(top.lower, top.path, name, top.host, s.hidden) {
+			return fault.Usage("git's stash holds %+q, which is hidden or ignored and would go along with the history", join(top.path, name)).
 				Hint("pop or drop that stash and run `git gc --prune=now`; an ignored file can be allowed with --send")
 		}
 	}
