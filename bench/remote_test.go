@@ -206,6 +206,7 @@ func (c counter) Write(p []byte) (int, error) {
 }
 
 // BenchmarkSecondRunOn100000Files counts all that crosses the connection in a run, TLS included.
+// Only its first iteration has a first run, so give it -benchtime 1x.
 func BenchmarkSecondRunOn100000Files(b *testing.B) {
 	p := newScaleProject(b)
 	p.sh(fillScript("src", 100_000))
@@ -220,8 +221,8 @@ func BenchmarkSecondRunOn100000Files(b *testing.B) {
 		b.ReportMetric(c.ms/1000, name+"-s")
 		return total.Load()
 	}
-	run("first", "one")
 	for b.Loop() {
+		run("first", "one")
 		if sent := max(run("second", "one"), run("new-box", "two")); sent >= 1e6 {
 			b.Errorf("a run on unchanged files took %d bytes", sent)
 		}
