@@ -20,7 +20,7 @@ func smallPod() []string { return []string{"--memory", "512M", "--cpus", "1"} }
 // TestKubernetesNode runs real pods. That takes minutes, so it starts no cluster itself.
 func TestKubernetesNode(t *testing.T) {
 	if nodeImage() == "" {
-		t.Skip("run it with: .ci/cluster go test ./e2e -timeout 1h -run TestKubernetesNode")
+		t.Skip("run it with: .ci/cluster go test ./e2e -timeout 1h -parallel 2 -run TestKubernetesNode")
 	}
 	for name, test := range map[string]func(*clusterUser){
 		"apply": jobEndsInAnAppliedDiff, "network": podReachesOnlyTheGateway, "token": podHasNoToken,
@@ -92,12 +92,15 @@ func podHasNoToken(c *clusterUser) {
 	run.finish().ok()
 
 	// The control: a pod that asks for one.
-	c.admin("run", c.boxName, "--image="+nodeImage(), "--restart=Never", "--attach", "--rm", "--quiet", "--pod-running-timeout=4m", "--override-type=strategic",
+	c.admin("run", c.boxName, "--image="+nodeImage(), "--restart=Never", "--override-type=strategic",
 		fmt.Sprintf(`--overrides={"spec": {"automountServiceAccountToken": true,
 		"securityContext": {"runAsNonRoot": true, "runAsUser": 1000, "seccompProfile": {"type": "RuntimeDefault"}},
 		"containers": [{"name": %q, "resources": {"limits": {"cpu": "250m", "memory": "64Mi", "ephemeral-storage": "64Mi"}},
 		"securityContext": {"allowPrivilegeEscalation": false, "capabilities": {"drop": ["ALL"]}}}]}}`, c.boxName),
-		"--", "sh", "-c", look).ok().shows("token\n")
+		"--", "sleep", "600").ok()
+	defer c.admin("delete", "pod", c.boxName, "--now", "--wait=false")
+	c.admin("wait", "pod", c.boxName, "--for=condition=Ready", "--timeout=4m").ok()
+	c.inPod(c.boxName, look).ok().prints("token\n")
 }
 
 // viaRelay leads the user's kubectl to the API server by way of the test. cut
@@ -185,7 +188,7 @@ func evictedPodIsExplained(c *clusterUser) {
 // prepareNode readies the conformance suite on the real node.
 func prepareNode(s *stage) {
 	c := s.withCluster(nodeImage())
-	s.flags = append(s.flags, smallPod()...)
+	c.sets("[limits]\nmemory = '512M'\ncpus = 1") // redteam takes no such flags
 	s.probe, s.config = "/usr/local/bin/probe", c.config
 	s.leftovers = func() (left []string) {
 		ids, _ := os.ReadDir(s.state + "/kubernetes/installation")

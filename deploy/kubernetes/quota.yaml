@@ -11,4 +11,4 @@ spec:
     count/jobs.batch: "200"
     limits.cpu: "100"
     limits.memory: 200Gi
-    limits.ephemeral-storage: 1000Gi
+    limits.ephemeral-storage: 500Gi
