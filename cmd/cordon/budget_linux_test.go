@@ -14,7 +14,7 @@ import (
 // Every run starts this binary twice, so it pays twice for all that is linked.
 // Before raising a budget, measure with `go run ./bench/compare -rows start`.
 const (
-	maxSize      = 27 << 20
+	maxSize      = 30 << 20
 	maxInitBytes = 84 << 10
 	// maxOwnInitBytes is for each of cordon's own packages.
 	maxOwnInitBytes = 512

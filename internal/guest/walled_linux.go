@@ -54,8 +54,7 @@ func disarm() error {
 	return nil
 }
 
-// setUpWalled confines the main thread. Without s.Landlock the files are taken to
-// be walled already, as in a pod, and seccomp alone closes the network.
+// setUpWalled confines the main thread.
 func (g *guest) setUpWalled(s *wire.Setup) error {
 	if s.Version != wire.Version {
 		return fmt.Errorf("the guest speaks protocol %d and the supervisor %d", wire.Version, s.Version)
@@ -69,17 +68,15 @@ func (g *guest) setUpWalled(s *wire.Setup) error {
 		return step("preparing the box's network", err)
 	}
 	w.sockets.resolver = s.Resolver
-	rules, err := newRuleset(s.Landlock)
+	rules, err := newRuleset(true)
 	if err != nil {
 		return step("starting Landlock", err)
 	}
-	if w.writable = (writable{"/"}); s.Landlock {
-		if w.writable, err = rules.grant(s.Mounts); err != nil {
-			return err
-		}
-		if err := errors.Join(rules.grantKernelFiles(), w.terminals.reserve(rules)); err != nil {
-			return err
-		}
+	if w.writable, err = rules.grant(s.Mounts); err != nil {
+		return err
+	}
+	if err := errors.Join(rules.grantKernelFiles(), w.terminals.reserve(rules)); err != nil {
+		return err
 	}
 	// A command can give the terminal to the guest's group. The runtime resets
 	// these in a child, since it has handlers for them.

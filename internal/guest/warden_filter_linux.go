@@ -8,8 +8,7 @@ func argument(i uint32) uint32 { return 16 + 8*i }
 func fail(errno unix.Errno) uint32 { return unix.SECCOMP_RET_ERRNO | uint32(errno) }
 
 // wardenFilter goes on top of a box's usual filter. It closes what namespaces
-// would, and what this version of Landlock leaves open. With abi 0 there is no
-// Landlock, and the files are not its concern.
+// would, and what this version of Landlock leaves open.
 func wardenFilter(abi int, guest uint32) (p program) {
 	p.load(0)
 	p.oneOf(append(execCalls(), unix.SYS_BIND, unix.SYS_LISTEN, unix.SYS_CONNECT, unix.SYS_GETSOCKNAME), notify)
@@ -32,10 +31,8 @@ func wardenFilter(abi int, guest uint32) (p program) {
 	})
 	p.network()
 	p.kin(abi, guest)
-	if abi > 0 {
-		p.files(abi)
-	}
-	p.call(unix.SYS_IOCTL, func(p *program) { p.ioctls(abi) })
+	p.files(abi)
+	p.call(unix.SYS_IOCTL, (*program).ioctls)
 	p.answer(allow)
 	return p
 }
@@ -163,7 +160,7 @@ func (p *program) files(abi int) {
 
 // ioctls allows those of terminals and sockets, and a few of files. Every file
 // system has others that change a file which is open only for reading.
-func (p *program) ioctls(abi int) {
+func (p *program) ioctls() {
 	const (
 		family, terminals, sockets = 0xff00, 'T' << 8, 0x89 << 8
 		listeners                  = '!' << 8           // seccomp's, on which the guest's main thread answers too
@@ -171,9 +168,6 @@ func (p *program) ioctls(abi int) {
 	)
 	p.load(argument(1))
 	p.oneOf([]uint32{setOwner, unix.SIOCSPGRP}, refuse)
-	if abi == 0 {
-		return
-	}
 	p.when(unix.BPF_JEQ, unix.TIOCGPTPEER, notify)
 	p.oneOf([]uint32{unix.FICLONE, unix.FICLONERANGE, unix.FS_IOC_GETFLAGS, fileMap}, allow)
 	// These go to the driver of a network card of the host's, and the kernel leaves

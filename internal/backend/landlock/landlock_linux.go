@@ -22,12 +22,7 @@ import (
 )
 
 // Backend implements backend.Backend.
-type Backend struct {
-	// FilesWalled says that all the files in sight are the box's, as in a pod. Then
-	// Landlock and the view go unused, and seccomp alone closes the network. The
-	// caller must not be dumpable, or the box could take it over.
-	FilesWalled bool
-}
+type Backend struct{}
 
 // Features implements backend.Backend.
 func (Backend) Features() backend.Features {
@@ -36,14 +31,13 @@ func (Backend) Features() backend.Features {
 
 type process struct {
 	*reaper.Guest
-	limits   *limits.Set
-	landlock bool
+	limits *limits.Set
 }
 
 // Start implements backend.Backend.
-func (b Backend) Start(p *policy.Policy) (backend.Guest, error) {
+func (Backend) Start(p *policy.Policy) (backend.Guest, error) {
 	native.Dismiss() // it would keep cordon's cgroup from being delegated
-	if err := b.check(p); err != nil {
+	if err := check(p); err != nil {
 		return nil, err
 	}
 	set, err := limits.New(p.Limits, false)
@@ -54,13 +48,10 @@ func (b Backend) Start(p *policy.Policy) (backend.Guest, error) {
 	if err != nil {
 		return nil, errors.Join(err, set.Release())
 	}
-	return &process{started, set, !b.FilesWalled}, nil
+	return &process{started, set}, nil
 }
 
-func (g *process) Prepare(s *wire.Setup) []*os.File {
-	s.Landlock = g.landlock
-	return g.limits.Prepare(s)
-}
+func (g *process) Prepare(s *wire.Setup) []*os.File { return g.limits.Prepare(s) }
 
 func (g *process) Explain(f *wire.Failed) error {
 	plain := fault.New("cannot build the box: %w", f)

@@ -12,26 +12,26 @@ import (
 )
 
 // Look implements backend.Backend.
-func (b Backend) Look(p *policy.Policy) backend.Standing {
+func (Backend) Look(p *policy.Policy) backend.Standing {
 	abi := guest.LandlockABI()
 	return backend.Standing{
-		Unavailable: b.check(p),
+		Unavailable: check(p),
 		Detail:      fmt.Sprintf("Linux %s, Landlock ABI %d", clone.ReadProc("sys/kernel/osrelease"), abi),
 		Lost:        lost(abi, os.Getuid() == 0),
 	}
 }
 
-func (b Backend) check(p *policy.Policy) error {
+func check(p *policy.Policy) error {
 	switch abi, yama := guest.LandlockABI(), clone.ReadProc("sys/kernel/yama/ptrace_scope"); {
-	case !b.FilesWalled && abi < guest.MinLandlockABI:
+	case abi < guest.MinLandlockABI:
 		return fault.New("this kernel offers Landlock ABI %d, and the landlock backend needs %d or later", abi, guest.MinLandlockABI).
 			Hint("use Linux 5.19 or later with landlock in its lsm= list; a container's seccomp profile must allow the landlock_* calls")
-	case !b.FilesWalled && p.WithoutLandlock:
+	case p.WithoutLandlock:
 		return fault.Usage("the landlock backend has no other wall around files, so it refuses --without-landlock").Hint("leave that out")
 	case yama == "2" || yama == "3":
 		return fault.New("the landlock backend must read the calls of the box's processes, and kernel.yama.ptrace_scope=%s forbids that", yama).
 			Hint("as root, set it to 1; from 3 that takes a restart")
-	case !b.FilesWalled && asks(p, "limits.tmp"):
+	case asks(p, "limits.tmp"):
 		return fault.Usage("the landlock backend cannot limit the size of the box's temporary files (limits.tmp)").
 			Hint("use --backend native, or leave it out; limits.min_free_disk still guards the disk")
 	}

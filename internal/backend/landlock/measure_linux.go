@@ -25,9 +25,7 @@ func (g *process) Measure(ready *wire.Ready) (backend.Layers, error) {
 		"no_new_privs":    clone.Field(status, "NoNewPrivs") == "1",
 		"seccomp":         filters(status) >= filters(own)+2, // any box's, and that which stands in for namespaces
 		"no_capabilities": powerless(proc),
-	}
-	if g.landlock {
-		found["landlock"] = ready.LandlockABI > 0
+		"landlock":        ready.LandlockABI > 0,
 	}
 	g.limits.Measure(g.Child.PID, found)
 	layers := backend.Layers{"pids_limit": backend.Unavailable}
