@@ -59,6 +59,8 @@ func TestCarriedWorkThatWaitsIsNeitherLostNorOverwritten(t *testing.T) {
 	w.cordon("fetch", "--give-up").ok()
 	f.begin()
 	w.far("test ! -e more; cat new").ok().prints("new\n")
+	w.cordon("log").ok().shows("left at remote far was fetched", "left at remote far was given up")
+	w.cordon("verify").ok()
 }
 
 func TestCarriedWarmBoxFollowsBothSides(t *testing.T) {
@@ -116,13 +118,93 @@ func TestCarriedRunRefusesWhatNeedsThisMachine(t *testing.T) {
 	for flags, says := range map[string]string{
 		"--read /usr": "files.read", "--write " + w.home: "files.write", "--expose KEY": "secrets.expose", "--workspace direct": "run.workspace",
 		"--secret KEY@api.test --allow api.test --env SAME": "--env SAME",
+		"--host-socket " + w.home + "/socket":               "network.host_socket",
 	} {
 		w.far("true", strings.Fields(flags)...).exits(125).says("remote backend", says)
 	}
 	w.far("test -e d/mine.log", "--send", "*.log").ok()
+	for config, says := range map[string]string{"[[prep]]\nrun = ['touch', 'ran']\n": "refuses prep", "volumes.v.path = 'deps'\n": "refuses volumes"} {
+		w.trusted(config)
+		if w.far("true").exits(125).says(says); w.exists("ran") {
+			t.Fatal("prep has run")
+		}
+	}
 	for _, config := range []string{"[run]\nbackend = 'remote'\n", "[files]\nsend = ['*.log']\n"} {
 		w.write("cordon.toml", config)
 		w.cordon("trust")
 		w.box("true").exits(125).says("cordon.toml")
+	}
+}
+
+func TestCarriedRunThatJoinsTakesNoSecretAlong(t *testing.T) {
+	w := asUser(t)
+	f := w.carriedProject()
+	w.setenv("KEY", realValue)
+	w.setenv("SAME", realValue)
+	w.setenv("PLAIN", "a value that may go")
+	w.cordon("up", "--backend", "remote", "--secret", "KEY@api.test", "--allow", "api.test").ok()
+	t.Cleanup(func() { w.cordon("down") })
+	w.box("env > ~/env", "--env", "SAME").exits(125).says("--env SAME")
+	w.box("env >> ~/env; echo $KEY", "--env", "PLAIN", "--env", "KEY").ok().shows("cordon_placeholder")
+	if holders(t, f.root, realValue) != nil || holders(t, f.root, "a value that may go") == nil {
+		t.Fatal(holders(t, f.root, realValue))
+	}
+}
+
+func TestCarriedContentsLeaveAWorkerWithTheirLastBox(t *testing.T) {
+	w := asUser(t)
+	f := w.carriedProject()
+	w.write("a", "a content to look for\n")
+	w.far("true").ok()
+	w.far("true", "-b", "other").ok()
+	w.cordon("rm", "default").ok()
+	w.far("cat a", "-b", "other").ok().prints("a content to look for\n")
+	if holders(t, f.root, "a content to look for") == nil {
+		t.Fatal("the search finds nothing")
+	}
+	w.cordon("rm", "other").ok()
+	if left := holders(t, f.root, "a content to look for"); left != nil {
+		t.Fatal(left)
+	}
+	w.far("cat a").ok().prints("a content to look for\n")
+}
+
+func TestCarriedWorkIsVerified(t *testing.T) {
+	w := workProject(asUser(t))
+	w.worker()
+	w.operatorSays("[run]\nbackend = 'remote'\n[files]\nsend = ['node_modules']\n")
+	w.work(`cat > /tmp/brief; if grep -q 'not ok 1' /tmp/brief; then ` + workFix + `git commit -qam fix; else echo 3 > sum; fi`).ok().shows("complete")
+	w.cordon("apply", "--verified").ok()
+	w.cordon("log", "--json").ok().shows(`"remote"`).omits(`"native"`)
+	w.host("cat sum; git log -1 --format=%s").ok().prints("4\nfix\n")
+}
+
+func TestCarriedAuditEndsInAnAppliedFix(t *testing.T) {
+	a := newAudit(t)
+	a.worker()
+	a.more = "[run]\nbackend = 'remote'\n"
+	a.configure()
+	a.toGate("F-0001")
+	a.audit("loop").exits(3).says("1 fix verified")
+	a.cordon("log", "--json").ok().shows(`"remote"`).omits(`"native"`)
+	a.cordon("apply").ok()
+	a.host("sh add_test.sh").ok()
+}
+
+func TestCarriedHarnessHasItsSettingsAndNoKey(t *testing.T) {
+	for _, cli := range agentCLIs()[:2] { // the others are seeded alike, and slow to start
+		t.Run(cli.name, func(t *testing.T) {
+			a := withAgents(asUser(t))
+			f := &farWorker{world: withAgents(newWorld(t, a.uid, a.gid)).world, address: "127.0.0.1:0"} // it is the worker that needs the CLIs
+			f.begin()
+			f.pair(a.world, f.address)
+			instructed := &bodyWatch{next: a.model, text: "my standing orders"}
+			cli.setUp(a, "https://model.test:"+a.serve(instructed, "0", true))
+			a.flags = append(a.flags, "--backend", "remote")
+			a.didTheTask(a.agent(cli.yolo(cli.task)...), agentKey)
+			if keys := holders(t, f.root, "REAL-key"); keys != nil || !instructed.seen.Load() {
+				t.Fatalf("keys in %q; the instructions reached the model: %t", keys, instructed.seen.Load())
+			}
+		})
 	}
 }

@@ -68,6 +68,9 @@ func (s *sandbox) command(argv, env []string, dir string, limits policy.Limits) 
 // find looks the command up. It calls found before anything starts, with a nil
 // file if the executable is missing or unreadable.
 func (c *command) find(found func(path string, executable *os.File) error) (Ending, error) {
+	if err := c.keepKeysHere(); err != nil {
+		return refusal(err)
+	}
 	flat := c.view.Flat
 	program, executable, findErr := c.Find(wire.Find{Name: flat.Inside(c.argv[0]), Path: view.Getenv(c.env, "PATH"), Dir: flat.Inside(c.dir)})
 	err := found(program.Path, executable)

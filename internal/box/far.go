@@ -72,13 +72,27 @@ func (a *access) keepKeysHere() error {
 	for _, variable := range a.Policy.Env {
 		name, _, _ := strings.Cut(string(variable), "=")
 		value, _ := a.Policy.Passes(name, a.Host.Getenv)
-		standsIn := a.extra.Env[name] != "" || a.setup != nil && slices.Contains(a.setup.Env, name+"="+value)
+		standsIn := a.extra.Env[name] != "" && !strings.Contains(a.extra.Env[name], value) || a.setup != nil && slices.Contains(a.setup.Env, name+"="+value)
 		if a.Policy.Backend.Far() && !standsIn && a.vault.Redact(value) != value {
-			return fault.Usage("the %s backend refuses --env %s: it holds a secret, and none is sent to another machine", a.Policy.Backend, name).
-				Hint("leave it out, or bind it to a host with --secret %s@HOST", name)
+			return errKeyWouldLeave("the "+string(a.Policy.Backend)+" backend", name)
 		}
 	}
 	return nil
+}
+
+// keepKeysHere does so for what a command has beyond the variables that its box came up with.
+func (c *command) keepKeysHere() error {
+	for _, variable := range c.env {
+		if name, value, _ := strings.Cut(variable, "="); c.view.Far && !slices.Contains(c.view.Env, variable) && c.redact(value) != value {
+			return errKeyWouldLeave("this box", name)
+		}
+	}
+	return nil
+}
+
+func errKeyWouldLeave(who, name string) error {
+	return fault.Usage("%s refuses --env %s: it holds a secret, and none is sent to another machine", who, name).
+		Hint("leave it out, or bind it to a host with --secret %s@HOST", name)
 }
 
 // reach opens the box on the machine where its guest has started.

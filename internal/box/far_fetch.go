@@ -5,6 +5,7 @@ import (
 
 	"cordon/internal/carry"
 	"cordon/internal/fault"
+	"cordon/internal/journal"
 	"cordon/internal/view"
 )
 
@@ -88,16 +89,24 @@ func (b *Box) reclaim(l *lock, c claim) (elsewhere bool, err error) {
 	}
 	layers := carriedLayers(b.layers(changes.Upper()), hidden)
 	far, _ := b.on(a.Backend).walls().(carry.Backend)
+	outcome := journal.Fetched
 	switch {
-	case a.Staged():
-		err = a.Finish(layers)
 	case c == giveUpOn:
-		err = a.GiveUp()
+		if outcome, err = journal.GivenUp, a.TakeBack(layers); err == nil {
+			err = a.GiveUp()
+		}
+	case a.Staged():
+		if err = a.Finish(layers); c == leaveThere && errors.Is(err, carry.ErrTakenBack) {
+			return true, nil
+		}
 	default:
-		err = b.fetchLate(far, a, layers)
+		outcome, err = b.fetchLate(far, a, layers)
 	}
 	if err != nil {
 		return true, b.errUnfetched(a, err)
+	}
+	if err := b.logFetch(journal.Fetch{Backend: string(a.Backend), Place: a.Place, Outcome: outcome}); err != nil {
+		b.Notify(err.Error()) // as for a late receipt
 	}
 	if far != nil {
 		if err := far.Release(b.Policy, a.Place); err != nil {
@@ -107,32 +116,43 @@ func (b *Box) reclaim(l *lock, c claim) (elsewhere bool, err error) {
 	return false, nil
 }
 
-func (b *Box) fetchLate(far carry.Backend, a *carry.Account, layers []carry.Layer) error {
+func (b *Box) logFetch(e journal.Fetch) error {
+	log, err := b.OpenLog()
+	if err != nil {
+		return err
+	}
+	if err = log.Append("", e); err == nil {
+		err = log.Seal()
+	}
+	return errors.Join(err, log.Close())
+}
+
+func (b *Box) fetchLate(far carry.Backend, a *carry.Account, layers []carry.Layer) (outcome string, err error) {
 	if far == nil {
-		return errors.New("this cordon has no such backend")
+		return "", errors.New("this cordon has no such backend")
 	}
 	stream, err := far.Reach(b.Policy, a.Place)
 	if errors.Is(err, carry.ErrLost) {
 		b.Notify("the work of the last run in box " + string(b.Name) + " is lost: " + err.Error())
-		return a.GiveUp()
+		return journal.Lost, a.GiveUp()
 	} else if err != nil {
-		return err
+		return "", err
 	}
 	line := carry.NewLine(stream, a.Place)
 	defer line.Close()
 	if err := a.Reopen(line); err != nil {
-		return err
+		return "", err
 	}
 	if err := b.fetchOver(line, a, layers); err != nil {
-		return err
+		return "", err
 	}
 	b.Notify("fetched the work of the last run from " + string(a.Backend) + " " + a.Place)
-	return nil
+	return journal.Fetched, nil
 }
 
 // dropFar removes the box from its far side, if that can be reached. If not, the
 // far side sweeps it in time.
-func (b *Box) dropFar() {
+func (b *Box) dropFar(purge bool) {
 	a, err := b.account()
 	if err != nil || a.ID == "" {
 		return
@@ -144,7 +164,7 @@ func (b *Box) dropFar() {
 	stream, err := far.Reach(b.Policy, a.Place)
 	if err == nil {
 		line := carry.NewLine(stream, a.Place)
-		err = a.Drop(line)
+		err = a.Drop(line, purge)
 		line.Close()
 		err = errors.Join(err, far.Release(b.Policy, a.Place))
 	}

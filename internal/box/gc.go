@@ -42,7 +42,7 @@ func Collect(h view.Host, pol *policy.Policy, dryRun bool, notify func(string)) 
 		if time.Since(b.LastUsed()) >= pol.Keep {
 			s := Swept{Box: b, Kept: b.whyKeep()}
 			if s.Kept == nil && !dryRun {
-				s.Log, s.Kept = b.Remove(false)
+				s.Log, s.Kept = b.Erase(false)
 			}
 			if swept = append(swept, s); s.Kept == nil {
 				continue

@@ -144,7 +144,7 @@ func (l *liveBox) open(viewed func()) (err error) {
 			return err
 		}
 	}
-	l.sandbox, err = w.enter(entry{policy: l.Policy, dir: l.Dir, extra: a.extra, listen: a.listenAddresses(), viewed: viewed, interrupted: l.impatient}, l.started)
+	l.sandbox, err = w.enter(entry{policy: l.Policy, dir: l.Dir, extra: a.extra, listen: a.listenAddresses(), redact: a.vault.Redact, viewed: viewed, interrupted: l.impatient}, l.started)
 	if err != nil {
 		return err
 	}

@@ -75,7 +75,12 @@ var ErrPending = errors.New("has pending work")
 // Remove deletes the box, and returns where its log has been put, if it had
 // one. Without force it refuses a box that has pending work, or of which that
 // cannot be told.
-func (b *Box) Remove(force bool) (logDir string, err error) {
+func (b *Box) Remove(force bool) (logDir string, err error) { return b.remove(force, false) }
+
+// Erase is Remove, and also has a worker drop what it keeps for the next box.
+func (b *Box) Erase(force bool) (logDir string, err error) { return b.remove(force, true) }
+
+func (b *Box) remove(force, purge bool) (logDir string, err error) {
 	// This takes the shared lock for a moment, so it comes first.
 	if !force {
 		if _, err := b.Exists(); err != nil {
@@ -101,7 +106,7 @@ func (b *Box) Remove(force bool) (logDir string, err error) {
 				Hint("see it with `cordon status -b %s`, or drop it with `cordon rm --force %s`", b.Name, b.Name)
 		}
 	}
-	b.dropFar()
+	b.dropFar(purge)
 	// One rename takes the box away whole. If a kill leaves more than the log
 	// in the new place, gc takes that with the log.
 	removed := filepath.Join(b.Host.State, "removed")

@@ -22,6 +22,8 @@ type sandbox struct {
 	image *journal.Image // nil but in a container
 	// clear, if set, removes what was made for a flat view.
 	clear func()
+	// redact knows the secrets that may not go to a guest elsewhere.
+	redact func(string) string
 }
 
 // Close ends the box.
@@ -82,6 +84,7 @@ type entry struct {
 	dir    string // the working directory
 	extra  view.Extra
 	listen []string
+	redact func(string) string // for a guest elsewhere
 	// viewed, if set, is called when the view has been worked out.
 	viewed func()
 	// interrupted, if set, may break off a machine's boot.
@@ -130,7 +133,7 @@ func (w *workspace) enter(e entry, started *launch) (*sandbox, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &sandbox{Session: &backend.Session{Guest: guest}, view: v}
+	s := &sandbox{Session: &backend.Session{Guest: guest}, view: v, redact: e.redact}
 	if s.clear, err = w.furnish(v); err != nil {
 		return nil, errors.Join(err, s.Close())
 	}

@@ -29,6 +29,7 @@ const version = 1
 //	record.json  the Record
 //	sent         the nodes of the trees that were pushed last
 //	stage/       contents that are being fetched, and once all are there plan.json
+//	stage/was-N/ what the steps of layer N have replaced so far
 //
 // The caller keeps any two users of one folder from overlapping.
 type Account struct {

@@ -2,7 +2,6 @@ package carry
 
 import (
 	"errors"
-	"fmt"
 	"os"
 	"slices"
 
@@ -83,6 +82,9 @@ func (a *Account) gather(l *Line, layers []Layer, room int64) error {
 		if err := p.over(layer.Lower, layer.Upper, a.Roots[i], m.Roots[i]); err != nil {
 			return err
 		}
+		if err := noteWhatWas(layer.Upper, p.steps); err != nil {
+			return err
+		}
 		plan.Layers = append(plan.Layers, p.steps)
 	}
 	files, size := contents(plan.Layers...)
@@ -138,25 +140,6 @@ func (a *Account) Staged() bool {
 	return a.Unfetched && err == nil
 }
 
-// Finish takes the staged steps, of which a killed command may have taken some.
-func (a *Account) Finish(layers []Layer) error {
-	var plan staged
-	if err := readJSON(a.planFile(), &plan, &plan.Version); err != nil && !errors.Is(err, os.ErrNotExist) {
-		return err
-	}
-	for i, steps := range plan.Layers[:min(len(plan.Layers), len(layers))] {
-		top, err := openOwn(layers[i].Upper)
-		if err != nil {
-			return err
-		}
-		err = (&writer{from: a.stage(), durable: true, after: a.after}).write(top, steps)
-		if top.Close(); err != nil {
-			return fmt.Errorf("cannot put the fetched changes in the box: %w", err)
-		}
-	}
-	return a.close()
-}
-
 func (a *Account) close() error {
 	was := a.Unfetched
 	a.Unfetched = false
@@ -186,11 +169,12 @@ func (a *Account) GiveUp() error {
 	return a.close()
 }
 
-// Drop removes the box from the far side.
-func (a *Account) Drop(l *Line) error {
+// Drop removes the box from the far side. With purge, so goes all that is kept
+// there only to spare later transfers.
+func (a *Account) Drop(l *Line, purge bool) error {
 	err := a.Reopen(l)
 	if err == nil {
-		_, err = l.call(message{Verb: verbDrop})
+		_, err = l.call(message{Verb: verbDrop, Purge: purge})
 	}
 	if errors.Is(err, ErrLost) {
 		return nil

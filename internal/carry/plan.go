@@ -19,6 +19,9 @@ type step struct {
 	Hash   hash        `json:"sha256,omitempty"`
 	Target []byte      `json:"target,omitempty"`
 	Opaque bool        `json:"opaque,omitempty"`
+	// Was and WasMode are of what the upper folder had there before a fetch.
+	Was     fsx.Kind `json:"was,omitempty"`
+	WasMode uint32   `json:"was_mode,omitempty"`
 }
 
 // planner works out how to lay over a lower and an upper folder what has changed

@@ -77,7 +77,7 @@ func TestCutsNeverLeaveHalfAChangeOrAWrongContent(t *testing.T) {
 }
 
 func TestAFetchThatIsKilledAtAnyStepIsFinishedWithNoFarSide(t *testing.T) {
-	errKilled, kills := errors.New("killed"), 0
+	kills := 0
 	eachSeed(t, 16, func(r *rig, random *rand.Rand) {
 		stir(r, random, r.project(), 20)
 		r.push()

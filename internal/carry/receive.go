@@ -31,6 +31,7 @@ type receiver struct {
 
 	nodes *nodes
 	known *hashes
+	added []want // nodes that are not durable yet
 }
 
 // job is a plan, and what it is for.
@@ -130,9 +131,18 @@ func (r *receiver) pullNodes(old, root hash) error {
 		if used += onDisk(int64(len(node))); used > room {
 			return r.store.errFull(used)
 		}
-		return r.store.keepNode(h, node)
+		return r.keepNode(h, node)
 	})
 	return errors.Join(err, r.store.count(used))
+}
+
+// keepNode needs no rename, since Store.node checks what it reads.
+func (r *receiver) keepNode(h hash, node []byte) error {
+	if _, err := r.store.node(h); err == nil {
+		return nil
+	}
+	r.added = append(r.added, want{Hash: h})
+	return os.WriteFile(r.store.path("nodes", h.hex()), node, 0o600)
 }
 
 func (r *receiver) latestName(i int) string { return r.push.Project + "-" + strconv.Itoa(i) }
@@ -190,7 +200,12 @@ func (r *receiver) write(jobs []job, unlock func()) error {
 		r.Layers[j.layer].Sent = r.push.Roots[j.layer]
 	}
 	for h, node := range r.nodes.held { // the new trees have those that were right already
-		if err := r.store.keepNode(h, node); err != nil {
+		if err := r.keepNode(h, node); err != nil {
+			return err
+		}
+	}
+	if len(r.added) > 0 && !r.throwaway { // without them, no work could be fetched after a power cut
+		if err := blobs(r.store.path("nodes")).sync(r.added); err != nil {
 			return err
 		}
 	}

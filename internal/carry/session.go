@@ -101,7 +101,10 @@ func (s *session) answer(m message) (answer message, err error) {
 		return answer, b.save()
 	case m.Verb == verbDrop && !s.walls.live():
 		s.dropped = true
-		return answer, b.remove()
+		if err := b.remove(); err != nil || !m.Purge {
+			return answer, err
+		}
+		return answer, s.store.purge()
 	}
 	return answer, errOutOfTurn
 }

@@ -84,14 +84,6 @@ func (s *Store) node(h hash) ([]byte, error) {
 	return node, nil
 }
 
-// keepNode needs no rename, since node checks what it reads.
-func (s *Store) keepNode(h hash, node []byte) error {
-	if _, err := s.node(h); err == nil {
-		return nil
-	}
-	return os.WriteFile(s.path("nodes", h.hex()), node, 0o600)
-}
-
 func (s *Store) lock() (unlock func(), err error) {
 	dir, err := os.Open(s.dir)
 	if err != nil {
@@ -223,6 +215,16 @@ func (s *Store) Sweep(keep time.Duration) error {
 	return errors.Join(err,
 		s.prune("blobs", func(name string) bool { return young(keep, "blobs", name) }),
 		s.prune("latest", func(name string) bool { return young(keep, "latest", name) }), s.tidy(true))
+}
+
+// purge removes all that no box needs.
+func (s *Store) purge() error {
+	unlock, err := s.lock()
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	return errors.Join(s.prune("blobs", func(string) bool { return false }), s.tidy(false))
 }
 
 // tidy removes the bases and nodes that no box needs, but for the latest bases if asked.

@@ -51,7 +51,7 @@ const (
 	verbLook          // Roots, as they were pushed -> Roots, Skipped; then the near side wants
 	verbFetched       // the near side has all that it was shown
 	verbAttest        // -> Data
-	verbDrop          // remove the box
+	verbDrop          // Purge; remove the box
 )
 
 type message struct {
@@ -69,6 +69,7 @@ type message struct {
 	Notice  string
 	Skipped []skip
 	Data    []byte
+	Purge   bool
 }
 
 type opening struct {

@@ -94,6 +94,8 @@ type writer struct {
 	durable bool
 	// after, if set, follows each step, and can end the work.
 	after func(step) error
+	// aside, if set, gets what the steps replace; see takeBack.
+	aside *fsx.Dir
 
 	singly bool
 	buffer []byte
@@ -103,10 +105,13 @@ func (w *writer) write(top *fsx.Dir, steps []step) error {
 	tree := fsx.NewTree(top)
 	defer tree.Reset()
 	w.singly, w.buffer = w.durable && len(steps) <= syncSingly, make([]byte, chunk)
-	for _, s := range steps {
+	for i, s := range steps {
 		err := tree.At(string(s.Path), func(dir *fsx.Dir, name string) error {
 			if dir == nil {
 				return os.ErrNotExist
+			}
+			if err := w.setAside(dir, name, i, s); err != nil {
+				return err
 			}
 			if err := w.step(dir, name, s); err != nil || !w.singly {
 				return err

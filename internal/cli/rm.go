@@ -61,7 +61,7 @@ func (a *app) removeBox(project *box.Project, p policy.Policy, name string, forc
 	if _, err := os.Lstat(b.Path); errors.Is(err, os.ErrNotExist) {
 		return noSuchBox(b)
 	}
-	logDir, err := b.Remove(force)
+	logDir, err := b.Erase(force)
 	if err != nil {
 		return err
 	}

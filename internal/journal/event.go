@@ -142,6 +142,8 @@ func decoderFor(name string) func(line []byte) (Event, error) {
 		return decodeAs[Discard]
 	case Adopt{}.Type():
 		return decodeAs[Adopt]
+	case Fetch{}.Type():
+		return decodeAs[Fetch]
 	case Undo{}.Type():
 		return decodeAs[Undo]
 	case Recover{}.Type():
@@ -206,7 +208,7 @@ func closing(e Event) (Event, bool) {
 	case Uncontained:
 		inner, urgent := closing(e.Event)
 		return Uncontained{inner}, urgent
-	case Exit, Down:
+	case Exit, Down, Fetch:
 		return e, true
 	}
 	return e, false

@@ -81,6 +81,8 @@ func summary(r journal.Record) string {
 		return describeChanges(journal.Changes(e))
 	case journal.Adopt:
 		return "from box " + e.From + ": " + describeChanges(e.Changes)
+	case journal.Fetch:
+		return fmt.Sprintf("the work left at %s %s was %s", e.Backend, e.Place, strings.ReplaceAll(e.Outcome, "_", " "))
 	case journal.Undo:
 		return describeChanges(journal.Changes(e))
 	case journal.Recover:
