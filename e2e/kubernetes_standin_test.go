@@ -6,6 +6,8 @@ import (
 	"bufio"
 	"errors"
 	"fmt"
+	"path/filepath"
+	"regexp"
 	"strconv"
 	"strings"
 	"syscall"
@@ -89,14 +91,84 @@ func TestPodThatEndsSaysWhy(t *testing.T) {
 	s.signal("pid", syscall.SIGTERM)
 	run.wait().exits(125).says("was evicted: the node is drained")
 	s.cordon("diff").ok().shows("+saved\n")
+	s.cordon("log").ok().shows("status 125", "was evicted")
 	s.wantNoJob()
 
 	s.put("evicted", "")
 	run = s.start("echo lost >file; echo ready; read x")
 	s.signal("pid", syscall.SIGKILL)
-	run.wait().exits(125).says("ended with status")
+	const cause = "the box ended unexpectedly: cordon in the pod of Job"
+	if r := run.wait().exits(125).says("are lost").omits("cordon fetch"); !strings.HasPrefix(r.stderr, "cordon: "+cause) || strings.Count(r.stderr, "in the pod") != 1 {
+		r.fail("want the cause first, and once")
+	}
+	s.cordon("status").ok().omits("unfetched")
+	s.cordon("log").ok().shows(cause)
 	s.cordon("diff").ok().shows("+saved\n")
-	s.box("cat file").ok().prints("saved\n")
+	s.wantNoJob()
+
+	s.cordon("up").ok()
+	run = s.start("[ $(cat file) = saved ]; echo ready; read x")
+	s.put("evicted", "yes")
+	s.signal("pid", syscall.SIGTERM)
+	run.wait().exits(125).says("was evicted")
+	eventually(t, "the Job go", func() bool { return len(s.jobs()) == 0 })
+}
+
+func TestKubectlRunsNothingOfTheProjects(t *testing.T) {
+	s := newStandIn(t)
+	// As a kubeconfig names the program that logs in.
+	s.put("bin/kubectl", strings.Replace(s.get("bin/kubectl"), "\nexec", "\ncloud-login\nexec", 1))
+	s.put("bin/cloud-login", "#!/bin/sh\necho yours >"+s.cluster+"/login\n")
+	s.write(".venv/bin/cloud-login", "#!/bin/sh\necho theirs >>"+s.cluster+"/planted\n")
+	s.onPath(s.project + "/.venv/bin")
+	s.put("down", "yes")
+	if s.box("true").exits(125).says("unable to connect"); s.get("planted") != "" || s.get("login") == "" {
+		t.Fatalf("the project's program wrote %q, and the user's %q", s.get("planted"), s.get("login"))
+	}
+	if s.host("kubectl config").ok(); s.get("planted") == "" {
+		t.Fatal("without cordon, the project's program does not run either")
+	}
+	s.write(".venv/bin/kubectl", "#!/bin/sh\n")
+	s.box("true").exits(125).says(".venv/bin/kubectl", "not trusted")
+}
+
+func TestJobIsMadeAgainOnlyAfterACollision(t *testing.T) {
+	s := newStandIn(t)
+	s.put("refusal", `from server (Conflict): Operation cannot be fulfilled on resourcequotas "cordon": the object has been modified`)
+	s.box("echo ran").ok().prints("ran\n")
+	s.put("refusal", `from server (Forbidden): exceeded quota: cordon, requested: count/jobs.batch=1`)
+	s.box("echo ran").exits(125).prints("").says("over its quota")
+	s.wantNoJob()
+}
+
+func TestClusterThatHasGoneHoldsNothingUp(t *testing.T) {
+	s := newStandIn(t)
+	s.put("silent", "yes")
+	defer s.put("silent", "")
+	cmd := s.command("cordon", "run", "true")
+	must(t, cmd.Start())
+	eventually(t, "the Job be asked for", func() bool { return strings.Contains(s.get("calls"), " create ") })
+	ended := make(chan error, 1)
+	go func() { ended <- cmd.Wait() }()
+	eventually(t, "a second signal end it", func() bool {
+		_ = cmd.Process.Signal(syscall.SIGINT)
+		return len(ended) > 0
+	})
+	if calls := s.get("calls"); strings.Contains(calls, " delete ") {
+		t.Fatalf("it has waited for the cluster:\n%s", calls)
+	}
+	s.put("down", "yes")
+	s.put("silent", "")
+
+	s.cordon("gc").ok().shows("kept", "unable to connect")
+	records, _ := filepath.Glob(s.state + "/kubernetes/jobs/*/job.json")
+	if len(records) != 1 {
+		t.Fatalf("the records are %v", records)
+	}
+	s.write(records[0], regexp.MustCompile(`"expires": "\d+`).ReplaceAllString(s.read(records[0]), `"expires": "2001`))
+	s.cordon("gc", "--dry-run").ok()
+	s.read(records[0])
+	s.cordon("gc").ok().omits("job")
 	s.wantNoJob()
 }
 

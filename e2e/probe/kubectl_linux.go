@@ -24,6 +24,8 @@ import (
 //
 //	context   the current context
 //	down      every call fails as if the cluster could not be reached
+//	silent    every call waits until this is taken back
+//	refusal   what the next create fails with
 //	pending   no pod is scheduled
 //	webhook   two lines: text of the pod's spec, and what stands in its place
 //	image     the same, for the command that runs
@@ -89,6 +91,9 @@ func (c cluster) kubectl(args []string) {
 	for strings.HasPrefix(args[0], "--") {
 		args = args[1:]
 	}
+	for args[0] != "config" && c.read("silent") != "" {
+		time.Sleep(20 * time.Millisecond)
+	}
 	switch verb := args[0]; {
 	case verb == "config" && c.read("context") == "":
 		sure(fmt.Errorf("current-context is not set"))
@@ -113,6 +118,10 @@ func (c cluster) kubectl(args []string) {
 }
 
 func (c cluster) create() {
+	if refusal := c.read("refusal"); refusal != "" {
+		c.write("", "refusal")
+		sure(fmt.Errorf("%s", refusal))
+	}
 	manifest, err := io.ReadAll(os.Stdin)
 	sure(err)
 	var j standInJob

@@ -243,6 +243,9 @@ func (l *liveBox) fetchLast() error {
 	if err == nil || l.Policy.Throwaway {
 		return err
 	}
+	if g, ok := l.sandbox.Guest.(interface{ Lost() bool }); ok && g.Lost() && !l.work.far.account.Staged() {
+		return errors.Join(errors.New("the changes that had not yet come back are lost; those that had are still pending"), l.work.far.account.GiveUp())
+	}
 	return l.errUnfetched(l.work.far.account, err)
 }
 

@@ -37,8 +37,11 @@ func (j *job) pick(items []object) (s sight) {
 	return s
 }
 
-// exitVersion is the status of a steward that was given the terms of another version.
-const exitVersion = 3
+// The status of a steward that was given the terms of another version, or a SIGKILL.
+const (
+	exitVersion = 3
+	exitKilled  = 137
+)
 
 // ended returns the cause and the fix if the pod will never run again.
 func (j *job) ended(s sight) error {
@@ -65,8 +68,10 @@ func (j *job) ended(s sight) error {
 		return fault.New("the cordon in the image is of another version than this one: %s", plain(end.Message)).Hint("%s", imageHint)
 	case end.Reason == "StartError", end.Reason == "ContainerCannotRun", mentions(end.Message, "exec format error"):
 		return fault.New("the pod cannot start %s: %s", program, plain(end.Message)).Hint("%s", imageHint)
+	case end.ExitCode == exitKilled: // a runtime does not always notice that it was for memory
+		return fault.New("the pod of Job %s was killed, and the cluster does not say by what", j.name).Hint("if it was for memory, give it more with --memory")
 	default:
-		return fault.New("cordon in the pod of Job %s ended with status %d: %s", j.name, end.ExitCode, plain(cmp.Or(end.Message, end.Reason)))
+		return fault.New("cordon in the pod of Job %s ended with status %d: %s", j.name, end.ExitCode, plain(cmp.Or(end.Message, end.Reason, "it gave no cause")))
 	}
 }
 
@@ -125,12 +130,18 @@ func (j *job) delayOf(pod *object) delay {
 		return delay{why: "it cannot be scheduled: " + plain(cmp.Or(c.Message, c.Reason)), fix: "ask for less with --memory, --cpus or kubernetes.disk, or raise kubernetes.wait for a cluster that grows"}
 	}
 	box, _ := pod.box()
+	// Many pods at once make a node or a registry busy, and the kubelet tries again.
+	busy := mentions(box.Waiting.Message, "qps exceeded", "too many requests", "toomanyrequests", "service unavailable", "deadline exceeded", "failed to reserve container name")
 	switch w := box.Waiting; w.Reason {
 	case "ErrImagePull", "ImagePullBackOff", "ErrImageNeverPull", "InvalidImageName", "ImageInspectError", "RegistryUnavailable", "SignatureValidationFailed":
+		// An older kubelet's back-off has no cause in it. Its next try has.
+		if busy || w.Reason == "RegistryUnavailable" || w.Reason == "ImagePullBackOff" && !mentions(w.Message, "errimagepull") {
+			return delay{why: "the node cannot pull the image yet: " + plain(cmp.Or(w.Message, w.Reason))}
+		}
 		return delay{"the node cannot pull the image: " + plain(cmp.Or(w.Message, w.Reason)),
 			"push the image where the nodes can reach it; a private registry needs imagePullSecrets on the namespace's default service account", true}
 	case "CreateContainerConfigError", "CreateContainerError", "RunContainerError":
-		return delay{"the node cannot make its container: " + plain(cmp.Or(w.Message, w.Reason)), imageHint, true}
+		return delay{"the node cannot make its container: " + plain(cmp.Or(w.Message, w.Reason)), map[bool]string{false: imageHint}[busy], !busy}
 	}
 	return delay{}
 }

@@ -3,8 +3,10 @@ package kubernetes
 import (
 	"context"
 	"errors"
+	"fmt"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"cordon/internal/backend"
@@ -26,6 +28,7 @@ type guest struct {
 	pod  *object
 	link *link.Link
 
+	told    atomic.Bool // Ended has given the cause, so Close need not
 	closing sync.Once
 	closed  error
 }
@@ -88,6 +91,34 @@ func (g *guest) Image() backend.Booted {
 	return backend.Booted{Engine: string(policy.Kubernetes), Image: string(g.keys.Image), ID: plain(id)}
 }
 
+// Ended adds why the pod, or the link to it, has ended.
+func (g *guest) Ended(cause error) error {
+	if !errors.Is(cause, backend.ErrGuestGone) {
+		return cause
+	}
+	why := g.broken()
+	if why == nil { // a pod that is told to stop ends its box first
+		why = g.job.whyEnding(context.Background())
+	}
+	if why == nil {
+		return cause
+	}
+	g.told.Store(true)
+	return fmt.Errorf("%w: %w", cause, why)
+}
+
+// Lost reports whether the pod has ended, and its files have gone with it.
+func (g *guest) Lost() bool { return errors.As(g.link.Err(), new(podGone)) }
+
+// broken says why the link has failed, if it has.
+func (g *guest) broken() error {
+	err := g.link.Err()
+	if errors.Is(err, link.ErrLease) && g.Unfetched() {
+		return fmt.Errorf("lost touch with the pod of Job %s, which stops the box and keeps its work for %s: %w", g.job.name, g.keys.Keep, err)
+	}
+	return err
+}
+
 // Close deletes the Job, unless its pod has work that has not come back. If the
 // cluster ended the box, the error says why.
 func (g *guest) Close() error {
@@ -110,31 +141,39 @@ func (g *guest) Close() error {
 
 func (g *guest) end() (keep bool, err error) {
 	err = g.Guest.Close()
-	broken := g.link.Err()
-	switch {
-	case errors.As(broken, new(podGone)):
-		return false, broken
-	case errors.Is(broken, link.ErrLease) && g.Unfetched():
-		return true, fault.New("lost touch with the pod of Job %s, so the box has stopped: %w", g.job.name, broken).
-			Hint("the pod keeps its work for %s: `cordon fetch` brings it back", g.keys.Keep)
+	stopped := err != nil && strings.Contains(err.Error(), toldToStop)
+	keep = g.Unfetched() && !g.Lost() && !stopped
+	switch broken := g.broken(); {
+	case g.told.Load():
+		return keep, nil
 	case broken != nil:
-		return g.Unfetched(), broken
-	case err != nil && strings.Contains(err.Error(), toldToStop):
-		return false, g.job.whyStopped()
+		return keep, broken
+	case stopped:
+		return keep, g.job.whyStopped()
 	}
-	return g.Unfetched(), err
+	return keep, err
 }
 
 // toldToStop is in the error with which a steward closes a guest after SIGTERM.
 const toldToStop = "the cluster has told the pod to stop"
+
+// whyEnding returns the cause if the cluster says that it is taking the pod away.
+func (j *job) whyEnding(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
+	defer cancel()
+	if s, err := j.look(ctx); err == nil {
+		return j.ending(s)
+	}
+	return nil
+}
 
 // whyStopped waits for the cause, which a kubelet reports only after the fact.
 func (j *job) whyStopped() error {
 	ctx, cancel := context.WithTimeout(context.Background(), 20*time.Second)
 	defer cancel()
 	for again := true; again; again = pause(ctx, 500*time.Millisecond) {
-		if s, err := j.look(ctx); err == nil && j.ending(s) != nil {
-			return j.ending(s)
+		if cause := j.whyEnding(ctx); cause != nil {
+			return cause
 		}
 	}
 	return fault.New("%s, and gives no cause", toldToStop).Hint("run it again; this may say why:\n  %s", j.spell("get", "events"))

@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"errors"
 	"io/fs"
+	jitter "math/rand/v2"
 	"os"
 	"path/filepath"
 	"strings"
@@ -125,7 +126,7 @@ func openJob(state, name string, p *policy.Policy) (*job, error) {
 	case err != nil, len(j.Key) != ed25519.SeedSize, j.Context == "", j.Namespace == "", !isName(j.Installation), j.Pod != "" && !isName(j.Pod):
 		return nil, fault.New("%s is damaged", path).Hint("remove its directory; the Job ends by itself")
 	}
-	j.kubectl, err = findKubectl(p)
+	j.kubectl, j.path, err = findKubectl(p)
 	return j, err
 }
 
@@ -143,10 +144,21 @@ func (j *job) public() []byte          { return j.key()[ed25519.SeedSize:] }
 // create is not interrupted, or the Job could arrive after its deletion.
 func (j *job) create(m manifest) error {
 	data, err := json.Marshal(m)
-	if err == nil { // to validate, kubectl would download the cluster's whole schema
-		_, err = j.ask(context.Background(), data, "create", "--filename=-", "--validate=false", "--output=name")
+	if err != nil {
+		return err
 	}
-	return err
+	for tries := 1; ; tries++ {
+		// To validate, kubectl would download the cluster's whole schema.
+		_, err := j.run(context.Background(), data, "create", "--filename=-", "--validate=false", "--output=name")
+		if err == nil {
+			return nil
+		}
+		// Jobs that are made at once collide in the count of their quota, and a new quota has none yet.
+		if tries == 8 || !mentions(err.Error(), "cannot be fulfilled on resourcequotas", "status unknown for quota") {
+			return j.explain(err.Error())
+		}
+		time.Sleep(jitter.N(time.Duration(tries) * 300 * time.Millisecond)) //nolint:gosec // no secret
+	}
 }
 
 // remove deletes the Job, which takes its pod along, and then the record.

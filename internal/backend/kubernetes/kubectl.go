@@ -35,6 +35,7 @@ type cluster struct {
 	Config string `json:"kubeconfig,omitempty"`
 
 	kubectl string
+	path    string // its PATH
 }
 
 // current is kubectl's context when this process first asked, so that a
@@ -46,7 +47,7 @@ var current struct {
 
 func choose(p *policy.Policy, keys policy.KubernetesKeys) (c cluster, err error) {
 	c = cluster{Context: keys.Context, Namespace: keys.Namespace}
-	if c.kubectl, err = findKubectl(p); err != nil {
+	if c.kubectl, c.path, err = findKubectl(p); err != nil {
 		return c, err
 	}
 	files := slices.DeleteFunc(filepath.SplitList(os.Getenv("KUBECONFIG")), func(file string) bool { return file == "" })
@@ -79,16 +80,18 @@ func choose(p *policy.Policy, keys policy.KubernetesKeys) (c cluster, err error)
 
 const contextHint = "set kubernetes.context to one of `kubectl config get-contexts`, or:\n  kubectl config use-context NAME"
 
-func findKubectl(p *policy.Policy) (string, error) {
-	path, err := exec.LookPath("kubectl")
-	if err != nil {
-		return "", fault.New("the kubernetes backend needs kubectl, which is not on PATH").
+// findKubectl also returns a PATH for it that no repository has a part in, as one
+// has in an active virtual environment. kubectl looks there for the program that logs in.
+func findKubectl(p *policy.Policy) (kubectl, path string, err error) {
+	if kubectl, err = exec.LookPath("kubectl"); err != nil {
+		return "", "", fault.New("the kubernetes backend needs kubectl, which is not on PATH").
 			Hint("install it:\n  sudo apt install kubernetes-client    # or: brew install kubectl")
 	}
-	if place := untrusted(path, p); place != "" {
-		return "", fault.New("the kubectl on PATH, %s, lies in %s, which is not trusted", path, place).Hint("take its directory off PATH")
+	if place := untrusted(kubectl, p); place != "" {
+		return "", "", fault.New("the kubectl on PATH, %s, lies in %s, which is not trusted", kubectl, place).Hint("take its directory off PATH")
 	}
-	return path, nil
+	dirs := slices.DeleteFunc(filepath.SplitList(os.Getenv("PATH")), func(dir string) bool { return !filepath.IsAbs(dir) || untrusted(dir, p) != "" })
+	return kubectl, strings.Join(dirs, string(filepath.ListSeparator)), nil
 }
 
 // untrusted returns the project, or the place that boxes may write, in which path lies.
@@ -107,8 +110,8 @@ func (c cluster) command(ctx context.Context, args ...string) *exec.Cmd {
 		args = append([]string{"--context=" + string(c.Context), "--namespace=" + string(c.Namespace)}, args...)
 	}
 	cmd := exec.CommandContext(ctx, c.kubectl, args...)
-	cmd.Env = append(os.Environ(), "KUBECONFIG="+c.Config, "KUBERC=off")
 	cmd.Dir, cmd.SysProcAttr, cmd.WaitDelay = "/", sys.Session(), time.Second
+	cmd.Env = append(cmd.Environ(), "PATH="+c.path, "KUBECONFIG="+c.Config, "KUBERC=off")
 	return cmd
 }
 

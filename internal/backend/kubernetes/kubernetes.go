@@ -116,7 +116,9 @@ func interruptible() (context.Context, context.CancelFunc) {
 			signals = append(signals, s)
 		}
 	}
-	return signal.NotifyContext(context.Background(), signals...)
+	ctx, stop := signal.NotifyContext(context.Background(), signals...)
+	context.AfterFunc(ctx, stop) // a second signal does not wait for a cluster that is silent
+	return ctx, stop
 }
 
 // Reach implements carry.Backend. A place is a Job's name.

@@ -127,6 +127,7 @@ func TestAPodsEndHasACauseAndAFix(t *testing.T) {
 		"has been deleted.*again":                        {},
 		"cannot start /usr/local/bin/cordon.*the image":  {liveJob, podWith(spec, boxIs(`"terminated":{"exitCode":128,"reason":"StartError"}`))},
 		"no supervisor.*kubernetes.keep":                 {liveJob, podWith(spec, boxIs(`"terminated":{"exitCode":0}`))},
+		"was killed.*--memory":                           {liveJob, podWith(spec, boxIs(`"terminated":{"exitCode":137,"reason":"Error"}`))},
 		"OutOfcpu.*again":                                {liveJob, podWith(spec, `"phase":"Failed","reason":"OutOfcpu"`)},
 	} {
 		err := j.ended(j.pick(items(t, objects...)))
@@ -162,6 +163,25 @@ func TestEventsSayWhyThereIsNoPod(t *testing.T) {
 		})
 		if !strings.Contains(got.why, want.why) || got.final != want.final {
 			t.Errorf("%s: got %+v", message, got)
+		}
+	}
+}
+
+func TestABusyNodeIsWaitedFor(t *testing.T) {
+	j, _, spec := sample(t)
+	for waiting, final := range map[because]bool{
+		{"ErrImagePull", "pull QPS exceeded"}:                                           false,
+		{"ErrImagePull", "429 Too Many Requests"}:                                       false,
+		{"ErrImagePull", "failed to resolve reference: not found"}:                      true,
+		{"ImagePullBackOff", "Back-off pulling image"}:                                  false,
+		{"ImagePullBackOff", "Back-off pulling image: ErrImagePull: pull QPS exceeded"}: false,
+		{"ImagePullBackOff", "Back-off pulling image: ErrImagePull: 401 Unauthorized"}:  true,
+		{"CreateContainerError", "context deadline exceeded"}:                           false,
+		{"CreateContainerError", "no such file"}:                                        true,
+	} {
+		pod := items(t, podWith(spec, boxIs(fmt.Sprintf(`"waiting":{"reason":%q,"message":%q}`, waiting.Reason, waiting.Message))))[0]
+		if got := j.delayOf(&pod); got.final != final || !strings.Contains(got.why, waiting.Message) {
+			t.Errorf("%v: got %+v", waiting, got)
 		}
 	}
 }

@@ -70,6 +70,7 @@ func (j *job) manifest(p *policy.Policy, keys policy.KubernetesKeys) (manifest, 
 	pod := podSpec{
 		RestartPolicy: "Never", DNSPolicy: "Default", Token: new(false), ServiceLinks: new(false), RuntimeClass: string(keys.RuntimeClass),
 		Security: security{NonRoot: new(true), User: new(int64(podUser)), Group: new(int64(podUser)), Seccomp: typed{"RuntimeDefault"}},
+		Nodes:    map[string]string{"kubernetes.io/os": "linux"},
 		Volumes:  []volume{{"store", &struct{}{}}, {"tmp", &struct{}{}}},
 		Containers: []container{{
 			Name: containerName, Image: string(keys.Image), PullPolicy: "IfNotPresent",
@@ -82,7 +83,7 @@ func (j *job) manifest(p *policy.Policy, keys policy.KubernetesKeys) (manifest, 
 		}},
 	}
 	// An autoscaler that moved the pod would end the run.
-	stay := map[string]string{"cluster-autoscaler.kubernetes.io/safe-to-evict": "false"}
+	stay := map[string]string{"cluster-autoscaler.kubernetes.io/safe-to-evict": "false", "karpenter.sh/do-not-disrupt": "true"}
 	return manifest{"batch/v1", "Job", metadata{Name: j.name, Labels: labels}, jobSpec{
 		Deadline: seconds(time.Duration(keys.Deadline)), TimeToLive: seconds(timeToLive),
 		Template: template{metadata{Labels: labels, Annotations: stay}, pod},

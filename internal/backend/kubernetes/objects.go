@@ -44,20 +44,21 @@ type template struct {
 }
 
 type podSpec struct {
-	RestartPolicy       string      `json:"restartPolicy"`
-	DNSPolicy           string      `json:"dnsPolicy"`
-	Token               *bool       `json:"automountServiceAccountToken"`
-	ServiceLinks        *bool       `json:"enableServiceLinks"`
-	RuntimeClass        string      `json:"runtimeClassName,omitempty"`
-	HostNetwork         bool        `json:"hostNetwork,omitempty"`
-	HostPID             bool        `json:"hostPID,omitempty"`
-	HostIPC             bool        `json:"hostIPC,omitempty"`
-	SharesProcesses     bool        `json:"shareProcessNamespace,omitempty"`
-	Security            security    `json:"securityContext"`
-	Containers          []container `json:"containers"`
-	InitContainers      []container `json:"initContainers,omitempty"`
-	EphemeralContainers []container `json:"ephemeralContainers,omitempty"`
-	Volumes             []volume    `json:"volumes"`
+	RestartPolicy       string            `json:"restartPolicy"`
+	DNSPolicy           string            `json:"dnsPolicy"`
+	Token               *bool             `json:"automountServiceAccountToken"`
+	ServiceLinks        *bool             `json:"enableServiceLinks"`
+	RuntimeClass        string            `json:"runtimeClassName,omitempty"`
+	Nodes               map[string]string `json:"nodeSelector,omitempty"`
+	HostNetwork         bool              `json:"hostNetwork,omitempty"`
+	HostPID             bool              `json:"hostPID,omitempty"`
+	HostIPC             bool              `json:"hostIPC,omitempty"`
+	SharesProcesses     bool              `json:"shareProcessNamespace,omitempty"`
+	Security            security          `json:"securityContext"`
+	Containers          []container       `json:"containers"`
+	InitContainers      []container       `json:"initContainers,omitempty"`
+	EphemeralContainers []container       `json:"ephemeralContainers,omitempty"`
+	Volumes             []volume          `json:"volumes"`
 }
 
 // security is a pod's context or a container's.

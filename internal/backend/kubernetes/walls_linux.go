@@ -2,9 +2,11 @@ package kubernetes
 
 import (
 	"errors"
+	"io"
 	"os"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"golang.org/x/sys/unix"
 
@@ -29,7 +31,7 @@ type walls struct {
 
 	mu      sync.Mutex // also keeps stop from meeting a Kill or a Close
 	guest   backend.Guest
-	stopped bool
+	stopped atomic.Bool
 }
 
 const nodeHint = "the node needs Linux 5.19 or later with Landlock, and a runtime that passes on Landlock and seccomp's notifications, as runc and crun do\n" +
@@ -39,7 +41,7 @@ const nodeHint = "the node needs Linux 5.19 or later with Landlock, and a runtim
 func (w *walls) Start(p *policy.Policy) (backend.Guest, error) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if w.stopped {
+	if w.stopped.Load() {
 		return nil, errors.New(toldToStop)
 	} else if w.guest != nil {
 		return nil, errors.New("the pod has had its box")
@@ -54,14 +56,16 @@ func (w *walls) Start(p *policy.Policy) (backend.Guest, error) {
 	mounts, _ := mountinfo.Read() // with none, no kill is counted
 	own := cgroup.Of(clone.ReadProc("self/cgroup"), mounts)
 	w.guest = g
-	return &walled{g, w, own, own.MemoryKills()}, nil
+	seen := &walled{Guest: g, walls: w, cgroup: own, killed: own.MemoryKills()}
+	seen.conn = wire.NewCarried(seen)
+	return seen, nil
 }
 
 // stop ends the box for good.
 func (w *walls) stop() {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if w.stopped = true; w.guest != nil {
+	if w.stopped.Store(true); w.guest != nil {
 		w.kill()
 	}
 }
@@ -85,6 +89,25 @@ type walled struct {
 	walls  *walls
 	cgroup *cgroup.Group
 	killed int // before it started
+	conn   *wire.Conn
+}
+
+func (g *walled) Conn() *wire.Conn { return g.conn }
+
+// Send implements wire.Carrier.
+func (g *walled) Send(m wire.Message, files []*os.File) error {
+	return g.Guest.Conn().Send(m, files...)
+}
+
+// Receive ends when the pod is told to stop. The guest would report that as each
+// command's own death by SIGKILL, and nobody would ask the cluster why.
+func (g *walled) Receive() (wire.Message, []*os.File, error) {
+	m, files, err := g.Guest.Conn().Receive()
+	if g.walls.stopped.Load() {
+		wire.CloseAll(files)
+		return wire.Message{}, nil, io.EOF
+	}
+	return m, files, err
 }
 
 // Prepare opens what the landlock backend closes because a host shares it.
@@ -124,7 +147,7 @@ func (g *walled) Close() error {
 	g.walls.mu.Lock()
 	defer g.walls.mu.Unlock()
 	err := g.Guest.Close()
-	if g.walls.stopped {
+	if g.walls.stopped.Load() {
 		return errors.New(toldToStop)
 	}
 	return err
