@@ -3,6 +3,8 @@
 package e2e
 
 import (
+	"os"
+	"path/filepath"
 	"strings"
 	"syscall"
 	"testing"
@@ -207,4 +209,35 @@ func TestCarriedHarnessHasItsSettingsAndNoKey(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestCarriedWorkThatCannotBeWrittenLeavesNoHalf(t *testing.T) {
+	needRoot(t)
+	w := asUser(t)
+	w.carriedProject()
+	w.far("echo earlier > a; echo 1 > d/pending").ok()
+	found := holders(t, w.state, "earlier\n")
+	shut := filepath.Dir(found[len(found)-1]) + "/d"
+	must(t, os.Chown(shut, 0, 0))
+	strand := func() {
+		w.far("echo later > a; echo 2 > d/new").exits(125).says("cannot put the fetched changes in the box")
+		w.cordon("status").ok().shows("unfetched work")
+		w.cordon("diff").ok().shows("+earlier").omits("+later")
+	}
+	strand()
+	w.cordon("fetch", "--give-up").ok()
+	w.cordon("diff").ok().shows("+earlier").omits("+later")
+	strand()
+	must(t, os.Chown(shut, w.uid, w.gid))
+	w.cordon("diff").ok().shows("+later", "d/new")
+}
+
+func TestCarriedCloneThatBorrowsIsToldWhatToDo(t *testing.T) {
+	w := asUser(t)
+	w.carriedProject()
+	w.host("git clone -q --shared . ../clone").ok()
+	w.dir = filepath.Dir(w.project) + "/clone"
+	w.far("git log").exits(128).says("git repack -a")
+	w.host("git repack -qa").ok()
+	w.far("git log").ok()
 }

@@ -16,7 +16,11 @@ func (b *Box) warnOfAlternates() {
 	for _, dir := range b.Repo.Alternates() {
 		shown := append([]string{b.Root, b.Repo.Common}, b.Policy.Read...)
 		if !slices.ContainsFunc(shown, func(above string) bool { return view.Within(dir, above) }) {
-			b.Notify("this repository borrows objects that the box cannot see, so git may fail there; to show them: --read " + text.Shell(dir))
+			fix := "to show them: --read " + text.Shell(dir)
+			if b.Policy.Backend.Far() {
+				fix = "to have them sent: git repack -a"
+			}
+			b.Notify("this repository borrows objects that the box cannot see, so git may fail there; " + fix)
 		}
 	}
 }

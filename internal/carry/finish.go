@@ -109,7 +109,7 @@ func takeBack(top, aside *fsx.Dir, steps []step) error {
 				return err
 			case kept.Kind != fsx.Absent:
 				return aside.Rename(strconv.Itoa(i), dir, name)
-			case s.Was == fsx.Directory && st.Kind == fsx.Directory:
+			case s.Was == fsx.Directory && st.Kind == fsx.Directory && st.Perm() != s.WasMode:
 				return dir.Chmod(name, s.WasMode)
 			}
 			return nil
