@@ -206,7 +206,8 @@ func (s *scanner) entry(at spot, name string) (e entry, err error) {
 	lower, lowerErr := at.lower.Lstat(name)
 	isDir := cmp.Or(upper, lower).Kind == fsx.Directory
 	sub := s.child(at, name, lower.Kind == fsx.Directory, isDir)
-	if s.hidden.has(sub.path) {
+	// An ignored git directory goes whole, and scrubbed, or not at all.
+	if s.hidden.has(sub.path) || name == ".git" && sub.host.matched && lower.Kind != fsx.Absent {
 		return e, nil
 	}
 	if lowerErr != nil {

@@ -36,6 +36,20 @@ func TestWhatIsWithheldStaysWhereverItLies(t *testing.T) {
 	}
 }
 
+func TestNoPatternReachesIntoAnIgnoredGitDirectory(t *testing.T) {
+	r := newRig(t, true)
+	r.git(innerRepository + "echo private/ > .gitignore; inner private; cd private; git remote add origin https://me:SECRET@host.test/r; echo PLAIN > config")
+	r.cargo.Ignoring.Send = []string{"config"}
+	if r.push(); r.stored("SECRET") || !r.stored("PLAIN") {
+		t.Fatal(r.inBox(nil).names())
+	}
+	r.fetch()
+	r.cargo.Ignoring.Send = []string{"private"}
+	if r.push(); r.stored("SECRET") || !r.stored("host.test/r") {
+		t.Fatal(r.inBox(nil).names())
+	}
+}
+
 func TestASubmoduleOfALinkedWorktreeKeepsItsHooksHere(t *testing.T) {
 	r := newRig(t, true)
 	r.git(innerRepository + `inner ../lib; git commit -qm first --allow-empty; git worktree add -q ../linked; cd ../linked
