@@ -1,25 +1,71 @@
 package carry
 
 import (
-	"io/fs"
-	"path/filepath"
+	"math"
+	"os"
+	"strconv"
 
-	"cordon/internal/sys"
+	"golang.org/x/sys/unix"
 )
 
+// deepestCounted bounds the descriptors that one count holds.
+const deepestCounted = 1024
+
 // Used counts the disk that the store takes now, with what its boxes have written.
-// It cannot see into a folder that a box has closed to its owner.
-func (s *Store) Used() (total int64) {
-	_ = filepath.WalkDir(s.dir, func(_ string, d fs.DirEntry, err error) error {
+// A store that is too deep to count is over any quota.
+func (s *Store) Used() int64 {
+	total, whole := usedIn(unix.AT_FDCWD, s.dir, 0)
+	if !whole {
+		return math.MaxInt64
+	}
+	return total
+}
+
+// usedIn goes by descriptors, since a box can make paths that are too long to name.
+func usedIn(parent int, folder string, depth int) (total int64, whole bool) {
+	if depth > deepestCounted {
+		return 0, false
+	}
+	fd, err := openToCount(parent, folder)
+	if err != nil {
+		return 0, true // it has gone, and the rest still counts
+	}
+	dir := os.NewFile(uintptr(fd), folder)
+	defer dir.Close()
+	for {
+		names, err := dir.Readdirnames(256)
 		if err != nil {
-			return nil //nolint:nilerr // the rest still counts
+			return total, true
 		}
-		if info, err := d.Info(); err == nil {
-			if st, ok := info.Sys().(*sys.Stat); ok {
-				total += min(onDisk(info.Size()), st.Blocks*512)
+		for _, name := range names {
+			var st unix.Stat_t
+			if unix.Fstatat(fd, name, &st, unix.AT_SYMLINK_NOFOLLOW) != nil {
+				continue
+			}
+			// Blocks may lie past a file's end, and an empty one still takes an inode.
+			if total += max(st.Blocks*512, blockSize); st.Mode&unix.S_IFMT == unix.S_IFDIR {
+				below, whole := usedIn(fd, name, depth+1)
+				if total += below; !whole {
+					return total, false
+				}
 			}
 		}
-		return nil
-	})
-	return total
+	}
+}
+
+// openToCount leaves a folder open to its owner, as enter does. To close it again
+// could shut out a look that is under way.
+func openToCount(parent int, name string) (int, error) {
+	handle, err := unix.Openat(parent, name, unix.O_PATH|unix.O_DIRECTORY|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return -1, err
+	}
+	defer unix.Close(handle)
+	open := func() (int, error) { return unix.Openat(handle, ".", unix.O_RDONLY|unix.O_CLOEXEC, 0) }
+	fd, err := open()
+	var st unix.Stat_t
+	if os.IsPermission(err) && unix.Fstat(handle, &st) == nil && unix.Chmod("/proc/self/fd/"+strconv.Itoa(handle), st.Mode&0o7777|0o500) == nil {
+		return open()
+	}
+	return fd, err
 }
