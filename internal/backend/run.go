@@ -5,6 +5,7 @@ import (
 	"syscall"
 	"time"
 
+	"cordon/internal/link"
 	"cordon/internal/sys/unix"
 	"cordon/internal/wire"
 )
@@ -146,7 +147,7 @@ func (s *Session) Clear(grace time.Duration) error {
 const clearing = 30 * time.Second
 
 func (s *Session) clear(c wire.Clear) error {
-	defer time.AfterFunc(time.Duration(c.GraceMS)*time.Millisecond+clearing, s.Kill).Stop()
+	defer time.AfterFunc(time.Duration(c.GraceMS)*time.Millisecond+clearing+link.LeaseOf(s.Guest), s.Kill).Stop()
 	asker := s.NewRun()
 	defer asker.Release()
 	_, err := asker.ask(wire.Message{Clear: &c}, nil, func(m wire.Message, files int) bool { return m.Cleared != nil && files == 0 })

@@ -43,10 +43,13 @@ func (h Host) Serve(stream io.ReadWriteCloser) error {
 	s := &session{store: h.Store, talk: newTalk(link.Fixed(transferChannel)), walls: w}
 	var tasks sync.WaitGroup
 	tasks.Go(func() {
-		_ = tunnel.ServeWith(prompt{link.Fixed(tunnelChannel), link}, w.start) // the near side has been told
+		// The near side has been told of any other error.
+		if err := tunnel.ServeWith(prompt{link.Fixed(tunnelChannel), link}, w.start); errors.Is(err, fault.ErrBug) {
+			link.Fail(err)
+		}
 	})
 	tasks.Go(func() { w.watch(link, s) })
-	err := s.serve()
+	err := fault.Contain(s.serve)
 	link.Fail(mux.ErrEnded)
 	tasks.Wait()
 	if cause := link.Err(); err == nil && !errors.Is(cause, mux.ErrEnded) {

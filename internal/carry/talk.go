@@ -16,6 +16,7 @@ import (
 	"cordon/internal/backend/tunnel/mux"
 	"cordon/internal/fault"
 	"cordon/internal/fsx"
+	"cordon/internal/link"
 	"cordon/internal/text"
 	"cordon/internal/view"
 	"cordon/internal/wire"
@@ -154,7 +155,7 @@ type timed struct{ *talk }
 func (t timed) Read(p []byte) (int, error) {
 	var deadline time.Time
 	if t.patience != 0 {
-		deadline = time.Now().Add(t.patience)
+		deadline = time.Now().Add(t.patience + link.LeaseOf(t.conn))
 	}
 	_ = t.conn.SetReadDeadline(deadline)
 	n, err := t.conn.Read(p)
@@ -162,7 +163,7 @@ func (t timed) Read(p []byte) (int, error) {
 }
 
 func (t timed) Write(p []byte) (int, error) {
-	_ = t.conn.SetWriteDeadline(time.Now().Add(silence))
+	_ = t.conn.SetWriteDeadline(time.Now().Add(silence + link.LeaseOf(t.conn)))
 	n, err := t.conn.Write(p)
 	t.sent += int64(n)
 	return n, broken(err)

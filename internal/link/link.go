@@ -76,6 +76,22 @@ func New(lease time.Duration) *Link {
 	return l
 }
 
+// Lease is how long a break may last.
+func (l *Link) Lease() time.Duration {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.lease
+}
+
+// LeaseOf returns the lease of the link that carries something, or zero if none
+// does. Whoever waits for an answer over it must allow that much more time.
+func LeaseOf(carried any) time.Duration {
+	if l, ok := carried.(interface{ Lease() time.Duration }); ok {
+		return l.Lease()
+	}
+	return 0
+}
+
 // beat is the time between two signs of life.
 func (l *Link) beat() time.Duration { return min(l.lease/8, 5*time.Second) }
 

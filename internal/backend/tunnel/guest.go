@@ -155,7 +155,7 @@ func spelled(s, letters string) bool { return s != "" && strings.Trim(s, letters
 func (g *Guest) Kill() {
 	g.carrier.outputs.hurryAll()
 	g.count(callKill)
-	time.AfterFunc(g.patience.answer, func() { g.link.Fail(mux.ErrEnded) })
+	time.AfterFunc(g.patience.answer+g.Lease(), func() { g.link.Fail(mux.ErrEnded) })
 }
 
 // MemoryKills is the steward's count, or its last if it can no longer be asked.

@@ -39,8 +39,12 @@ func elapse(ctx context.Context, limit time.Duration, enough func() bool) bool {
 	return true
 }
 
-// within cuts the link after a time, unless answered is called first.
+// Lease is for link.LeaseOf.
+func (g *Guest) Lease() time.Duration { return g.link.Fixed(callChannel).Lease() }
+
+// within cuts the link after a time and any lease, unless answered is called first.
 func (g *Guest) within(limit time.Duration) (answered func()) {
+	limit += g.Lease()
 	ctx, cancel := context.WithCancel(context.Background())
 	go func() {
 		if elapse(ctx, limit, func() bool { return g.link.Err() != nil }) {

@@ -48,6 +48,7 @@ func failure(run int64, err error) envelope {
 // passOut hands the guest's messages to the supervisor, and then its end.
 func (s *steward) passOut() {
 	defer s.link.Fixed(messageChannel).CloseWrite() //nolint:errcheck // it is never closed
+	hashing := make(chan struct{}, maxOpenCalls)
 	for first := true; ; first = false {
 		m, files, err := s.guest.Conn().Receive()
 		if err != nil {
@@ -71,10 +72,12 @@ func (s *steward) passOut() {
 		case first && m.Failed != nil:
 			s.with(func(g backend.Guest) { e.Trouble = troubleOf(g.Explain(m.Failed)) })
 		case m.Found != nil && one:
-			go func() {
+			hashing <- struct{}{}
+			s.apart(func() {
+				defer func() { <-hashing }()
 				e.SHA256 = s.hashes.of(files[0])
 				_, _ = files[0].Close(), s.messages.send(e)
-			}()
+			})
 			continue
 		case m.Terminal != nil && one:
 			e.Channels, err = s.openTerminal(m.Run, files[0])
@@ -159,10 +162,10 @@ func (s *steward) openTerminal(run int64, file *os.File) ([]int64, error) {
 	if info, err := master.Stat(); err != nil || info.Mode().Type() != os.ModeSocket {
 		keys = farterm.NewMaster(master)
 	}
-	go func() {
+	s.apart(func() {
 		_ = channel.PassOn(keys)
 		_ = channel.Close()
-	}()
+	})
 	return []int64{channel.ID()}, nil
 }
 

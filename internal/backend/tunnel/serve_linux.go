@@ -9,7 +9,12 @@ import (
 
 	"cordon/internal/backend"
 	"cordon/internal/backend/tunnel/mux"
+	"cordon/internal/fault"
 )
+
+// maxOpenCalls bounds the pauses, the restores and the hashes that a near side can
+// leave open, each. A supervisor has one or two.
+const maxOpenCalls = 16
 
 // steward is the far side.
 type steward struct {
@@ -17,6 +22,7 @@ type steward struct {
 	calls    talk[reply, call]
 	messages talk[envelope, envelope]
 	hashes   hashes
+	restores atomic.Int32
 	resolves atomic.Bool // the Setup has a resolver
 
 	terminals sync.Map // a run's number to the channel of its terminal, until it spawns
@@ -44,7 +50,7 @@ func serve(stream io.ReadWriteCloser, g backend.Guest, start func([]byte) (backe
 	s := &steward{link: mux.New(stream, mux.Far, greeting()), guest: g, resumes: map[int64]func(){}}
 	s.calls = newTalk[reply, call](s.link.Fixed(callChannel))
 	s.messages = newTalk[envelope, envelope](s.link.Fixed(messageChannel))
-	err := s.converse(start)
+	err := fault.Contain(func() error { return s.converse(start) })
 	if s.guest != nil {
 		err = errors.Join(err, s.close(true))
 	}
@@ -76,13 +82,17 @@ func (s *steward) converse(start func([]byte) (backend.Guest, error)) error {
 				return err
 			}
 			s.guest = g
-			go s.passIn()
-			go s.passOut()
+			s.apart(s.passIn)
+			s.apart(s.passOut)
+		case c.Verb == callRestore && s.restores.Load() >= maxOpenCalls, c.Verb == callPause && len(s.resumes) >= maxOpenCalls:
+			_ = s.calls.send(reply{ID: c.ID, Trouble: &trouble{Text: "too many such calls are open"}})
 		case c.Verb == callRestore: // the guest may never answer, and Kill must not wait
-			go func() {
+			s.restores.Add(1)
+			s.apart(func() {
+				defer s.restores.Add(-1)
 				restored, err := (&backend.Session{Guest: s.guest}).Restore(c.Mounts)
 				_ = s.calls.send(reply{ID: c.ID, Restored: restored, Trouble: troubleOf(err)})
-			}()
+			})
 		case c.Verb == callClose:
 			_ = s.calls.send(reply{ID: c.ID, Trouble: troubleOf(s.close(false))})
 			return nil
@@ -90,6 +100,16 @@ func (s *steward) converse(start func([]byte) (backend.Guest, error)) error {
 			_ = s.calls.send(s.answer(c))
 		}
 	}
+}
+
+// apart runs do in a goroutine whose panic ends only this link, since a worker's
+// process has other clients.
+func (s *steward) apart(do func()) {
+	go func() {
+		if err := fault.Contain(func() error { do(); return nil }); err != nil {
+			s.link.Fail(err)
+		}
+	}()
 }
 
 // with calls f unless the guest has been closed.

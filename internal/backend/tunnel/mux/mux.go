@@ -12,6 +12,10 @@ import (
 	"io"
 	"math"
 	"sync"
+	"time"
+
+	"cordon/internal/fault"
+	"cordon/internal/link"
 )
 
 const (
@@ -82,7 +86,7 @@ func New(stream io.ReadWriteCloser, side Side, greeting string) *Link {
 		l.fixed[id] = l.add(id)
 		l.fixed[id].claimed = true
 	}
-	go func() { l.Fail(l.read(greeting)) }()
+	go func() { l.Fail(fault.Contain(func() error { return l.read(greeting) })) }()
 	go func() { l.Fail(l.write()) }()
 	return l
 }
@@ -128,6 +132,9 @@ func (l *Link) Claim(id int64) (*Channel, error) {
 	c.claimed = true
 	return c, nil
 }
+
+// Lease is for link.LeaseOf.
+func (c *Channel) Lease() time.Duration { return link.LeaseOf(c.link.stream) }
 
 // Done is closed when the link has ended.
 func (l *Link) Done() <-chan struct{} { return l.done }
