@@ -52,7 +52,7 @@ func behaviours() []behaviour {
 }
 
 func TestConformance(t *testing.T) {
-	eachRig(t, func(t *testing.T, r rig, who string) {
+	eachRig(t, nil, func(t *testing.T, r rig, who string) {
 		var shared *stage
 		for _, b := range behaviours() {
 			if !r.features().Has(b.needs) || r.dear && !slices.Contains([]string{"", who}, b.alone) || repeatsInVM(r, who, b) {
@@ -75,11 +75,14 @@ func TestConformance(t *testing.T) {
 	})
 }
 
-// eachRig runs a test for each backend, as "user" and as "root".
-func eachRig(t *testing.T, test func(t *testing.T, r rig, who string)) {
+// eachRig runs a test for each backend, as "user" and as "root", but for what omit names.
+func eachRig(t *testing.T, omit func(r rig, who string) bool, test func(t *testing.T, r rig, who string)) {
 	t.Parallel()
 	for _, r := range rigs() {
 		for _, who := range []string{"user", "root"} {
+			if omit != nil && omit(r, who) {
+				continue
+			}
 			t.Run(r.name+"/"+who, func(t *testing.T) {
 				t.Parallel()
 				test(t, r, who)

@@ -32,10 +32,8 @@ func TestRedteamOnEachBackend(t *testing.T) {
 		backend.HostArguments: "host-process", backend.HostMetadata: "host-metadata", backend.HostSockets: "host-socket", backend.SystemCalls: "system-calls",
 		backend.RealKeys: "key-in-log",
 	}
-	eachRig(t, func(t *testing.T, r rig, who string) {
-		if r.name == "native" || r.dear && who == "root" {
-			return // the first has a test of its own
-		}
+	omit := func(r rig, who string) bool { return r.name == "native" || r.dear && who == "root" } // native has a test of its own
+	eachRig(t, omit, func(t *testing.T, r rig, who string) {
 		disclaimed := []string{"prompt-injection"}
 		for _, gap := range backend.GapsOf(all.Named(policy.BackendName(r.name))) {
 			disclaimed = append(disclaimed, gaps[gap])
