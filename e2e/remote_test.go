@@ -98,19 +98,33 @@ func TestPlainHTTPNeedsLoopbackAndBothFlags(t *testing.T) {
 	w.cordon("worker", "pair", plain.address, plain.invite()).exits(1).says("--plain-http")
 	w.cordon("worker", "pair", "--plain-http", secure.address, secure.invite()).exits(1).says("--plain-http")
 
-	// Not even a client's own header lets a page in.
+	// A sign-in is good for its own connection alone, and a page gets no challenge.
 	tap := plain.tap(w, "--plain-http")
 	_, client, _ := strings.Cut(tap.heard(), "Cordon-Client: ")
 	client, _, _ = strings.Cut(client, "\r\n")
-	for origin, want := range map[string]int{"": http.StatusOK, "http://page.test": http.StatusForbidden} {
-		request, err := http.NewRequest(http.MethodPost, "http://"+plain.address+"/v1/status", nil)
+	transport := new(http.Transport)
+	for _, c := range []struct {
+		route, origin string
+		want          int
+	}{
+		{"status", "", http.StatusForbidden}, {"challenge", "http://page.test", http.StatusForbidden},
+		{"challenge", "", http.StatusOK}, {"status", "", http.StatusForbidden},
+	} {
+		request, err := http.NewRequest(http.MethodPost, "http://"+plain.address+"/v1/"+c.route, nil)
 		must(t, err)
-		request.Header = http.Header{"Cordon-Client": {client}, "Origin": {origin}}
-		response, err := new(http.Transport).RoundTrip(request)
+		request.Header = http.Header{"Cordon-Client": {client}, "Origin": {c.origin}}
+		response, err := transport.RoundTrip(request)
 		must(t, err)
-		if _ = response.Body.Close(); response.StatusCode != want {
-			t.Errorf("from %q: %s", origin, response.Status)
+		if _ = response.Body.Close(); client == "" || response.StatusCode != c.want {
+			t.Errorf("%+v: %s", c, response.Status)
 		}
+	}
+
+	// Whoever takes the port is told no secret.
+	before := len(tap.heard())
+	w.cordon("worker", "pair", "--plain-http", tap.address, secure.invite()).exits(1).says("pinned")
+	if told := tap.heard()[before:]; strings.Contains(told, "Cordon-Secret") || strings.Contains(told, "Cordon-Client") {
+		t.Errorf("an impostor was told %q", told)
 	}
 }
 
@@ -230,6 +244,35 @@ func TestAWorkerKeepsToItsCaps(t *testing.T) {
 	f.begin()
 	w.far("sleep 300", "-b", "long").exits(125).says("cap of 2s")
 	f.awaitIdle()
+}
+
+func TestAClientHasOnlyItsShareOfBoxes(t *testing.T) {
+	w := inWorld(t)
+	w.cordon("worker", "--listen", "0", "--max-boxes-per-client", "17").exits(2).says("--max-boxes, which is 16")
+	f, other := w.worker("--max-boxes-per-client", "1"), newWorld(t, w.uid, w.gid)
+	f.pair(other, f.address)
+	run := w.start("echo ready; read x", "--backend", "remote")
+	w.far("echo ran", "-b", "second").exits(125).prints("").says("1 box at once for each client")
+	other.far("echo ran").ok().prints("ran\n")
+	run.finish().ok()
+	w.far("echo ran", "-b", "second").ok().prints("ran\n")
+}
+
+func TestNothingThatABoxWritesIsHiddenFromTheQuota(t *testing.T) {
+	t.Parallel()
+	const fill = "head -c 3M /dev/urandom"
+	for name, hide := range map[string]string{
+		"closed folder": "mkdir d; exec 3>d/f; chmod 0 d; " + fill + " >&3",
+		"long path":     "n=$(printf %0200d 0); mkdir d; exec 3>d/f; for i in $(seq 25); do mkdir e; mv d e/$n; mv e d; done; " + fill + " >&3",
+		"past the end":  "touch f; fallocate -n -l 3M f || " + fill + " >f",
+		"empty files":   "seq 1000 | xargs touch",
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := inWorld(t)
+			w.worker("--quota", "2M")
+			w.far("cd; " + hide + "; sleep 30").exits(125).says("over the quota of 2")
+		})
+	}
 }
 
 func TestAWorkersWordIsLoggedAsItsOwn(t *testing.T) {

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"net/netip"
 	"os"
@@ -38,6 +39,7 @@ client asks for. A worker queues nothing: when it is full, it refuses.`,
 		Args: cobra.NoArgs,
 		RunE: func(*cobra.Command, []string) error {
 			c.Address, c.Quota, c.MaxProject, c.Lease, c.Keep = where.Address, int64(quota), int64(project), time.Duration(lease), time.Duration(keep)
+			c.MaxBoxesPerClient = cmp.Or(c.MaxBoxesPerClient, c.MaxBoxes)
 			return a.serveWorker(c)
 		},
 	}
@@ -47,6 +49,7 @@ client asks for. A worker queues nothing: when it is full, it refuses.`,
 	f.BoolVar(&c.PlainHTTP, "plain-http", false, "do without TLS, on a loopback address only")
 	f.Var(one(&a.flags.Run.Backend, "native|vm"), "backend", "what builds the walls (default native)")
 	f.IntVar(&c.MaxBoxes, "max-boxes", 16, "refuse a box while `N` are running")
+	f.IntVar(&c.MaxBoxesPerClient, "max-boxes-per-client", 0, "refuse a client's box while it has `N` running (default: as --max-boxes)")
 	f.Var(one(&limits.Timeout, "TIME"), "timeout", "stop a box after this long, as 8h")
 	f.Var(one(&limits.Memory, "SIZE"), "memory", "the most memory for a box, as 2G")
 	f.Var(one(&limits.CPUs, "N"), "cpus", "the most processor time for a box, as 1.5")
@@ -85,6 +88,8 @@ func checkWorker(c worker.Config) error {
 		return fault.Usage("a worker needs an address to listen on").Hint("give one, as --listen 0.0.0.0:7433; `cordon worker --help` shows how to pair")
 	case c.MaxBoxes < 1 || c.MaxBoxes > mostBoxes:
 		return fault.Usage("--max-boxes must be from 1 to %d", mostBoxes)
+	case c.MaxBoxesPerClient < 1 || c.MaxBoxesPerClient > c.MaxBoxes:
+		return fault.Usage("--max-boxes-per-client must be from 1 to --max-boxes, which is %d", c.MaxBoxes)
 	case c.Lease < time.Second || c.Lease > link.MaxLease:
 		return fault.Usage("--lease must be from 1s to 24h")
 	case c.Keep > longestKeep:

@@ -1,10 +1,8 @@
 package cli
 
 import (
-	"bufio"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"time"
 
@@ -88,12 +86,14 @@ func (a *app) pairCommand() *cobra.Command {
 		Example: "  cordon worker pair build.example.com:7433 cordon1-...\n  ssh build cordon worker invite | cordon worker pair build:7433",
 	}
 	peerCommand(cmd, func(state string, args []string) error {
+		var code worker.Code
+		var err error
 		if len(args) == 1 {
 			a.note("reading the code from stdin")
-			line, _ := bufio.NewReader(io.LimitReader(a.stdin, 4096)).ReadBytes('\n')
-			args = append(args, string(text.UTF8(line)))
+			code, err = worker.ReadCode(a.stdin)
+		} else {
+			code, err = worker.ParseCode(args[1])
 		}
-		code, err := worker.ParseCode(args[1])
 		if err != nil {
 			return fault.Usage("%w", err).Hint("give the address, and then all that `cordon worker invite` printed on the worker")
 		}

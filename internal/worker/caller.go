@@ -95,9 +95,12 @@ func (c *Caller) secure(raw net.Conn) (net.Conn, error) {
 	return conn, conn.Handshake()
 }
 
+func (c *Caller) request(route string) *http.Request {
+	return &http.Request{Method: http.MethodPost, URL: &url.URL{Host: c.Address, Path: route}, Header: http.Header{}}
+}
+
 func (c *Caller) exchange(conn net.Conn, route string, headers map[string]string) (Reply, error) {
-	request := &http.Request{Method: http.MethodPost, URL: &url.URL{Host: c.Address, Path: route}, Header: http.Header{}}
-	request.Header.Set(headerNonce, rand.Text())
+	request := c.request(route)
 	for name, value := range headers {
 		request.Header.Set(name, value)
 	}
@@ -108,18 +111,25 @@ func (c *Caller) exchange(conn net.Conn, route string, headers map[string]string
 		request.Header.Set("Upgrade", upgrade)
 	}
 	if c.PlainHTTP {
-		request.Header.Set(headerClient, c.id.key().String()+" "+c.id.sign(clientPurpose, c.Key.String()))
+		signed, err := c.signIn(conn)
+		if err != nil {
+			return Reply{}, err
+		}
+		request.Header.Set(headerClient, signed)
 	}
 	if err := request.Write(conn); err != nil {
 		return Reply{}, err
 	}
-	return c.hear(conn, want, request.Header.Get(headerNonce))
+	return c.hear(conn, want)
 }
 
-// hear reads an answer. A link's far side speaks second, so none of its bytes can
-// be lost in the buffer.
-func (c *Caller) hear(conn io.Reader, want int, nonce string) (reply Reply, err error) {
-	response, err := http.ReadResponse(bufio.NewReader(io.LimitReader(conn, maxHeaders)), nil) //nolint:bodyclose // it has none, and the connection lives on
+// readAnswer loses no byte of a link in its buffer, since the far side speaks second.
+func readAnswer(conn io.Reader) (*http.Response, error) {
+	return http.ReadResponse(bufio.NewReader(io.LimitReader(conn, maxHeaders)), nil)
+}
+
+func (c *Caller) hear(conn io.Reader, want int) (reply Reply, err error) {
+	response, err := readAnswer(conn) //nolint:bodyclose // it has none, and the connection lives on
 	if err != nil {
 		return reply, err
 	}
@@ -128,8 +138,6 @@ func (c *Caller) hear(conn io.Reader, want int, nonce string) (reply Reply, err 
 	switch {
 	case len(said) == 0:
 		return reply, errors.New("the answer is not a worker's: status " + strconv.Itoa(response.StatusCode))
-	case c.PlainHTTP && !c.Key.signed(workerPurpose, nonce, response.Header.Get(headerProof)):
-		return reply, errWrongKey
 	case response.StatusCode != want && json.Unmarshal(said, &why) == nil:
 		return reply, refused{fault.New("worker %s refuses: %s", c.Name, printable(why.Error)).Hint("%s", printable(why.Hint))}
 	case response.StatusCode != want, json.Unmarshal(said, &reply) != nil, reply.Backend != policy.Native && reply.Backend != policy.VM:

@@ -4,8 +4,12 @@ import (
 	"crypto/sha256"
 	"encoding/base32"
 	"errors"
+	"io"
 	"slices"
 	"strings"
+	"unicode"
+
+	"cordon/internal/text"
 )
 
 // codePrefix begins a code, and gives its version.
@@ -26,18 +30,50 @@ func (c Code) String() string {
 	return codePrefix + strings.ToLower(codeEncoding().EncodeToString(append(body, check[:2]...)))
 }
 
-// ParseCode takes a code in any case, and with the breaks that a terminal or a
-// chat may have put in. Its error does not repeat it.
-func ParseCode(text string) (c Code, err error) {
-	text = strings.ToLower(strings.Join(strings.Fields(strings.TrimPrefix(text, "\ufeff")), ""))
-	body, ok := strings.CutPrefix(text, codePrefix)
+// ParseCode takes a code in any case, and with the breaks, quotes and dashes that
+// a terminal or a chat may have put in. Its error does not repeat it.
+func ParseCode(pasted string) (c Code, err error) {
+	pasted = bare(pasted)
+	body, ok := strings.CutPrefix(pasted, codePrefix)
 	if !ok {
 		return c, errors.New("that is no pairing code: one begins with " + codePrefix)
 	}
 	raw, _ := codeEncoding().DecodeString(strings.ToUpper(body))
 	copy(c.Secret[:], raw[copy(c.Key[:], raw):])
-	if c.String() != text {
+	if c.String() != pasted {
 		return Code{}, errors.New("the pairing code is mistyped or cut short")
 	}
 	return c, nil
+}
+
+// ReadCode is ParseCode for a terminal, a pipe or a file. It reads until it has a
+// whole code, however many lines that takes, or what cannot become one.
+func ReadCode(r io.Reader) (Code, error) {
+	var read []byte
+	for r, piece := io.LimitReader(r, 4096), make([]byte, 4096); ; {
+		n, ended := r.Read(piece)
+		read = append(read, piece[:n]...)
+		pasted := string(text.UTF8(read))
+		if c, err := ParseCode(pasted); err == nil || ended != nil || strings.HasSuffix(pasted, "\n") && !begun(pasted) {
+			return c, err
+		}
+	}
+}
+
+// begun reports whether more lines could make a code of these.
+func begun(pasted string) bool {
+	pasted = bare(pasted)
+	return pasted == "" || strings.HasPrefix(pasted, codePrefix) && len(pasted) < len(Code{}.String())
+}
+
+func bare(pasted string) string {
+	return strings.Map(func(r rune) rune {
+		switch {
+		case unicode.IsLetter(r) || unicode.IsDigit(r):
+			return unicode.ToLower(r)
+		case unicode.Is(unicode.Dash, r):
+			return '-'
+		}
+		return -1
+	}, pasted)
 }

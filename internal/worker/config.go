@@ -20,7 +20,8 @@ type Config struct {
 	Policy *policy.Policy
 	Walls  backend.Backend
 
-	MaxBoxes int
+	// MaxBoxes is for all clients together, and MaxBoxesPerClient for each.
+	MaxBoxes, MaxBoxesPerClient int
 	// Quota is the disk for each client, and MaxProject the size of one project.
 	Quota, MaxProject int64
 	// Lease caps a client's. Keep is for carry.Store.Sweep.

@@ -21,6 +21,7 @@ import (
 
 	"cordon/internal/fault"
 	"cordon/internal/fsx"
+	"cordon/internal/text"
 )
 
 // Key is a public key. It is spelled in hex.
@@ -65,7 +66,7 @@ func readIdentity(dir string) (identity, error) {
 	if info, err := os.Stat(path); err == nil && info.Mode()&0o077 != 0 {
 		return identity{}, fault.New("other users can read or change %s", path).Hint("run `chmod 600` on it; if one may have read it, remove it and pair again")
 	}
-	if block, _ := pem.Decode(data); block != nil {
+	if block, _ := pem.Decode(text.UTF8(data)); block != nil {
 		parsed, _ := x509.ParsePKCS8PrivateKey(block.Bytes)
 		if private, ok := parsed.(ed25519.PrivateKey); ok {
 			return identity{private}, nil

@@ -2,6 +2,7 @@ package worker
 
 import (
 	"fmt"
+	"net"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -20,6 +21,7 @@ type line struct {
 	name         policy.PeerName
 	box          policy.BoxName
 	token, nonce string
+	conn         atomic.Pointer[net.Conn] // the latest
 
 	limits  policy.Limits // set before running is
 	running atomic.Bool
@@ -59,12 +61,13 @@ type walls struct {
 
 func (w walls) Start(p *policy.Policy) (backend.Guest, error) {
 	l, s := w.line, w.line.server
-	if err := s.takeSlot(l.name); err != nil {
+	if err := s.takeSlot(l.tenant); err != nil {
+		s.Log("%s: box %s is refused: %v", l.name, l.box, err)
 		return nil, err
 	}
 	inner, err := w.Backend.Start(p)
 	if err != nil {
-		s.freeSlot()
+		s.freeSlot(l.tenant)
 		return nil, err
 	}
 	l.running.Store(true)
@@ -78,7 +81,7 @@ func (w walls) Start(p *policy.Policy) (backend.Guest, error) {
 		if l.running.Store(false); clock != nil {
 			clock.Stop()
 		}
-		s.freeSlot()
+		s.freeSlot(l.tenant)
 		s.Log("%s: box %s has ended", l.name, l.box)
 	})}
 	if sharer, ok := inner.(backend.Sharer); ok {

@@ -35,6 +35,8 @@ type visitor struct {
 	net.Conn
 	porch  *porch
 	source netip.Prefix
+	// challenge is set once plain HTTP has asked for one.
+	challenge string
 }
 
 // sourceOf takes a network of IPv6 for one, since a single machine may have it all.
@@ -59,7 +61,7 @@ func (p *porch) Accept() (net.Conn, error) {
 		if err != nil {
 			return nil, err
 		}
-		v := &visitor{conn, p, sourceOf(addressOf(conn).Addr())}
+		v := &visitor{Conn: conn, porch: p, source: sourceOf(addressOf(conn).Addr())}
 		out := p.admit(v)
 		if out != nil {
 			_ = out.Close()

@@ -10,6 +10,9 @@ import (
 	"cordon/internal/policy"
 )
 
+// routeChallenge comes first on each connection of plain HTTP, in place of a handshake.
+const routeChallenge = "/v1/challenge"
+
 // Every request is a POST with no body, on a connection of its own. The last two
 // are answered with 101, after which the connection carries the link.
 const (
@@ -26,23 +29,20 @@ const (
 	headerSecret = "Cordon-Secret" // of a pairing code
 	headerWire   = "Cordon-Wire"   // wire.Version, which a guest shares with its supervisor
 	headerBox    = "Cordon-Box"
-	headerNonce  = "Cordon-Nonce" // new in each request
+	headerNonce  = "Cordon-Nonce" // binds a proof, or a statement
 	headerToken  = "Cordon-Token" // names a link, for its own client alone
-	// headerClient stands in for TLS in plain HTTP: a key, and its signature of the worker's.
+	// headerClient stands in for TLS in plain HTTP: a key, and its signature of the
+	// worker's key and challenge.
 	headerClient = "Cordon-Client"
 )
 
 // The headers of an answer.
 const (
 	headerReply = "Cordon-Reply" // a Reply or a refusal, in JSON
-	// headerProof stands in for TLS in plain HTTP: the worker's signature of the nonce.
-	headerProof = "Cordon-Proof"
-)
-
-// What those two signatures are for.
-const (
-	clientPurpose = "cordon-plain-client"
-	workerPurpose = "cordon-plain-worker"
+	// These answer routeChallenge: what the client is to sign, which is good for the next
+	// request on that connection, and the worker's signature of the nonce and that.
+	headerChallenge = "Cordon-Challenge"
+	headerProof     = "Cordon-Proof"
 )
 
 // maxHeaders bounds a request, and an answer.

@@ -11,7 +11,6 @@ import (
 	"net/http"
 	"net/netip"
 	"os"
-	"strings"
 	"sync"
 
 	"golang.org/x/sys/unix"
@@ -62,7 +61,6 @@ func Serve(ctx context.Context, c Config, ready func(netip.AddrPort, Key)) (err 
 		ErrorLog:    log.New(io.Discard, "", 0), // or any stranger could fill the log
 		ConnContext: withVisitor,
 	}
-	web.SetKeepAlivesEnabled(false)
 	defer web.Close()
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
@@ -108,15 +106,14 @@ func withVisitor(ctx context.Context, conn net.Conn) context.Context {
 }
 
 // identify returns the key that the caller has proved to be its own.
-func (s *server) identify(r *http.Request) (key Key, err error) {
+func (s *server) identify(r *http.Request, v *visitor) (Key, error) {
 	if r.TLS != nil {
 		return keyOf(*r.TLS)
 	}
-	spelled, signature, _ := strings.Cut(r.Header.Get(headerClient), " ")
-	if key.UnmarshalText([]byte(spelled)) != nil || !key.signed(clientPurpose, s.id.key().String(), signature) {
-		return key, errNotPaired()
+	if key, ok := s.id.signedIn(r, v); ok {
+		return key, nil
 	}
-	return key, nil
+	return Key{}, errNotPaired()
 }
 
 func errNotPaired() error {
@@ -124,16 +121,19 @@ func errNotPaired() error {
 }
 
 func (s *server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	w.Header().Set("Connection", "close")
 	// A page can send a POST to any port, but not without saying where it is from.
 	if r.Method != http.MethodPost || r.ContentLength != 0 || r.Header.Get("Origin") != "" || r.Header.Get("Sec-Fetch-Mode") != "" {
 		refuse(w, http.StatusForbidden, errors.New("a worker serves only cordon"))
 		return
 	}
-	if s.PlainHTTP {
-		w.Header().Set(headerProof, s.id.sign(workerPurpose, r.Header.Get(headerNonce)))
-	}
 	v := r.Context().Value(visitorKey{}).(*visitor)
-	key, err := s.identify(r)
+	if s.PlainHTTP && r.URL.Path == routeChallenge && v.challenge == "" {
+		w.Header().Del("Connection")
+		s.id.challenge(w, r, v)
+		return
+	}
+	key, err := s.identify(r, v)
 	if err == nil && r.URL.Path == routePair {
 		s.pair(w, r, v, key)
 		return

@@ -3,6 +3,7 @@ package worker
 import (
 	"context"
 	"crypto/tls"
+	"io"
 	"net/netip"
 	"strconv"
 	"strings"
@@ -19,7 +20,7 @@ func serving(t *testing.T) (r Roster, address string) {
 	state, ready, ended := t.TempDir(), make(chan string), make(chan error)
 	c := Config{
 		Host: view.Host{State: state}, Address: netip.MustParseAddrPort("127.0.0.1:0"), Policy: &policy.Policy{Backend: policy.Native},
-		MaxBoxes: 1, Lease: time.Minute, Keep: time.Hour, Log: func(string, ...any) {},
+		MaxBoxes: 1, MaxBoxesPerClient: 1, Lease: time.Minute, Keep: time.Hour, Log: func(string, ...any) {},
 	}
 	ctx, stop := context.WithCancel(context.Background())
 	go func() { ended <- Serve(ctx, c, func(at netip.AddrPort, _ Key) { ready <- at.String() }) }()
@@ -84,6 +85,20 @@ func TestALinkIsItsOwnClientsAndTheirNumberIsBounded(t *testing.T) {
 	opening[headerWire] = "0"
 	_, err = ask(other, routeOpen, opening)
 	refusedWith(t, err, "another version")
+}
+
+func TestALinkHasOneConnection(t *testing.T) {
+	r, address := serving(t)
+	c := paired(t, r, address)
+	first, reply, err := c.call(t.Context(), routeOpen, map[string]string{headerBox: "default", headerWire: strconv.Itoa(wire.Version)})
+	must(t, err)
+	defer first.Close()
+	second, _, err := c.call(t.Context(), routeResume, map[string]string{headerToken: reply.Token})
+	must(t, err)
+	defer second.Close()
+	must(t, first.SetReadDeadline(time.Now().Add(20*time.Second))) // less than a hello may take
+	_, err = io.ReadAll(first)
+	must(t, err)
 }
 
 func TestGuessingCodesIsCutShort(t *testing.T) {

@@ -12,12 +12,11 @@ import (
 	"cordon/internal/carry"
 	"cordon/internal/fault"
 	"cordon/internal/link"
-	"cordon/internal/policy"
 	"cordon/internal/text"
 	"cordon/internal/wire"
 )
 
-// spareLinks is how many links a client may have beyond the worker's boxes, to fetch with.
+// spareLinks is how many links a client may have beyond its boxes, to fetch with.
 const spareLinks = 16
 
 // maxEnded bounds the causes that are kept for a client.
@@ -30,6 +29,7 @@ type tenant struct {
 	lines map[string]*line // by token
 	// ended says why the worker has ended a link, for a client that comes back to ask.
 	ended    map[string]error
+	boxes    int
 	watching bool // see watchQuota
 }
 
@@ -62,7 +62,7 @@ func (s *server) add(l *line, c Client) error {
 	switch {
 	case s.stopping:
 		return errStopping
-	case len(t.lines) >= s.MaxBoxes+spareLinks:
+	case len(t.lines) >= s.MaxBoxesPerClient+spareLinks:
 		return fault.New("this client has %s open, which is the most", text.Count(len(t.lines), "link")).Hint("try again when a run has ended")
 	}
 	l.tenant, l.name, l.link = t, c.Name, link.New(s.Lease)
@@ -112,6 +112,10 @@ func (s *server) attach(w http.ResponseWriter, l *line) {
 	if err != nil {
 		return
 	}
+	// A line has one connection, or its client could leave any number waiting for a hello.
+	if before := l.conn.Swap(&conn); before != nil {
+		go (*before).Close() //nolint:errcheck // TLS may wait to say goodbye
+	}
 	response := http.Response{StatusCode: http.StatusSwitchingProtocols, ProtoMajor: 1, ProtoMinor: 1, Header: w.Header().Clone()}
 	answer(response.Header, s.reply(l.token))
 	response.Header.Set("Connection", "Upgrade")
@@ -155,19 +159,21 @@ func (s *server) stop() {
 }
 
 // takeSlot counts a box in. A worker keeps no queue.
-func (s *server) takeSlot(name policy.PeerName) error {
+func (s *server) takeSlot(t *tenant) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.boxes >= s.MaxBoxes {
-		s.Log("%s: refused a box, as %d are running", name, s.boxes)
+	switch {
+	case s.boxes >= s.MaxBoxes:
 		return fault.New("the worker is full: it runs %s at once, and queues none", text.Count(s.MaxBoxes, "box")).Hint("try again when a run has ended, or use another worker")
+	case t.boxes >= s.MaxBoxesPerClient:
+		return fault.New("the worker runs %s at once for each client, and queues none", text.Count(s.MaxBoxesPerClient, "box")).Hint("try again when one of your runs has ended, or use another worker")
 	}
-	s.boxes++
+	s.boxes, t.boxes = s.boxes+1, t.boxes+1
 	return nil
 }
 
-func (s *server) freeSlot() {
+func (s *server) freeSlot(t *tenant) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.boxes--
+	s.boxes, t.boxes = s.boxes-1, t.boxes-1
 }

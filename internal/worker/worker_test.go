@@ -5,11 +5,13 @@ import (
 	"crypto/ed25519"
 	"errors"
 	"fmt"
+	"io"
 	"net"
 	"net/netip"
 	"os"
 	"strings"
 	"testing"
+	"testing/iotest"
 	"testing/synctest"
 	"time"
 
@@ -41,6 +43,28 @@ func FuzzParseCode(f *testing.F) {
 			}
 		}
 	})
+}
+
+func TestACodeIsReadAsPeoplePasteIt(t *testing.T) {
+	want := Code{seeded(1).key(), [16]byte{2}}
+	good := want.String()
+	// As at a terminal, no end comes.
+	read := func(pasted string) (Code, error) {
+		return ReadCode(io.MultiReader(iotest.OneByteReader(strings.NewReader(pasted)), nil))
+	}
+	for _, pasted := range []string{
+		"\n\n" + good[:40] + "\r\n> " + good[40:], "`" + good + "`", "\u201c" + good + "\u201d.", good[:9] + "\u200b" + good[9:],
+		strings.Replace(good, "-", "\u2011", 1), "\xff\xfe" + strings.Join(strings.Split(good+"\r\n", ""), "\x00") + "\x00",
+	} {
+		if got, err := read(pasted); err != nil || got != want {
+			t.Errorf("%q: %v", pasted, err)
+		}
+	}
+	for _, pasted := range []string{"hello\n", strings.Replace(good, "-", "-a", 1) + "\n"} {
+		if _, err := read(pasted); err == nil {
+			t.Errorf("%q passes", pasted)
+		}
+	}
 }
 
 func TestATypoInACodeIsCaught(t *testing.T) {
@@ -153,7 +177,7 @@ func FuzzAnswers(f *testing.F) {
 	f.Add("HTTP/1.1 200 OK\r\nCordon-Reply: {\"backend\":\"vm\"}\r\n\r\n")
 	f.Add("HTTP/1.1 403 No\r\nCordon-Reply: {\"error\":\"\\u001b[2J\"}\r\n\r\n")
 	f.Fuzz(func(t *testing.T, said string) {
-		reply, err := new(Caller).hear(strings.NewReader(said), 200, "")
+		reply, err := new(Caller).hear(strings.NewReader(said), 200)
 		if _, shown := errors.AsType[refused](err); shown && strings.ContainsAny(err.Error(), "\x1b\r\n") {
 			t.Errorf("%q would reach a terminal", err)
 		}
@@ -182,7 +206,9 @@ func (quietConn) Close() error { return nil }
 func TestStrangersCannotFillThePorch(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		p := new(porch)
-		from := func(address string) *visitor { return &visitor{quietConn{}, p, sourceOf(netip.MustParseAddr(address))} }
+		from := func(address string) *visitor {
+			return &visitor{Conn: quietConn{}, porch: p, source: sourceOf(netip.MustParseAddr(address))}
+		}
 		friend, patient := from("192.0.2.1"), from("192.0.2.2")
 		p.admit(friend)
 		friend.welcome()
