@@ -98,7 +98,9 @@ func (g *guest) Ended(cause error) error {
 	}
 	why := g.broken()
 	if why == nil { // a pod that is told to stop ends its box first
-		why = g.job.whyEnding(context.Background())
+		ctx, cancel := context.WithTimeout(context.Background(), 5*time.Second) // the rest of its grace is for the fetch
+		defer cancel()
+		why = g.job.whyEnding(ctx)
 	}
 	if why == nil {
 		return cause
@@ -159,8 +161,6 @@ const toldToStop = "the cluster has told the pod to stop"
 
 // whyEnding returns the cause if the cluster says that it is taking the pod away.
 func (j *job) whyEnding(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
-	defer cancel()
 	if s, err := j.look(ctx); err == nil {
 		return j.ending(s)
 	}
