@@ -20,7 +20,7 @@ func (w *world) carriedProject() *farWorker {
 }
 
 func TestCarriedWorkIsPendingWorkLikeAnyOther(t *testing.T) {
-	eachUser(t, func(t *testing.T, w *world) {
+	eachUser(t, func(_ *testing.T, w *world) {
 		f := w.carriedProject()
 		w.box("echo local > from-here; echo login > ~/here").ok()
 		w.far(`test ! -e d/mine.log; test ! -e ~/here; cat from-here; echo 3 > a; git commit -qam far; rm -r d; ln -s /etc/passwd link

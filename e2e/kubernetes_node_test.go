@@ -1,4 +1,4 @@
-//go:build linux
+//go:build linux && cluster
 
 package e2e
 
@@ -7,7 +7,6 @@ import (
 	"io"
 	"net"
 	"net/http"
-	"os"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -17,10 +16,10 @@ import (
 // smallPod are flags with which several pods fit on the node.
 func smallPod() []string { return []string{"--memory", "512M", "--cpus", "1"} }
 
-// TestKubernetesNode runs real pods. That takes minutes, so it starts no cluster itself.
+// TestKubernetesNode runs real pods. That takes minutes, so it has a build tag.
 func TestKubernetesNode(t *testing.T) {
 	if nodeImage() == "" {
-		t.Skip("run it with: .ci/cluster go test ./e2e -timeout 1h -parallel 2 -run TestKubernetesNode")
+		t.Fatal("run it with: .ci/cluster go test -tags cluster ./e2e -timeout 1h -parallel 2 -run TestKubernetesNode")
 	}
 	for name, test := range map[string]func(*clusterUser){
 		"apply": jobEndsInAnAppliedDiff, "network": podReachesOnlyTheGateway, "token": podHasNoToken,
@@ -183,18 +182,4 @@ func evictedPodIsExplained(c *clusterUser) {
 	c.sets("disk = '64M'")
 	c.run(c.job("echo ran; dd if=/dev/zero of=large bs=1M count=100; sleep 600", smallPod()...)).exits(125).prints("ran\n").says("was evicted")
 	c.wantNoJob()
-}
-
-// prepareNode readies the conformance suite on the real node.
-func prepareNode(s *stage) {
-	c := s.withCluster(nodeImage())
-	c.sets("[limits]\nmemory = '512M'\ncpus = 1") // redteam takes no such flags
-	s.probe, s.config = "/usr/local/bin/probe", c.config
-	s.leftovers = func() (left []string) {
-		ids, _ := os.ReadDir(s.state + "/kubernetes/installation")
-		for _, id := range ids {
-			left = append(left, strings.Fields(c.admin("get", "jobs,pods", "--selector=cordon/installation="+id.Name(), "--output=name").ok().stdout)...)
-		}
-		return left
-	}
 }

@@ -148,3 +148,17 @@ func (c *clusterUser) begin(cmd *exec.Cmd) (wait func() result) {
 	})
 	return wait
 }
+
+// prepareNode readies the conformance suite on the real node.
+func prepareNode(s *stage) {
+	c := s.withCluster(nodeImage())
+	c.sets("[limits]\nmemory = '512M'\ncpus = 1") // redteam takes no such flags
+	s.probe, s.config = "/usr/local/bin/probe", c.config
+	s.leftovers = func() (left []string) {
+		ids, _ := os.ReadDir(s.state + "/kubernetes/installation")
+		for _, id := range ids {
+			left = append(left, strings.Fields(c.admin("get", "jobs,pods", "--selector=cordon/installation="+id.Name(), "--output=name").ok().stdout)...)
+		}
+		return left
+	}
+}

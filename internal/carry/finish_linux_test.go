@@ -29,7 +29,8 @@ func TestAFetchThatFailsAtAnyStepLeavesTheBoxAsItWas(t *testing.T) {
 			_, err := r.over(uncut, r.fetching)
 			if err == nil {
 				break
-			} else if errors.Is(err, errKilled) {
+			}
+			if errors.Is(err, errKilled) {
 				must(r, r.account.TakeBack(r.cargo.Layers))
 			} else if !errors.Is(err, ErrTakenBack) {
 				r.Fatal(err)

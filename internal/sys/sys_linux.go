@@ -15,9 +15,10 @@ import (
 const (
 	// OpenHandle opens a directory that will only be searched.
 	OpenHandle = unix.O_PATH
-	// SetOpenLock and GetOpenLock are the fcntl commands for a lock that belongs
-	// to an open file, and not to a process.
+	// SetOpenLock is the fcntl command for a lock that belongs to an open file,
+	// and not to a process.
 	SetOpenLock = unix.F_OFD_SETLK
+	// GetOpenLock asks who holds one.
 	GetOpenLock = unix.F_OFD_GETLK
 
 	getTermios = unix.TCGETS

@@ -215,7 +215,7 @@ func (c *capped) Write(p []byte) (int, error) {
 func (c *capped) or(err error) string {
 	var kept strings.Builder
 	for line := range strings.Lines(string(c.data)) {
-		logged := len(line) > 5 && strings.Contains("IWE", line[:1]) && strings.Trim(line[1:5], "0123456789") == ""
+		logged := len(line) > 5 && strings.ContainsAny(line[:1], "IWE") && strings.Trim(line[1:5], "0123456789") == ""
 		if !logged && !strings.HasPrefix(line, "Warning:") {
 			kept.WriteString(line)
 		}

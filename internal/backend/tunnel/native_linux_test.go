@@ -341,7 +341,7 @@ func BenchmarkACommandsOutput(b *testing.B) {
 func TestEveryEndOfTheLinkEndsTheBox(t *testing.T) {
 	for name, end := range map[string]func(*box){
 		"Kill":   func(b *box) { b.Kill() },
-		"stream": func(b *box) { _ = b.stream.Close(); _ = <-b.served },
+		"stream": func(b *box) { _ = b.stream.Close(); <-b.served }, //nolint:errcheck // only its end matters
 	} {
 		t.Run(name, func(t *testing.T) {
 			b := newBox(t)
