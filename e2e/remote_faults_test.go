@@ -11,7 +11,6 @@ import (
 	"strings"
 	"syscall"
 	"testing"
-	"time"
 )
 
 // connections lists the far ends of the worker's established connections.
@@ -47,24 +46,6 @@ func TestAShortPartitionGoesUnnoticed(t *testing.T) {
 		r.fail("want nothing on stderr")
 	}
 	w.cordon("diff").ok().shows("+typed meanwhile")
-}
-
-func TestARunEndsAcrossABreakThatOutlastsTheTunnelsPatience(t *testing.T) {
-	w := inWorld(t)
-	f := w.newWorker("127.0.0.1:0", nil, nil)
-	tap := f.tap(w)
-	run := w.start("trap '' TERM; echo new >made; echo ready; read x; echo heard; sleep 300", "--backend", "remote", "--timeout", "3s")
-	_, err := io.WriteString(run.stdin, "\n") // output can overtake the news of the start, which starts the clock
-	must(t, err)
-	run.await("heard")
-	tap.up.Store(-1)
-	time.Sleep(25 * time.Second) // the time-out, its grace, and the 15 s that a kill has for its answer
-	tap.mend()
-	run.wait().exits(124).omits("fetch")
-	if status := w.cordon("status", "--json").ok(); strings.Contains(status.stdout, "remote far") {
-		status.fail("want the work fetched")
-	}
-	w.cordon("diff").ok().shows("+new")
 }
 
 // busyBox starts a run that has finished some work, and waits.

@@ -1,17 +1,21 @@
 package tunnel
 
 import (
+	"context"
 	"errors"
+	"io"
 	"net"
 	"os"
 	"strings"
 	"sync/atomic"
 	"testing"
 	"testing/synctest"
+	"time"
 
 	"cordon/internal/backend"
 	"cordon/internal/backend/tunnel/mux"
 	"cordon/internal/fault"
+	"cordon/internal/link"
 	"cordon/internal/wire"
 )
 
@@ -104,5 +108,68 @@ func TestCallsThatStayOpenAreBounded(t *testing.T) {
 		}
 		near.Fail(mux.ErrEnded)
 		<-ended
+	})
+}
+
+// obliging is a guest that builds its box and clears it.
+type obliging struct {
+	brittle
+	answers chan wire.Message
+}
+
+func (o *obliging) Conn() *wire.Conn                            { return wire.NewCarried(o) }
+func (o *obliging) Arrived() backend.Arrived                    { return backend.Arrived{} }
+func (o *obliging) Measure(*wire.Ready) (backend.Layers, error) { return backend.Layers{}, nil }
+
+func (o *obliging) Send(m wire.Message, _ []*os.File) error {
+	if m.Setup != nil {
+		o.answers <- wire.Message{Ready: &wire.Ready{}}
+	} else {
+		o.answers <- wire.Message{Run: m.Run, Cleared: &wire.Cleared{}}
+	}
+	return nil
+}
+
+func (o *obliging) Receive() (wire.Message, []*os.File, error) {
+	select {
+	case m := <-o.answers:
+		return m, nil, nil
+	case <-o.closed:
+		return wire.Message{}, nil, backend.ErrGuestGone
+	}
+}
+
+func TestABreakWithinTheLeaseEndsNoBox(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const lease = 10 * time.Minute
+		inner, far := &obliging{brittle{closed: make(chan struct{})}, make(chan wire.Message)}, link.New(lease)
+		go Serve(far, inner) //nolint:errcheck // the near side tells
+		var down atomic.Bool
+		cables := make(chan net.Conn, 2)
+		near := link.Dial(nil, func(context.Context) (io.ReadWriteCloser, error) {
+			if down.Load() {
+				return nil, io.ErrClosedPipe
+			}
+			ours, theirs := net.Pipe()
+			go far.Attach(theirs) //nolint:errcheck // likewise
+			cables <- ours
+			return ours, nil
+		}, lease)
+		g := must(Dial(near))(t)
+		session := &backend.Session{Guest: g}
+		must(session.SetUp(wire.Setup{}))(t)
+
+		down.Store(true)
+		_ = (<-cables).Close()
+		time.AfterFunc(lease-time.Minute, func() { down.Store(false) })
+		cleared := make(chan error)
+		go func() { cleared <- session.Clear(0) }()
+		_, _, err := g.Pause()
+		err = errors.Join(err, <-cleared)
+		if synctest.Wait(); err != nil || inner.killed {
+			t.Errorf("%v, and killed is %t", err, inner.killed)
+		}
+		_ = g.Close()
+		time.Sleep(3 * lease)
 	})
 }
