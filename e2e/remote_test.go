@@ -275,6 +275,18 @@ func TestNothingThatABoxWritesIsHiddenFromTheQuota(t *testing.T) {
 	}
 }
 
+func TestShortRunsCannotAddUpPastTheQuota(t *testing.T) {
+	w := inWorld(t)
+	w.worker("--quota", "2M")
+	w.far("head -c 3M /dev/urandom >$HOME/fill")
+	eventually(t, "a refusal", func() bool {
+		return strings.Contains(w.far("true", "-b", "next").stderr, "your boxes there are over the quota")
+	})
+	w.far("echo ran").exits(125).prints("").says("cordon rm")
+	w.cordon("rm", "--force", "default").ok()
+	w.far("echo ran").ok().prints("ran\n")
+}
+
 func TestAWorkersWordIsLoggedAsItsOwn(t *testing.T) {
 	w := inWorld(t)
 	f := w.worker("--pids", "99")

@@ -42,7 +42,7 @@ func (l *line) admit(asked carry.Asked) (*policy.Policy, error) {
 	p := *l.server.Policy
 	p.Limits = capped(asked.Limits, p.Limits)
 	l.limits = p.Limits
-	return &p, nil
+	return &p, l.server.checkQuota(l.tenant)
 }
 
 func (l *line) attest(layers backend.Layers) []byte {
@@ -81,6 +81,7 @@ func (w walls) Start(p *policy.Policy) (backend.Guest, error) {
 		if l.running.Store(false); clock != nil {
 			clock.Stop()
 		}
+		l.tenant.uncounted.Store(true)
 		s.freeSlot(l.tenant)
 		s.Log("%s: box %s has ended", l.name, l.box)
 	})}

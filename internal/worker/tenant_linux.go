@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net/http"
 	"strconv"
+	"sync/atomic"
 	"time"
 
 	"cordon/internal/carry"
@@ -31,6 +32,8 @@ type tenant struct {
 	ended    map[string]error
 	boxes    int
 	watching bool // see watchQuota
+	// uncounted says that a box has ended since the last count, and over what that found.
+	uncounted, over atomic.Bool
 }
 
 var errStopping = errors.New("the worker is shutting down")

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"cordon/internal/carry"
+	"cordon/internal/fault"
 	"cordon/internal/text"
 )
 
@@ -65,11 +66,11 @@ func (s *server) watchQuota(t *tenant) {
 		for pause := time.Second; s.stillWatching(t); {
 			time.Sleep(pause)
 			lines := slices.DeleteFunc(s.linesOf(func(other *tenant) bool { return other == t }), func(l *line) bool { return !l.running.Load() })
-			if len(lines) == 0 {
+			if !t.uncounted.Swap(false) && len(lines) == 0 {
 				continue
 			}
 			began := time.Now()
-			over := t.store.Used() > s.Quota
+			over := s.overQuota(t)
 			pause = max(time.Second, 20*time.Since(began))
 			for _, l := range lines {
 				if over && l.running.Load() {
@@ -80,9 +81,24 @@ func (s *server) watchQuota(t *tenant) {
 	}()
 }
 
+func (s *server) overQuota(t *tenant) bool {
+	over := t.store.Used() > s.Quota
+	t.over.Store(over)
+	return over
+}
+
+// checkQuota refuses a box to a client that is still over, or each new one could
+// write until the next count.
+func (s *server) checkQuota(t *tenant) error {
+	if t.over.Load() && s.overQuota(t) {
+		return fault.New("your boxes there are over the quota of %s", text.Size(s.Quota)).Hint("remove some with `cordon rm`, or have the quota raised")
+	}
+	return nil
+}
+
 func (s *server) stillWatching(t *tenant) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	t.watching = len(t.lines) > 0
+	t.watching = len(t.lines) > 0 || t.uncounted.Load()
 	return t.watching
 }
