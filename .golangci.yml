@@ -59,6 +59,10 @@ linters:
     rules:
       # It only forwards to x/sys/unix, under the names that are documented there.
       - { path: internal/sys/unix/, linters: [revive], text: "^(exported|var-naming):" }
+      # These only fail, under names that the Linux files document.
+      - { path: _windows\.go$, linters: [revive], text: "^(exported|var-naming):" }
+      # Without cgo there is no other way to these calls.
+      - { path: _darwin\.go$, linters: [staticcheck], text: "SA1019: .*unix\\.SYS_" }
 
 formatters:
   enable: [gofmt]

@@ -42,7 +42,7 @@ func (w *world) withPodman() *engineRig {
 	if r.limited = w.uid == 0; r.limited {
 		r.config += fmt.Sprintf("cgroup_parent = %q\n", w.cgroupParent())
 	} else {
-		r.config += "without_limits = ['memory', 'cpus']\n" // nothing is delegated to a stranger
+		r.config += "without_limit = ['memory', 'cpus']\n" // nothing is delegated to a stranger
 	}
 	w.t.Cleanup(func() {
 		r.ask("rm", "--all", "--force", "--time=0")

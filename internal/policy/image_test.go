@@ -58,7 +58,7 @@ func FuzzImage(f *testing.F) {
 }
 
 func TestOnlyTheOperatorGivesUpAPinOrALimit(t *testing.T) {
-	for _, line := range []string{"container.unpinned_image = true", "container.without_limits = ['memory']", "container.engine = 'docker'"} {
+	for _, line := range []string{"container.unpinned_image = true", "container.without_limit = ['memory']", "container.engine = 'docker'"} {
 		if _, err := (stack{project: line, trusted: true}).merge(); err == nil || !strings.Contains(err.Error(), "cannot be set by a project") {
 			t.Errorf("%s: %v", line, err)
 		}

@@ -12,7 +12,7 @@ import (
 type ContainerKeys struct {
 	Engine        Engine       `toml:"engine" class:"operator" flag:"engine" doc:"podman or docker. Unset, it is the first of them on PATH."`
 	UnpinnedImage *bool        `toml:"unpinned_image" class:"operator" flag:"unpinned-image" doc:"Accept an image that is named by a tag. The log records the waiver, and the image that ran."`
-	WithoutLimits []LimitName  `toml:"without_limits" class:"operator" flag:"without-limit" doc:"Limits to give up, for an engine that cannot enforce them: memory, cpus, pids."`
+	WithoutLimits []LimitName  `toml:"without_limit" class:"operator" flag:"without-limit" doc:"Limits to give up, for an engine that cannot enforce them: memory, cpus, pids."`
 	CgroupParent  CgroupParent `toml:"cgroup_parent" class:"operator" doc:"The cgroup, or systemd slice, beneath which the engine puts a container."`
 }
 

@@ -17,9 +17,11 @@ import (
 const (
 	// OpenHandle opens a directory that will only be searched.
 	OpenHandle = unix.O_RDONLY
-	// SetOpenLock and GetOpenLock are the fcntl commands for a lock that belongs
-	// to an open file, and not to a process: F_OFD_SETLK and F_OFD_GETLK.
-	SetOpenLock, GetOpenLock = 90, 92
+	// SetOpenLock is F_OFD_SETLK, for a lock that belongs to an open file and not
+	// to a process.
+	SetOpenLock = 90
+	// GetOpenLock is F_OFD_GETLK.
+	GetOpenLock = 92
 
 	getTermios = unix.TIOCGETA
 )
@@ -66,8 +68,8 @@ func Spelled(path string) string {
 	if unix.Lstat(path, &st) == nil && (st.Mode&unix.S_IFMT == unix.S_IFDIR || st.Mode&unix.S_IFMT == unix.S_IFREG && st.Nlink == 1) {
 		if fd, err := unix.Open(path, unix.O_EVTONLY|unix.O_NOFOLLOW|unix.O_NONBLOCK|unix.O_CLOEXEC, 0); err == nil {
 			defer unix.Close(fd)
-			if real, err := PathOf(fd); err == nil {
-				return real
+			if spelled, err := PathOf(fd); err == nil {
+				return spelled
 			}
 		}
 	}

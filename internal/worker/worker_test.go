@@ -189,7 +189,7 @@ func FuzzAnswers(f *testing.F) {
 
 func TestAnAddressIsReadAsPeopleWriteIt(t *testing.T) {
 	for given, want := range map[string]string{
-		" HTTPS://Build.Test:7433/": "build.test:7433 build", "[::1]:1": "[::1]:1 worker", "192.0.2.2:80": "192.0.2.2:80 192.0.2.2",
+		" HTTPS://Build.Test:7433/": "build.test:7433 build", "[::1]:1": "[::1]:1 worker", "192.0.2.2:80": "192.0.2.2:80 192.0.2.2", //nolint:gocritic // the space is as it was pasted
 		"build": "", "build:0": "", "build:70000": "", "http://build:80": "", "0.0.0.0:80": "", "me@build:80": "",
 	} {
 		w := Pairing{Address: given}
