@@ -107,7 +107,7 @@ func TestCallsThatStayOpenAreBounded(t *testing.T) {
 			t.Errorf("%d pauses and %d restores are held", g.pauses.Load(), g.asides.Load())
 		}
 		near.Fail(mux.ErrEnded)
-		<-ended
+		<-ended //nolint:errcheck // only its end matters
 	})
 }
 
