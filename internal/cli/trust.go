@@ -93,8 +93,8 @@ func (a *app) trust(yes bool) error {
 		return a.trustNix(nixFlags{}, yes)
 	}
 	// One that cannot be used is no obstacle to trusting the rest.
-	image, unusable := describeDevcontainer(project)
-	if digest == "" && (image != nil || unusable != nil) {
+	image, _ := describeDevcontainer(project)
+	if digest == "" && image != nil {
 		return a.trustDevcontainer(yes)
 	}
 	if digest == "" {
@@ -119,7 +119,11 @@ func (a *app) trust(yes bool) error {
 		return err
 	}
 	j := trustJSON{file.Name, digest, before == digest && maps.Equal(bound, boundBefore), []lineJSON{}, []lineJSON{}, describePrep(p.Preps(), bound, boundBefore), image}
-	j.Trusted = j.Trusted && (image == nil || image.Trusted)
+	// The verdict is about the project's file, so an image alone makes nobody wait.
+	imageWaits := j.Trusted && image != nil && !image.Trusted
+	if imageWaits && yes {
+		j.Trusted = false
+	}
 	for _, l := range p.Explain() {
 		if l.Widens {
 			j.Widens = append(j.Widens, asLineJSON(l))
@@ -133,6 +137,9 @@ func (a *app) trust(yes bool) error {
 		}
 	}
 	a.showDevcontainer(image)
+	if imageWaits && !yes {
+		a.note("devcontainer.json is not trusted; to use its image with the container backend: cordon trust --devcontainer")
+	}
 	if shell, _ := project.DevShell().Trusted(); shell == nil && project.HasFlake() {
 		a.note("the project has a flake, which this does not cover; to use its dev shell in boxes: cordon trust --nix")
 	}
