@@ -4,6 +4,7 @@ import (
 	"errors"
 	"io"
 	"net"
+	"path/filepath"
 	"time"
 
 	"cordon/internal/fault"
@@ -19,6 +20,7 @@ type Client struct {
 	*Conn
 	// PID is the keeper's, or 0 if it is in another namespace.
 	PID int
+	box string
 }
 
 // Dial connects to the keeper of the box in dir.
@@ -37,7 +39,7 @@ func Dial(dir string) (*Client, error) {
 	} else if err != nil {
 		return nil, err
 	}
-	c := &Client{Conn: newConn(socket)}
+	c := &Client{Conn: newConn(socket), box: filepath.Base(dir)}
 	if raw, err := socket.SyscallConn(); err == nil {
 		_ = raw.Control(func(fd uintptr) {
 			if peer, err := sys.PeerOf(int(fd)); err == nil {
@@ -62,7 +64,7 @@ func (c *Client) Begin(m Message) error {
 		return err
 	case version != Version:
 		return fault.New("the box was brought up by another version of cordon (protocol %d; this one speaks %d)", version, Version).
-			Hint("end it with `cordon down`; its pending work stays")
+			Hint("end it with `cordon down -b %s`; its pending work stays", c.box)
 	case errors.Is(sendErr, unix.EPIPE):
 		return ErrAbsent
 	}

@@ -6,6 +6,7 @@ import (
 	"io"
 	"net"
 	"os"
+	"path/filepath"
 	"reflect"
 	"strings"
 	"testing"
@@ -85,7 +86,7 @@ func TestAKeeperOfAnotherVersionIsNamed(t *testing.T) {
 		}
 	}()
 	err := dial(t, dir).Begin(Message{Describe: &struct{}{}})
-	if err == nil || !strings.Contains(err.Error(), "another version of cordon (protocol 99") || !strings.Contains(fault.HintOf(err), "cordon down") {
+	if err == nil || !strings.Contains(err.Error(), "another version of cordon (protocol 99") || !strings.Contains(fault.HintOf(err), "cordon down -b "+filepath.Base(dir)) {
 		t.Fatal(err)
 	}
 }
