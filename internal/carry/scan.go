@@ -62,6 +62,7 @@ type scanner struct {
 	repo         *git.Repo
 	hashes       *hashes
 	hidden       pathSet
+	tainted      []string // nested repositories' configurations that hold credentials
 	lower, upper *fsx.Tree
 	skipped      func(path string, why error)
 }
@@ -118,8 +119,11 @@ func (s *scanner) folder(at spot) (hash, error) {
 	}
 	// The index of a repository in an ignored folder vouches for no file.
 	if _, nested := slices.BinarySearch(names, ".git"); nested && at.path != "" && !at.inGit && !at.host.at(at.path+"/.git", true).matched {
+		outer := at.index
 		err := s.enterRepository(&at)
-		defer at.index.Close()
+		if at.index != outer {
+			defer at.index.Close()
+		}
 		if err != nil {
 			return "", err
 		}
@@ -147,15 +151,18 @@ func (s *scanner) folder(at spot) (hash, error) {
 // credentials out of its configuration.
 func (s *scanner) enterRepository(at *spot) error {
 	top := filepath.Join(s.layer.Lower, at.path)
-	at.index, at.indexTop = nil, at.path+"/"
 	if st, _ := at.lower.Lstat(".git"); st.Kind == fsx.Absent {
+		at.index, at.indexTop = nil, at.path+"/"
 		return nil
 	}
 	repo, _ := git.Discover(top)
-	if repo == nil || repo.Top != top { // it may still have a configuration
-		repo = &git.Repo{Top: top, Dir: top + "/.git", Common: top + "/.git"}
+	if repo == nil || repo.Top != top {
+		// Git passes over such a .git, so the rules from above hold. It may still have a configuration.
+		repo, at.host.top = &git.Repo{Top: top, Dir: top + "/.git", Common: top + "/.git"}, at.host.ignore
+	} else {
+		at.index, _ = repo.OpenIndex()
+		at.indexTop = at.path + "/"
 	}
-	at.index, _ = repo.OpenIndex()
 	excludes, _ := git.ExcludeTexts(repo)
 	for _, text := range excludes {
 		at.host.top = at.host.top.Push(at.path, []byte(text))
@@ -169,7 +176,7 @@ func (s *scanner) enterRepository(at *spot) error {
 			if s.layer.Replace == nil {
 				s.layer.Replace = map[string][]byte{}
 			}
-			s.layer.Replace[rel] = data
+			s.layer.Replace[rel], s.tainted = data, append(s.tainted, rel)
 		}
 	}
 	return err
@@ -228,6 +235,8 @@ func (s *scanner) entry(at spot, name string) (e entry, err error) {
 		case both && upper.Kind == fsx.File && ignored:
 			s.skipped(sub.path, errIgnoredHere)
 			return e, nil
+		case both && upper.Kind == fsx.File && strings.HasPrefix(sub.gitPath, "hooks/"):
+			return e, nil
 		case both && upper.Kind == fsx.File && strings.Contains("/"+sub.gitPath, "/logs/") && beginAlike(name, at.upper, at.lower):
 			return e, nil
 		default:
@@ -284,8 +293,24 @@ func (s *scanner) worktree() string {
 	return path.Base(s.repo.Dir)
 }
 
+const maxEditedConfig = 1 << 20
+
 func (s *scanner) leaf(at spot, name, p string, st fsx.Stat, own bool) (entry, error) {
-	if data, ok := s.layer.Replace[p]; ok && !own {
+	data, replaced := s.layer.Replace[p]
+	replaced = replaced && !own
+	// A run on this machine sees such a file as it is, so its copy has the credentials too.
+	if own && st.Kind == fsx.File && slices.Contains(s.tainted, p) {
+		edited, err := at.upper.ReadFile(name, maxEditedConfig)
+		if err == nil {
+			edited, err = git.ScrubConfig(edited)
+		}
+		if replaced = true; err == nil {
+			data = edited
+		} else {
+			s.skipped(p, err)
+		}
+	}
+	if replaced {
 		s.files[sum(data)] = source{data: data, size: int64(len(data))}
 		return entry{name: name, kind: fsx.File, mode: 0o644, size: int64(len(data)), hash: sum(data)}, nil
 	}

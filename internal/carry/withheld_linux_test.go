@@ -19,6 +19,12 @@ func TestWhatIsWithheldStaysWhereverItLies(t *testing.T) {
 			inner lib; git add lib; echo lib/ >> .gitignore; echo PLAIN > lib/new`,
 		"a local run's copy of an ignored file": `printf 'key\nbuild/\n' > .gitignore; mkdir -p build ../upper/build; : > ../upper/.gitignore
 			echo SECRET | tee key build/key ../upper/key ../upper/build/key; echo PLAIN > ../upper/build/new`,
+		"beside a .git that is no repository": `echo key > .gitignore; mkdir -p a/.git b/in; echo gitdir: gone > b/.git; echo SECRET | tee a/key b/key
+			echo PLAIN > b/in/key; git update-index --add --cacheinfo 100644,$(git hash-object b/in/key),b/in/key`,
+		"a local run's copy of a nested configuration": `inner sub; git -C sub remote add origin https://me:SECRET@host.test/r
+			mkdir -p ../upper/sub/.git; cp sub/.git/config ../upper/sub/.git; git config -f ../upper/sub/.git/config user.name PLAIN`,
+		"a local run's copy of a hook": `mkdir -p .git/hooks ../upper/.git/hooks; echo SECRET | tee .git/hooks/pre-push ../upper/.git/hooks/pre-push
+			echo PLAIN > ../upper/.git/hooks/pre-commit`,
 		"a local run's copy of a reflog": `mkdir -p .git/logs ../upper/.git/logs; echo SECRET | tee .git/logs/HEAD .git/logs/other ../upper/.git/logs/HEAD
 			echo more >> ../upper/.git/logs/HEAD; echo PLAIN > ../upper/.git/logs/other`,
 	} {

@@ -99,11 +99,28 @@ func (s *scrubber) file(path string) error {
 			}
 		}
 	}
-	// Formatting drops comments, where old URLs tend to stay behind.
-	if clean := scrub(settings); !slices.Equal(clean, settings) || scrubURLs(string(data)) != string(data) {
-		s.clean[target] = clean.format()
+	if clean, differs := scrubText(data, settings); differs {
+		s.clean[target] = clean
 	}
 	return nil
+}
+
+// ScrubConfig does to the text of one configuration file what Scrubbed does.
+func ScrubConfig(data []byte) ([]byte, error) {
+	settings, err := parseConfig(data)
+	if err != nil {
+		return nil, err
+	}
+	data, _ = scrubText(data, settings)
+	return data, nil
+}
+
+func scrubText(data []byte, settings config) (text []byte, differs bool) {
+	// Formatting drops comments, where old URLs tend to stay behind.
+	if clean := scrub(settings); !slices.Equal(clean, settings) || scrubURLs(string(data)) != string(data) {
+		return clean.format(), true
+	}
+	return data, false
 }
 
 func scrub(settings config) config {
