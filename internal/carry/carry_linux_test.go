@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"syscall"
 	"testing"
 	"time"
 
@@ -178,6 +179,24 @@ func TestUnfetchedWorkIsNotOverwritten(t *testing.T) {
 	if left := list(t, r.store.dir).names(); left != "bases blobs boxes latest nodes usage version" {
 		t.Fatal(left)
 	}
+}
+
+func TestAPurgeKeepsWhatItCannotTellToBeUnneeded(t *testing.T) {
+	r := newRig(t, true)
+	write(t, r.project(), "dir/a", "1", "dir/b", "2")
+	r.push()
+	after := r.inBox(func(tree string) { write(t, tree, "dir/a", "3") })
+	// A link to itself fails to open for root too, as all does when descriptors have run out.
+	for _, path := range []string{r.store.path("boxes"), r.store.path("nodes", r.account.Roots[0].hex())} {
+		must(t, errors.Join(os.Rename(path, r.dir+"/away"), os.Symlink(path, path)))
+		if err := r.store.purge(); !errors.Is(err, syscall.ELOOP) {
+			t.Error(path, err)
+		}
+		must(t, errors.Join(os.Remove(path), os.Rename(r.dir+"/away", path)))
+	}
+	must(t, r.store.purge())
+	r.fetch()
+	r.pending().is(t, after, "fetched")
 }
 
 func TestTheQuotaHoldsAndOldContentsMakeRoom(t *testing.T) {

@@ -78,6 +78,9 @@ func (s *Store) setNumber(name string, n int64) error {
 
 func (s *Store) node(h hash) ([]byte, error) {
 	node, err := os.ReadFile(s.path("nodes", h.hex()))
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, err
+	}
 	if err != nil || sum(node) != h {
 		return nil, errNoNode
 	}
@@ -229,9 +232,13 @@ func (s *Store) purge() error {
 
 // tidy removes the bases and nodes that no box needs, but for the latest bases if asked.
 func (s *Store) tidy(latest bool) error {
+	boxes, err := os.ReadDir(s.path("boxes"))
+	if err != nil { // a lack of descriptors must not pass for a lack of boxes
+		return err
+	}
 	var bases, roots []hash
-	for _, id := range s.names("boxes") {
-		b := s.berth(id)
+	for _, box := range boxes {
+		b := s.berth(box.Name())
 		if b.load() != nil {
 			return s.recount() // what it needs cannot be told
 		}
@@ -249,13 +256,15 @@ func (s *Store) tidy(latest bool) error {
 		h := roots[len(roots)-1]
 		if roots = roots[:len(roots)-1]; !needed[h.hex()] {
 			needed[h.hex()] = true
-			entries, _ := n.list(h)
+			entries, err := n.list(h)
+			if _, unread := errors.AsType[*fs.PathError](err); unread {
+				return err
+			}
 			for _, e := range entries {
 				roots = append(roots, e.below())
 			}
 		}
 	}
-	var err error
 	for _, name := range s.names("bases") {
 		if !slices.ContainsFunc(bases, func(h hash) bool { return h.hex() == name }) {
 			draft := s.path("bases", "draft") // no part of a base may stay under its name
