@@ -90,6 +90,9 @@ func (w *writer) setAside(dir *fsx.Dir, name string, i int, s step) error {
 	if kept, err := w.aside.Lstat(strconv.Itoa(i)); err != nil || kept.Kind != fsx.Absent {
 		return err
 	}
+	if st, err := dir.Lstat(name); err != nil || st.Kind == fsx.Absent { // a step for another spelling has
+		return err
+	}
 	return dir.Rename(name, w.aside, strconv.Itoa(i))
 }
 

@@ -4,8 +4,11 @@ import (
 	"errors"
 	"math/rand/v2"
 	"os"
+	"strings"
 	"syscall"
 	"testing"
+
+	"cordon/internal/change/stored"
 )
 
 func TestAFetchThatFailsAtAnyStepLeavesTheBoxAsItWas(t *testing.T) {
@@ -58,4 +61,29 @@ func TestAStagedContentThatHasRottedIsFetchedAgain(t *testing.T) {
 	}
 	r.fetch()
 	r.pending().is(t, after, "fetched again")
+}
+
+// The staged paths are folded, as a volume that ignores letter case would read them.
+func TestARenameToAnotherLetterCaseKeepsTheFile(t *testing.T) {
+	r := newRig(t, true)
+	write(t, r.project(), "readme", "the project's")
+	write(t, r.cargo.Layers[0].Upper, "notes", "the box's")
+	before := r.pending()
+	r.push()
+	r.inBox(func(tree string) {
+		must(t, errors.Join(os.Rename(tree+"/readme", tree+"/README"), os.Rename(tree+"/notes", tree+"/NOTES")))
+	})
+	r.do(func(l *Line) error {
+		return errors.Join(r.account.Reopen(l), r.account.gather(l, r.cargo.Layers, 1<<30))
+	})
+	var plan staged
+	must(t, readJSON(r.account.planFile(), &plan, &plan.Version))
+	for i, s := range plan.Layers[0] {
+		s.Path = stored.Path(strings.ToLower(string(s.Path)))
+		plan.Layers[0][i] = s
+	}
+	must(t, noteWhatWas(r.cargo.Layers[0].Upper, plan.Layers[0]))
+	must(t, writeJSON(r.account.planFile(), plan, false))
+	must(t, r.account.Finish(r.cargo.Layers))
+	r.pending().is(t, before, "renamed")
 }

@@ -3,6 +3,7 @@ package carry
 import (
 	"cmp"
 	"errors"
+	"iter"
 
 	"cordon/internal/change/stored"
 	"cordon/internal/fsx"
@@ -107,7 +108,7 @@ func (p *planner) folder(at site, old, now hash) error {
 	if err != nil {
 		return err
 	}
-	for was, is := range pairs {
+	for was, is := range removalsFirst(pairs) {
 		if p.visits++; was == is {
 			continue
 		}
@@ -132,6 +133,19 @@ func (p *planner) folder(at site, old, now hash) error {
 		}
 	}
 	return nil
+}
+
+// removalsFirst is for volumes that ignore letter case, where a new name may be an old one.
+func removalsFirst(pairs iter.Seq2[entry, entry]) iter.Seq2[entry, entry] {
+	return func(yield func(entry, entry) bool) {
+		for _, removals := range []bool{true, false} {
+			for was, is := range pairs {
+				if (is.kind == fsx.Absent) == removals && !yield(was, is) {
+					return
+				}
+			}
+		}
+	}
 }
 
 func (p *planner) entry(h held, was, is entry) error {

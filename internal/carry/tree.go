@@ -184,7 +184,7 @@ func (n *nodes) pairs(old, now hash) (iter.Seq2[entry, entry], error) {
 	a, err := n.list(old)
 	b, otherErr := n.list(now)
 	return func(yield func(entry, entry) bool) {
-		for len(a) > 0 || len(b) > 0 {
+		for a, b := a, b; len(a) > 0 || len(b) > 0; {
 			var x, y entry
 			first, second := len(b) == 0 || len(a) > 0 && a[0].name <= b[0].name, len(a) == 0 || len(b) > 0 && b[0].name <= a[0].name
 			if first {
