@@ -20,7 +20,7 @@ import (
 // walls returns the backend that the box's policy names.
 func (b *Box) walls() backend.Backend { return all.In(b.Policy.Backend, b.Host.State, b.Root) }
 
-func (b *Box) features() backend.Features { return b.walls().Features() }
+func (b *Box) features() backend.Features { return all.Named(b.Policy.Backend).Features() }
 
 // launchOwn is launch for the box's own runs.
 func (b *Box) launchOwn() *launch {
