@@ -209,7 +209,8 @@ func TestLandlockReachesNoSocketOfTheHostsWhereItMayWrite(t *testing.T) {
 // listeners that a process and those below it hold.
 func listeningAt(pid string) (addresses []string) {
 	var table string
-	for _, name := range []string{"tcp", "tcp6"} {
+	// The kernel skips rows when other tests' sockets go between two reads of one pass.
+	for _, name := range slices.Repeat([]string{"tcp", "tcp6"}, 8) {
 		data, _ := os.ReadFile("/proc/net/" + name)
 		table += string(data)
 	}
