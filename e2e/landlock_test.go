@@ -211,7 +211,8 @@ func listeningAt(pid string) (addresses []string) {
 	var table string
 	// The kernel skips rows when other tests' sockets go between two reads of one pass.
 	for _, name := range slices.Repeat([]string{"tcp", "tcp6"}, 8) {
-		data, _ := os.ReadFile("/proc/net/" + name)
+		// Not /proc/net: another test may have taken the main thread to a network of its own.
+		data, _ := os.ReadFile("/proc/" + pid + "/net/" + name)
 		table += string(data)
 	}
 	links, _ := filepath.Glob("/proc/" + pid + "/fd/*")
