@@ -79,7 +79,7 @@ func (h held) open() (sub site, whole bool, err error) {
 	if sub.upper, err = enter(h.site.upper, h.name, h.upper); err != nil || h.lower.Kind != fsx.Directory || sub.upper.Opaque() {
 		return sub, true, err
 	}
-	sub.lower, _ = searchable(h.site.lower, h.name)
+	sub.lower, _ = h.site.lower.Searchable(h.name)
 	return sub, sub.lower != nil, nil
 }
 

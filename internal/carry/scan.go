@@ -258,7 +258,7 @@ func (s *scanner) entry(at spot, name string) (e entry, err error) {
 	}
 	defer sub.upper.Close()
 	if lower.Kind == fsx.Directory && !sub.upper.Opaque() {
-		if sub.lower, err = searchable(at.lower, name); err != nil {
+		if sub.lower, err = at.lower.Searchable(name); err != nil {
 			s.skipped(sub.path, err)
 		}
 		defer sub.lower.Close()
@@ -327,18 +327,6 @@ func (s *scanner) leaf(at spot, name, p string, st fsx.Stat, own bool) (entry, e
 	}
 	s.files[e.hash] = source{tree: tree, path: p, own: own, size: e.size}
 	return e, nil
-}
-
-// searchable opens a folder of the host, if it may be both listed and entered.
-func searchable(parent *fsx.Dir, name string) (*fsx.Dir, error) {
-	dir, err := parent.Sub(name)
-	if err == nil {
-		if _, err = dir.Lstat("."); err != nil {
-			dir.Close()
-			return nil, err
-		}
-	}
-	return dir, err
 }
 
 // namesIn returns every name that any of dirs has, sorted.

@@ -69,7 +69,7 @@ func (b *builder) descend(n *node, in layers, lower, upper fsx.Stat, old *node) 
 		defer func() { err = errors.Join(err, leave(upper.Mode)) }()
 	}
 	if lower.Kind == fsx.Directory && !sub.upper.Opaque() {
-		if sub.lower, err = searchable(in.lower, n.name); err != nil {
+		if sub.lower, err = in.lower.Searchable(n.name); err != nil {
 			b.skip(sub.path, err)
 			if n.flags |= standIn; sub.upper == nil {
 				return b.standIn(n, in, fsx.Stat{Kind: fsx.Directory})
@@ -78,18 +78,6 @@ func (b *builder) descend(n *node, in layers, lower, upper fsx.Stat, old *node) 
 		defer sub.lower.Close()
 	}
 	return b.directory(in.tree, n, cmp.Or(upper, lower), sub, old)
-}
-
-// searchable opens a directory of the lower, if we may both list and enter it.
-func searchable(parent *fsx.Dir, name string) (*fsx.Dir, error) {
-	dir, err := parent.Sub(name)
-	if err == nil {
-		if _, err = dir.Lstat("."); err != nil {
-			dir.Close()
-			return nil, err
-		}
-	}
-	return dir, err
 }
 
 // standIn puts an empty directory or file in the tree, as like says. For what

@@ -231,7 +231,7 @@ func (h *harvester) lowerDir(s site, name string) (*fsx.Dir, error) {
 		defer tree.Reset()
 		parent, _, _ = tree.Parent(s.child(name).path)
 	}
-	dir, _ := searchable(parent, name)
+	dir, _ := parent.Searchable(name)
 	return dir, nil
 }
 
