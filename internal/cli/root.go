@@ -80,13 +80,7 @@ type exitStatus int
 
 func (s exitStatus) Error() string { return "exit status" }
 
-// Main runs one command line and returns the exit status.
-func Main(args []string) int {
-	a := &app{stdin: os.Stdin, stdout: os.Stdout, stderr: os.Stderr, given: shim.Avoid()}
-	offlimits.ShunListed(workerAddresses)
-	if len(args) > 0 && args[0] == "hook" {
-		return a.hookMain(args)
-	}
+func newRoot(commands []*cobra.Command) *cobra.Command {
 	cobra.EnableCommandSorting = false
 	root := &cobra.Command{
 		Use:   "cordon",
@@ -98,12 +92,32 @@ func Main(args []string) int {
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
-	for _, cmd := range a.commandsFor(args) {
+	for _, cmd := range commands {
 		if cmd.GroupID != "" && !root.ContainsGroup(cmd.GroupID) {
 			root.AddGroup(&cobra.Group{ID: cmd.GroupID, Title: cmd.GroupID + ":"})
 		}
 		root.AddCommand(cmd)
 	}
+	return root
+}
+
+// Tree returns every command, hidden ones too, for the manual and for tests to
+// read and to parse with. Parsing changes it, so take a new one for each line.
+func Tree() *cobra.Command {
+	root := newRoot(new(app).commands())
+	root.InitDefaultHelpCmd()
+	root.InitDefaultCompletionCmd()
+	return root
+}
+
+// Main runs one command line and returns the exit status.
+func Main(args []string) int {
+	a := &app{stdin: os.Stdin, stdout: os.Stdout, stderr: os.Stderr, given: shim.Avoid()}
+	offlimits.ShunListed(workerAddresses)
+	if len(args) > 0 && args[0] == "hook" {
+		return a.hookMain(args)
+	}
+	root := newRoot(a.commandsFor(args))
 	// Whatever fails before a command is entered is bad usage.
 	entered := false
 	root.PersistentPreRunE = func(cmd *cobra.Command, args []string) error {
