@@ -42,7 +42,7 @@ func (a *app) commands() []*cobra.Command {
 		),
 		group("Evidence and checks",
 			a.checkCommand(), a.workCommand(), a.logCommand(), a.verifyCommand(), a.exportCommand(), a.doctorCommand(), a.redteamCommand(),
-			a.telemetryCommand(), a.doctorProbeCommand(), a.redteamProbeCommand(), a.telemetrySendCommand(), a.toolCallCommand(),
+			a.telemetryCommand(), a.versionCommand(), a.doctorProbeCommand(), a.redteamProbeCommand(), a.telemetrySendCommand(), a.toolCallCommand(),
 		),
 	)
 }

@@ -38,7 +38,7 @@ func refuseOnWindows(cmd *cobra.Command, args []string) error {
 		cmd = cmd.Parent()
 	}
 	switch cmd.Name() {
-	case "help", "completion", cobra.ShellCompRequestCmd, "doctor":
+	case "help", "completion", cobra.ShellCompRequestCmd, "doctor", "version":
 		return nil
 	case "verify", "log":
 		if len(args) == 1 {
