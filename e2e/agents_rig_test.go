@@ -58,8 +58,9 @@ const agentTask = `found=$(./search); echo "$found" > found; echo edited >> note
 // agentWorld is a user who has the real CLIs, and a mock for a provider.
 type agentWorld struct {
 	*world
-	model *mockmodel.Model
-	flags []string // lead every provider's name to the mock
+	model  *mockmodel.Model
+	flags  []string // lead every provider's name to the mock
+	others []string // more names for the certificate
 }
 
 func withAgents(w *world) *agentWorld {
@@ -126,7 +127,7 @@ func (a *agentWorld) certificate() tls.Certificate {
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
 	must(a.t, err)
 	self := &x509.Certificate{
-		Subject: pkix.Name{CommonName: "mock provider"}, DNSNames: providerHosts, NotBefore: time.Now().Add(-time.Hour), NotAfter: time.Now().Add(time.Hour),
+		Subject: pkix.Name{CommonName: "mock provider"}, DNSNames: slices.Concat(providerHosts, a.others), NotBefore: time.Now().Add(-time.Hour), NotAfter: time.Now().Add(time.Hour),
 		IsCA: true, BasicConstraintsValid: true, KeyUsage: x509.KeyUsageCertSign | x509.KeyUsageDigitalSignature,
 	}
 	der, err := x509.CreateCertificate(rand.Reader, self, self, key.Public(), key)
