@@ -135,6 +135,7 @@ func (w *world) needsOnPath(programs ...string) {
 	w.t.Helper()
 	for _, name := range programs {
 		if w.host("command -v "+name).code != 0 {
+			testenv.Program(w.t, name)
 			testenv.Missing(w.t, name+" in /usr/bin or /usr/local/bin")
 		}
 	}

@@ -112,6 +112,8 @@ func needRoot(t *testing.T) {
 }
 
 func newWorld(t *testing.T, uid, gid int) *world {
+	testenv.Namespaces(t)
+	testenv.Landlock(t)
 	root, err := os.MkdirTemp("", "cordon-e2e-")
 	must(t, err)
 	root, err = filepath.EvalSymlinks(root)

@@ -317,6 +317,7 @@ func TestAGrantExpiresRunsOutAndIsRevoked(t *testing.T) {
 
 func TestAnExposedSecretIsRealInsideAndRedactedOutside(t *testing.T) {
 	eachUser(t, func(t *testing.T, w *world) {
+		w.needsOnPath("curl")
 		const file = "first line\n" + realValue + "\n"
 		w.write("db.conf", "a stand-in\n")
 		w.gitInit()
@@ -340,6 +341,7 @@ func TestAnExposedSecretIsRealInsideAndRedactedOutside(t *testing.T) {
 func TestABadGrantIsRefusedWithoutItsValue(t *testing.T) {
 	t.Parallel()
 	w := asUser(t)
+	w.needsOnPath("curl")
 	w.setenv("KEY", realValue)
 	w.setenv("BROKEN", realValue+"\r\nX-Other: 1")
 	for flags, cause := range map[string]string{

@@ -26,6 +26,7 @@ type testBox struct {
 func newBox(t *testing.T, setup string) *testBox {
 	t.Helper()
 	testenv.Program(t, "unshare")
+	testenv.Namespaces(t)
 	root := gittest.Home(t)
 	b := &testBox{t: t, root: root, dir: os.Getenv("HOME") + "/box"}
 	t.Cleanup(func() { _ = fsx.RemoveAll(b.dir) })

@@ -184,6 +184,9 @@ func TestOnlyTheUserOutsideABoxIsAnswered(t *testing.T) {
 			if c.root && os.Geteuid() != 0 {
 				testenv.Missing(t, "root")
 			}
+			if c.attr.Cloneflags != 0 {
+				testenv.Namespaces(t)
+			}
 			var h handler
 			dir := t.TempDir()
 			listen(t, dir, &h)

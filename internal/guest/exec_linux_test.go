@@ -31,15 +31,14 @@ type execRig struct {
 func inExecRig(t *testing.T, test func(execRig)) {
 	const inside = "CORDON_TEST_EXEC_RIG"
 	if os.Getenv(inside) == "" {
+		testenv.Namespaces(t)
 		cmd := exec.Command("/proc/self/exe", "-test.run=^"+t.Name()+"$", "-test.timeout=3m")
 		cmd.Env = append(os.Environ(), inside+"=1", "GOMAXPROCS=4", "GOGC=1")
 		cmd.SysProcAttr = &syscall.SysProcAttr{
 			Cloneflags: unix.CLONE_NEWUSER, Pdeathsig: unix.SIGKILL,
 			UidMappings: []syscall.SysProcIDMap{{HostID: os.Geteuid(), Size: 1}},
 		}
-		if out, err := cmd.CombinedOutput(); cmd.Process == nil {
-			testenv.Missing(t, "user namespaces")
-		} else if err != nil {
+		if out, err := cmd.CombinedOutput(); err != nil {
 			t.Fatalf("%v: %s", err, out)
 		}
 		return

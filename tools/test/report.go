@@ -108,24 +108,44 @@ func reason(output []string) string {
 	return "no reason given"
 }
 
+// summary names the skipped tests, and ends with the part that fits a screen.
 func (r *report) summary() {
-	if r.nSkips > 0 {
-		fmt.Fprintln(r.out, "\nSkipped, and so not shown to work here:")
-	}
-	for _, why := range slices.Sorted(maps.Keys(r.skipped)) {
-		fmt.Fprintf(r.out, "\n  lacking %s (%d)\n", why, len(r.skipped[why]))
-		line := "   "
-		for _, test := range slices.Sorted(slices.Values(r.skipped[why])) {
-			if len(line) > 3 && len(line)+len(test) >= 100 {
+	reasons := slices.Sorted(maps.Keys(r.skipped))
+	for _, why := range reasons {
+		fmt.Fprintf(r.out, "\nSkipped for lack of %s:\n", why)
+		line := " "
+		for _, test := range folded(r.skipped[why]) {
+			if line != " " && len(line)+len(test) >= 120 {
 				fmt.Fprintln(r.out, line)
-				line = "   "
+				line = " "
 			}
 			line += " " + test
 		}
 		fmt.Fprintln(r.out, line)
 	}
 	fmt.Fprintf(r.out, "\n%d passed, %d skipped, counting subtests\n", r.passed, r.nSkips)
+	for _, why := range reasons {
+		fmt.Fprintf(r.out, "%6d lack %s\n", len(r.skipped[why]), why)
+	}
 	for _, what := range r.failed {
 		fmt.Fprintln(r.out, "failed:", what)
 	}
+}
+
+// folded sorts names, and gives many subtests of one test as their number.
+func folded(tests []string) []string {
+	byTop := map[string][]string{}
+	for _, test := range tests {
+		top, _, _ := strings.Cut(test, "/")
+		byTop[top] = append(byTop[top], test)
+	}
+	var names []string
+	for top, subtests := range byTop {
+		if len(subtests) > 3 {
+			subtests = []string{fmt.Sprintf("%s/(%d subtests)", top, len(subtests))}
+		}
+		names = append(names, subtests...)
+	}
+	slices.Sort(names)
+	return names
 }

@@ -35,7 +35,7 @@ func TestDies(t *testing.T) { t.Log("last words"); os.Exit(3) }
 		ok   bool
 		want string
 	}{
-		{"-run=Passes|Skips", true, "lacking a teapot (1)\n    TestSkips\n\n1 passed, 1 skipped"},
+		{"-run=Passes|Skips", true, "lack of a teapot:\n  TestSkips\n\n1 passed, 1 skipped, counting subtests\n     1 lack a teapot\n"},
 		{"-run=Passes|Fails", false, "the cause"},
 		{"-run=Passes|Dies", false, "last words"},
 		{"-run=Skips", false, "no test ran"},

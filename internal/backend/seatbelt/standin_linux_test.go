@@ -17,6 +17,7 @@ import (
 
 	"cordon/internal/census"
 	"cordon/internal/guest"
+	"cordon/internal/testenv"
 )
 
 // On Linux, this test binary stands in for sandbox-exec. It asks the model what the
@@ -80,10 +81,7 @@ func reap(args []string) int {
 func linux(t *testing.T, lacks string) machine {
 	t.Helper()
 	if os.Getenv(isolated) != "yes" || guest.LandlockABI() < landlockABI {
-		if os.Getenv("CORDON_TEST_STRICT") != "" {
-			t.Fatal("it needs user namespaces, and Landlock ABI", landlockABI)
-		}
-		t.Skip("it needs user namespaces, and Landlock ABI", landlockABI)
+		testenv.Missing(t, fmt.Sprint("user namespaces, and Landlock ABI ", landlockABI))
 	}
 	self, _ := os.Executable()
 	return machine{
