@@ -18,8 +18,7 @@ import (
 func (b *Box) loanFile() string { return filepath.Join(b.data, "loan") }
 
 func (b *Box) awaitBorrower() {
-	if f, err := os.Open(b.loanFile()); err == nil {
-		_ = unix.Flock(int(f.Fd()), unix.LOCK_SH)
+	if f, err := fsx.Lock(b.loanFile(), unix.LOCK_SH); err == nil {
 		_ = f.Close()
 	}
 }
@@ -115,7 +114,7 @@ type loan struct {
 
 func (l *loan) claim(b *Box, files []*os.File) (err error) {
 	if l.lock, err = os.OpenFile(b.loanFile(), os.O_RDONLY|os.O_CREATE, 0o600); err == nil {
-		err = unix.Flock(int(l.lock.Fd()), unix.LOCK_EX)
+		err = fsx.Flock(l.lock, unix.LOCK_EX)
 	}
 	if err == nil && l.HungUp() {
 		return keeper.ErrAbsent // whoever has the box by now may not have waited

@@ -1,13 +1,13 @@
 package box
 
 import (
-	"io"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
 	"cordon/internal/fault"
+	"cordon/internal/fsx"
 	"cordon/internal/sys/unix"
 	"cordon/internal/view"
 )
@@ -44,15 +44,8 @@ func ReportingDir(argv []string, redirection string) ([]string, error) {
 // a directory of the project, from which the next command can start.
 func (b *Box) takeFinalDir(name string) string {
 	path := filepath.Join(b.data, "home", name)
-	f, err := os.OpenFile(path, os.O_RDONLY|unix.O_NOFOLLOW|unix.O_NONBLOCK, 0)
-	if _ = os.Remove(path); err != nil {
-		return ""
-	}
-	defer f.Close()
-	if info, err := f.Stat(); err != nil || !info.Mode().IsRegular() {
-		return ""
-	}
-	data, _ := io.ReadAll(io.LimitReader(f, unix.PathMax))
+	data, _ := fsx.ReadStart(path, fsx.NoFollow, unix.PathMax)
+	_ = os.Remove(path)
 	dir, whole := strings.CutSuffix(string(data), "\n")
 	if info, err := os.Stat(dir); !whole || err != nil || !info.IsDir() || !view.Within(dir, b.Root) || resolve(dir) != dir {
 		return ""

@@ -135,15 +135,9 @@ func (b *Box) sweepFlatDirs() (unlock func(), err error) {
 	if err := os.MkdirAll(parent, 0o700); err != nil {
 		return nil, err
 	}
-	all, err := os.Open(parent)
+	all, err := fsx.Lock(parent, unix.LOCK_EX)
 	if err != nil {
 		return nil, err
-	}
-	for err = unix.EINTR; errors.Is(err, unix.EINTR); {
-		err = unix.Flock(int(all.Fd()), unix.LOCK_EX)
-	}
-	if err != nil {
-		return nil, errors.Join(err, all.Close())
 	}
 	ids, _ := all.Readdirnames(-1)
 	for _, id := range ids {

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"cordon/internal/fault"
+	"cordon/internal/fsx"
 	"cordon/internal/journal"
 	"cordon/internal/output"
 	"cordon/internal/policy"
@@ -27,17 +28,7 @@ import (
 // run. So each such box holds a shared flock on the directory of the project's
 // boxes, and prep commands that depend on files hold an exclusive one.
 
-func (b *Box) lockProject(how int) (*os.File, error) {
-	dir, err := os.Open(b.boxesDir())
-	if err != nil {
-		return nil, err
-	}
-	if err := unix.Flock(int(dir.Fd()), how); err != nil {
-		_ = dir.Close()
-		return nil, err
-	}
-	return dir, nil
-}
+func (b *Box) lockProject(how int) (*os.File, error) { return fsx.Lock(b.boxesDir(), how) }
 
 // prepareHost does what has to be done on the host before the box opens.
 func (l *liveBox) prepareHost(ctx context.Context, out io.Writer) error {

@@ -38,7 +38,7 @@ func (l *looker) folder(at sight) (h hash, withheld bool, err error) {
 	if err != nil {
 		return "", false, err
 	}
-	names, err := namesIn(at.upper)
+	names, err := fsx.Names(at.upper)
 	if err != nil {
 		return "", false, err
 	}

@@ -216,7 +216,7 @@ func (p *planner) empty(h held, old hash) (emptied bool, err error) {
 	sub, emptied, err := h.open()
 	defer sub.close()
 	entries, listErr := p.list(old)
-	names, namesErr := namesIn(sub.lower, sub.upper)
+	names, namesErr := fsx.Names(sub.lower, sub.upper)
 	if err := errors.Join(err, listErr, namesErr); err != nil {
 		return false, err
 	}

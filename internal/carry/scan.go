@@ -113,7 +113,7 @@ func (s *scanner) scan(r rules) (hash, error) {
 }
 
 func (s *scanner) folder(at spot) (hash, error) {
-	names, err := namesIn(at.lower, at.upper)
+	names, err := fsx.Names(at.lower, at.upper)
 	if err != nil {
 		return "", err
 	}
@@ -327,19 +327,4 @@ func (s *scanner) leaf(at spot, name, p string, st fsx.Stat, own bool) (entry, e
 	}
 	s.files[e.hash] = source{tree: tree, path: p, own: own, size: e.size}
 	return e, nil
-}
-
-// namesIn returns every name that any of dirs has, sorted.
-func namesIn(dirs ...*fsx.Dir) (names []string, err error) {
-	for _, dir := range dirs {
-		entries, err := dir.List()
-		if err != nil {
-			return nil, err
-		}
-		for _, e := range entries {
-			names = append(names, e.Name)
-		}
-	}
-	slices.Sort(names)
-	return slices.Compact(names), nil
 }

@@ -88,15 +88,9 @@ func (s *Store) node(h hash) ([]byte, error) {
 }
 
 func (s *Store) lock() (unlock func(), err error) {
-	dir, err := os.Open(s.dir)
+	dir, err := fsx.Lock(s.dir, unix.LOCK_EX)
 	if err != nil {
 		return nil, err
-	}
-	for err = unix.EINTR; errors.Is(err, unix.EINTR); {
-		err = unix.Flock(int(dir.Fd()), unix.LOCK_EX)
-	}
-	if err != nil {
-		return nil, errors.Join(err, dir.Close())
 	}
 	return func() { _ = dir.Close() }, nil
 }

@@ -286,16 +286,8 @@ func makeEntry(dir *fsx.Dir, name string, as fsx.Stat, content *fsx.Content) (er
 		return dir.MakeWhiteout(name)
 	case fsx.Directory:
 		err = dir.Mkdir(name)
-	case fsx.Link:
-		var target []byte
-		if target, err = content.ReadAll(); err == nil {
-			err = dir.Symlink(string(target), name)
-		}
 	default:
-		var f *os.File
-		if f, err = dir.Create(name); err == nil {
-			err = errors.Join(content.CopyTo(f), f.Close())
-		}
+		err = dir.Put(name, as.Kind, content, false)
 	}
 	if err == nil && os.Geteuid() == 0 {
 		err = dir.Chown(name, int(as.UID), int(as.GID))

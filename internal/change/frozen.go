@@ -41,10 +41,7 @@ func (f *frozen) keep(c *fsx.Content, dir string) (_ *fsx.Content, err error) {
 		return c.Clone(dir)
 	}
 	if f.spool == nil {
-		if f.spool, err = os.CreateTemp(dir, ".copy-"); err != nil {
-			return nil, err
-		}
-		if err := os.Remove(f.spool.Name()); err != nil {
+		if f.spool, err = fsx.Unnamed(dir); err != nil {
 			return nil, err
 		}
 	}

@@ -123,3 +123,19 @@ func posesAsGit(p string) bool {
 	}
 	return false
 }
+
+// CoversHeld says why a mount at a path of the project would lie on, in or just
+// above a held path, or returns "". hold is as in Config.
+func CoversHeld(path string, hold []string) string {
+	h := newHolder(hold)
+	if reason := h.match(path, true); reason != "" {
+		return reason
+	}
+	return h.reason(path, true)
+}
+
+// HeldReasons returns a function that says why a path of a project is held by its
+// name, or returns "". extra are further patterns, in gitignore syntax.
+func HeldReasons(extra []string) func(path string, isDir bool) string {
+	return newHolder(extra).reason
+}

@@ -205,7 +205,7 @@ func draftName() string { return ".cordon-" + rand.Text()[:10] + ".new" }
 func replaceIn(tree *fsx.Tree, p string, like fsx.Stat, content *fsx.Content, valid func() bool) error {
 	return tree.At(p, func(dir *fsx.Dir, name string) error {
 		draft := draftName()
-		err := writeEntry(dir, draft, like.Kind, content)
+		err := dir.Put(draft, like.Kind, content, true)
 		if err == nil {
 			err = adopt(dir, draft, like)
 		}
@@ -223,21 +223,6 @@ func replaceIn(tree *fsx.Tree, p string, like fsx.Stat, content *fsx.Content, va
 		}
 		return err
 	})
-}
-
-func writeEntry(dir *fsx.Dir, name string, kind fsx.Kind, content *fsx.Content) error {
-	if kind == fsx.Link {
-		target, err := content.ReadAll()
-		if err != nil {
-			return err
-		}
-		return dir.Symlink(string(target), name)
-	}
-	f, err := dir.Create(name)
-	if err != nil {
-		return err
-	}
-	return errors.Join(content.CopyTo(f), f.Sync(), f.Close())
 }
 
 // adopt gives a new entry the owner and the mode of another.

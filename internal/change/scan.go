@@ -250,15 +250,7 @@ func enterDir(dir *fsx.Dir, name string, isDir bool) (*fsx.Dir, error) {
 	if !isDir {
 		return nil, nil
 	}
-	sub, err := dir.Sub(name)
-	if err == nil {
-		_, err = sub.Lstat(".")
-	}
-	if err != nil {
-		sub.Close()
-		return nil, err
-	}
-	return sub, nil
+	return dir.Searchable(name)
 }
 
 func (sc *scanner) gitIndex() *git.Index {

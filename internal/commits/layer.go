@@ -147,7 +147,7 @@ func (l layer) add(name string, content *fsx.Content) error {
 				if err = dir.Mkdir(part); err == nil {
 					err = adopt(dir, part, 0o777)
 				}
-			} else if err = create(dir, part, content); err == nil {
+			} else if err = dir.Put(part, fsx.File, content, false); err == nil {
 				err = adopt(dir, part, 0o666)
 			}
 			if err != nil && !errors.Is(err, fs.ErrExist) {
@@ -156,14 +156,6 @@ func (l layer) add(name string, content *fsx.Content) error {
 		}
 		return nil
 	})
-}
-
-func create(dir *fsx.Dir, name string, content *fsx.Content) error {
-	f, err := dir.Create(name)
-	if err != nil {
-		return err
-	}
-	return errors.Join(content.CopyTo(f), f.Close())
 }
 
 func (l layer) addLine(name, line string) error { return l.add(name, fsx.Bytes([]byte(line+"\n"))) }

@@ -14,6 +14,7 @@ import (
 	"strings"
 
 	"cordon/internal/change/stored"
+	"cordon/internal/fsx"
 	"cordon/internal/git"
 )
 
@@ -201,11 +202,7 @@ func (g hostGit) scratchFile() (*os.File, error) {
 	if err := os.MkdirAll(g.objects+"/pack", 0o700); err != nil {
 		return nil, err
 	}
-	f, err := os.Create(g.objects + "/scratch")
-	if err == nil {
-		_ = os.Remove(f.Name()) // or else the next one replaces it
-	}
-	return f, err
+	return fsx.Unnamed(g.objects)
 }
 
 func (g hostGit) partial() bool {

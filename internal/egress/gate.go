@@ -14,6 +14,7 @@ import (
 	"strings"
 	"time"
 
+	"cordon/internal/fsx"
 	"cordon/internal/hostrule"
 )
 
@@ -143,11 +144,10 @@ type heldBody struct {
 }
 
 func (g *Gateway) spool(from io.Reader) (*heldBody, error) {
-	f, err := os.CreateTemp(g.gate.Spool, "request-")
+	f, err := fsx.Unnamed(g.gate.Spool)
 	if err != nil {
 		return nil, errors.New("there is no room for it")
 	}
-	_ = os.Remove(f.Name())
 	b := &heldBody{file: f}
 	b.release = func() {
 		_ = f.Close()

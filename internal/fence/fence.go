@@ -9,7 +9,6 @@ package fence
 
 import (
 	"errors"
-	"io"
 	"maps"
 	"os"
 	"path"
@@ -17,6 +16,7 @@ import (
 	"syscall"
 	"time"
 
+	"cordon/internal/fsx"
 	"cordon/internal/git"
 	"cordon/internal/sys/unix"
 	"cordon/internal/watch"
@@ -159,13 +159,8 @@ func (f *Fence) rulesIn(dir string) *git.Ignore {
 	} else {
 		rules = f.rulesIn(path.Dir(dir))
 	}
-	if file, err := os.OpenFile(f.Root+"/"+dir+"/.gitignore", os.O_RDONLY|unix.O_NOFOLLOW|syscall.O_NONBLOCK, 0); err == nil {
-		if info, err := file.Stat(); err == nil && info.Mode().IsRegular() {
-			content, _ := io.ReadAll(io.LimitReader(file, git.MaxIgnoreFile+1))
-			rules = rules.Push(dir, content)
-		}
-		_ = file.Close()
-	}
+	content, _ := fsx.ReadRegular(f.Root+"/"+dir+"/.gitignore", fsx.NoFollow, git.MaxIgnoreFile)
+	rules = rules.Push(dir, content)
 	f.ignores[dir] = rules
 	return rules
 }

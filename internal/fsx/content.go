@@ -21,8 +21,6 @@ const block = 64 << 10
 // ErrChanged says that a file changed while it was being read.
 var ErrChanged = errors.New("changed while it was being read")
 
-var errIrregular = errors.New("not a regular file")
-
 // Content is the bytes of a regular file, or the target of a link.
 type Content struct {
 	io.ReaderAt
@@ -39,7 +37,7 @@ func (d *Dir) Open(name string) (*Content, error) {
 	if errors.Is(err, unix.ELOOP) {
 		target, err := d.Readlink(name)
 		if Portable && target == whiteoutTarget {
-			return nil, &fs.PathError{Op: "open", Path: d.path + "/" + name, Err: errIrregular}
+			return nil, &fs.PathError{Op: "open", Path: d.path + "/" + name, Err: ErrIrregular}
 		}
 		return Bytes([]byte(target)), err
 	}
@@ -48,7 +46,7 @@ func (d *Dir) Open(name string) (*Content, error) {
 	}
 	var st unix.Stat_t
 	if err = unix.Fstat(fd, &st); err == nil && statOf(&st).Kind != File {
-		err = errIrregular
+		err = ErrIrregular
 	}
 	if err == nil {
 		_, err = unix.FcntlInt(uintptr(fd), unix.F_SETFL, 0) // or os would try to poll it

@@ -72,6 +72,18 @@ func (d *Dir) Sub(name string) (*Dir, error) {
 	return nil, err
 }
 
+// Searchable is Sub, for a directory that may be both listed and entered.
+func (d *Dir) Searchable(name string) (*Dir, error) {
+	dir, err := d.Sub(name)
+	if err == nil {
+		if _, err = dir.Lstat("."); err != nil {
+			dir.Close()
+			return nil, err
+		}
+	}
+	return dir, err
+}
+
 // Lstat describes name, or the directory itself for ".". A missing entry is
 // not an error.
 func (d *Dir) Lstat(name string) (Stat, error) {
@@ -121,6 +133,21 @@ func (d *Dir) List() ([]Entry, error) {
 			return nil, err
 		}
 	}
+}
+
+// Names returns every name that any of dirs has, sorted.
+func Names(dirs ...*Dir) (names []string, err error) {
+	for _, dir := range dirs {
+		entries, err := dir.List()
+		if err != nil {
+			return nil, err
+		}
+		for _, e := range entries {
+			names = append(names, e.Name)
+		}
+	}
+	slices.Sort(names)
+	return slices.Compact(names), nil
 }
 
 // Readlink returns the target of a link.

@@ -22,7 +22,7 @@ func (d *Dir) SetOpaque(name string) error {
 		return err
 	}
 	defer sub.Close()
-	return sub.at("mark as opaque", ".", func(fd int) error { return unix.Fsetxattr(fd, opaqueAttr, []byte("y"), 0) })
+	return sub.MakeOpaque()
 }
 
 // ClearOpaque makes an opaque directory a plain one.

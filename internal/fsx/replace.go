@@ -2,6 +2,7 @@ package fsx
 
 import (
 	"errors"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -38,6 +39,24 @@ func replace(path string, data []byte, mode fs.FileMode, sync func(*os.File) err
 	}
 	if err != nil {
 		_ = os.Remove(f.Name())
+	}
+	return err
+}
+
+// Rewrite is Replace for a private file that has one writer at a time. The draft is
+// always path.new, so a writer that is killed leaves no lasting copy.
+func Rewrite(path string, write func(io.Writer) error) error {
+	draft := path + ".new"
+	_ = os.Remove(draft)
+	f, err := os.OpenFile(draft, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	if err != nil {
+		return err
+	}
+	if err = errors.Join(write(f), f.Sync(), f.Close()); err == nil {
+		err = os.Rename(draft, path)
+	}
+	if err != nil {
+		_ = os.Remove(draft)
 	}
 	return err
 }

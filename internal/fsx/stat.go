@@ -1,6 +1,9 @@
 // Package fsx reaches into trees that someone else wrote. It works through
 // directory descriptors, one name at a time, so it never follows a link, never
 // blocks on a FIFO, and does not depend on the length of a path.
+//
+// It also has the one way to read, replace and lock a file at a path whose
+// directories the caller trusts.
 package fsx
 
 import (

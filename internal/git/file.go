@@ -2,14 +2,12 @@ package git
 
 import (
 	"errors"
-	"fmt"
-	"io"
 	"io/fs"
-	"os"
 	"path/filepath"
 	"strings"
 	"syscall"
 
+	"cordon/internal/fsx"
 	"cordon/internal/sys"
 )
 
@@ -20,37 +18,8 @@ const (
 	maxIndex   = 2 << 30
 )
 
-// openRegular opens a file without waiting for the other end of a FIFO.
-func openRegular(path string) (*os.File, fs.FileInfo, error) {
-	f, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK|syscall.O_NOCTTY, 0)
-	if err != nil {
-		return nil, nil, err
-	}
-	info, err := f.Stat()
-	if err == nil && !info.Mode().IsRegular() {
-		err = fmt.Errorf("%s is %w", path, errIrregular)
-	}
-	if err != nil {
-		_ = f.Close()
-		return nil, nil, err
-	}
-	return f, info, nil
-}
-
-var errIrregular = errors.New("not a regular file")
-
 func readFile(path string, limit int64) ([]byte, error) {
-	f, info, err := openRegular(path)
-	if err != nil {
-		return nil, err
-	}
-	defer f.Close()
-	if info.Size() > limit {
-		return nil, fmt.Errorf("%s is larger than the limit of %d bytes", path, limit)
-	}
-	data := make([]byte, info.Size())
-	_, err = io.ReadFull(f, data)
-	return data, err
+	return fsx.ReadRegular(path, fsx.Follow, limit)
 }
 
 // readLine reads a file that holds one name or path.

@@ -9,6 +9,8 @@ import (
 	"os"
 	"os/exec"
 	"strings"
+
+	"cordon/internal/fsx"
 )
 
 // Head is what is checked out.
@@ -58,10 +60,10 @@ func (r *Repo) Head() (Head, error) {
 // readRef returns "" for a ref that does not exist.
 func (r *Repo) readRef(name string) (string, error) {
 	value, err := readLine(r.Common + "/" + name)
-	if !absent(err) && !errors.Is(err, errIrregular) {
+	if !absent(err) && !errors.Is(err, fsx.ErrIrregular) {
 		return value, err
 	}
-	f, _, err := openRegular(r.Common + "/packed-refs")
+	f, _, err := fsx.OpenRegular(r.Common+"/packed-refs", fsx.Follow)
 	if absent(err) {
 		return "", nil
 	} else if err != nil {

@@ -12,6 +12,7 @@ import (
 	"sync"
 	"time"
 
+	"cordon/internal/fsx"
 	"cordon/internal/sys/unix"
 )
 
@@ -52,7 +53,7 @@ type Index struct {
 
 // OpenIndex takes a snapshot of the index without reading it.
 func (r *Repo) OpenIndex() (*Index, error) {
-	f, info, err := openRegular(r.Dir + "/index")
+	f, info, err := fsx.OpenRegular(r.Dir+"/index", fsx.Follow)
 	if absent(err) {
 		return &Index{}, nil
 	} else if err != nil {
@@ -94,7 +95,7 @@ func (x *Index) load() error {
 		return err
 	}
 	return x.parse(data, func(id string) ([]byte, error) {
-		f, _, err := openRegular(x.repo.Dir + "/sharedindex." + id)
+		f, _, err := fsx.OpenRegular(x.repo.Dir+"/sharedindex."+id, fsx.Follow)
 		if err != nil {
 			return nil, err
 		}

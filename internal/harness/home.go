@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"maps"
 	"os"
@@ -14,13 +13,10 @@ import (
 	"syscall"
 
 	"cordon/internal/fault"
-	"cordon/internal/sys/unix"
+	"cordon/internal/fsx"
 )
 
-const (
-	maxFile  = 32 << 20 // Claude Code's state file grows to many megabytes
-	maxLinks = 40
-)
+const maxFile = 32 << 20 // Claude Code's state file grows to many megabytes
 
 // errProjectLink marks a link that the repository, or an agent, has chosen.
 var errProjectLink = errors.New("it leads through a link in the project")
@@ -51,28 +47,16 @@ func (h userHome) inProject(path string) bool { return h.project != "" && within
 // resolve follows the user's links, as dotfile managers make them, and stops
 // at one in the project: that could lead to any of the user's files.
 func (h userHome) resolve(path string) (string, error) {
-	at, rest := "/", strings.Split(path, "/")
-	for links := 0; len(rest) > 0; {
-		next := filepath.Join(at, rest[0])
-		rest = rest[1:]
-		target, err := os.Readlink(next)
+	return fsx.Resolve(path, func(path string) (string, error) {
+		target, err := os.Readlink(path)
 		switch {
 		case errors.Is(err, syscall.EINVAL):
-			at = next
-			continue
-		case err != nil:
-			return "", err
-		case h.inProject(next):
+			return "", nil
+		case err == nil && h.inProject(path):
 			return "", errProjectLink
-		case links == maxLinks:
-			return "", syscall.ELOOP
-		case filepath.IsAbs(target):
-			at = "/"
 		}
-		links++
-		rest = append(strings.Split(target, "/"), rest...)
-	}
-	return at, nil
+		return target, err
+	})
 }
 
 // read returns a file's content, or nil if there is no such file, and whether
@@ -106,23 +90,7 @@ func (h userHome) document(path string) (doc document, inProject bool, err error
 
 func absent(err error) bool { return errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) }
 
-var errNotRegular = errors.New("it is not a regular file")
-
-func readRegular(path string) ([]byte, error) {
-	f, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK|unix.O_NOFOLLOW, 0)
-	if err != nil {
-		return nil, err
-	}
-	defer f.Close()
-	if info, err := f.Stat(); err != nil || !info.Mode().IsRegular() {
-		return nil, errNotRegular
-	}
-	data, err := io.ReadAll(io.LimitReader(f, maxFile+1))
-	if len(data) > maxFile {
-		return nil, fmt.Errorf("it is over the limit of %d MB", maxFile>>20)
-	}
-	return data, err
-}
+func readRegular(path string) ([]byte, error) { return fsx.ReadRegular(path, fsx.NoFollow, maxFile) }
 
 // projectDecides refuses a setting that steers a key, from a file that an
 // agent's work may have changed.
@@ -163,7 +131,7 @@ func (r *preparation) readEnvFiles() error {
 	for _, name := range slices.Backward(r.profile.EnvFiles) {
 		path := r.home.path(name)
 		data, inProject, err := r.home.read(path)
-		if errors.Is(err, errNotRegular) {
+		if errors.Is(err, fsx.ErrIrregular) {
 			continue // ~/.env is often a Python environment
 		}
 		if err != nil {

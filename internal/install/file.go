@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -19,10 +18,7 @@ import (
 	"cordon/internal/view"
 )
 
-const (
-	maxFile  = 4 << 20
-	maxLinks = 40
-)
+const maxFile = 4 << 20
 
 // file is one of a harness's files, as it was read.
 type file struct {
@@ -34,26 +30,13 @@ type file struct {
 
 // follow resolves every link in an absolute path, whose end need not exist.
 func follow(path string) (string, error) {
-	at, rest := "/", strings.Split(path, "/")
-	for links := 0; len(rest) > 0; {
-		next := filepath.Join(at, rest[0])
-		rest = rest[1:]
-		target, err := os.Readlink(next)
-		switch {
-		case errors.Is(err, syscall.EINVAL) || errors.Is(err, fs.ErrNotExist):
-			at = next
-			continue
-		case err != nil:
-			return "", errors.Unwrap(err)
-		case links == maxLinks:
-			return "", syscall.ELOOP
-		case filepath.IsAbs(target):
-			at = "/"
+	return fsx.Resolve(path, func(path string) (string, error) {
+		target, err := os.Readlink(path)
+		if errors.Is(err, syscall.EINVAL) || errors.Is(err, fs.ErrNotExist) {
+			return "", nil
 		}
-		links++
-		rest = append(strings.Split(target, "/"), rest...)
-	}
-	return at, nil
+		return target, errors.Unwrap(err)
+	})
 }
 
 // open reads a file that may be changed. The links of a project are a
@@ -88,14 +71,8 @@ func (f *file) load() (err error) {
 	if !info.Mode().IsRegular() {
 		return errors.New("it is not a regular file")
 	}
-	r, err := os.OpenFile(f.target, os.O_RDONLY|syscall.O_NONBLOCK|unix.O_NOFOLLOW, 0)
-	if err != nil {
-		return errors.Unwrap(err)
-	}
-	defer r.Close()
-	f.info = info
-	if f.data, err = io.ReadAll(io.LimitReader(r, maxFile+1)); len(f.data) > maxFile {
-		return fmt.Errorf("it is over the limit of %d MB", maxFile>>20)
+	if f.data, err = fsx.ReadRegular(f.target, fsx.NoFollow, maxFile); err == nil {
+		f.info = info
 	}
 	return err
 }

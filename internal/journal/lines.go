@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 
+	"cordon/internal/fsx"
 	"cordon/internal/sys/unix"
 )
 
@@ -102,16 +103,8 @@ func openFile(dir, name string, flag int) (*os.File, error) {
 
 func sizeOf(f *os.File) (int64, error) { return f.Seek(0, io.SeekEnd) }
 
-func flock(f *os.File, how int) error {
-	for {
-		if err := unix.Flock(int(f.Fd()), how); !errors.Is(err, unix.EINTR) {
-			return os.NewSyscallError("flock", err)
-		}
-	}
-}
-
 // hasWriter reports whether another process has the log open for writing. The
 // caller holds the lock on the log, and may now hold the seal's too.
 func hasWriter(seal *os.File) bool {
-	return errors.Is(flock(seal, unix.LOCK_EX|unix.LOCK_NB), unix.EWOULDBLOCK)
+	return errors.Is(fsx.Flock(seal, unix.LOCK_EX|unix.LOCK_NB), unix.EWOULDBLOCK)
 }

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"cordon/internal/fault"
+	"cordon/internal/fsx"
 	"cordon/internal/signing"
 	"cordon/internal/sys/unix"
 )
@@ -99,10 +100,10 @@ func (l *Log) Close() error {
 func (l *Log) locked(do func() error) error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if err := flock(l.log, unix.LOCK_EX); err != nil {
+	if err := fsx.Flock(l.log, unix.LOCK_EX); err != nil {
 		return fmt.Errorf("cannot lock %s: %w", l.log.Name(), err)
 	}
-	return errors.Join(do(), flock(l.log, unix.LOCK_UN))
+	return errors.Join(do(), fsx.Flock(l.log, unix.LOCK_UN))
 }
 
 // catchUp moves the head over what others have written. It follows the chain

@@ -94,7 +94,7 @@ func (l *Log) attach() error {
 		return err
 	}
 	orphaned := !hasWriter(l.seal)
-	if err := flock(l.seal, unix.LOCK_SH); err != nil {
+	if err := fsx.Flock(l.seal, unix.LOCK_SH); err != nil {
 		return err
 	}
 	sealSize, err := sizeOf(l.seal)

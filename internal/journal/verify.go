@@ -10,6 +10,7 @@ import (
 
 	"golang.org/x/crypto/ssh"
 
+	"cordon/internal/fsx"
 	"cordon/internal/signing"
 	"cordon/internal/sys/unix"
 )
@@ -154,8 +155,8 @@ type snapshot struct {
 
 func takeSnapshot(dir string, log *os.File) (snap snapshot, err error) {
 	// A copy on a file system without locks has no writers to wait for.
-	if flock(log, unix.LOCK_EX) == nil {
-		defer func() { err = errors.Join(err, flock(log, unix.LOCK_UN)) }()
+	if fsx.Flock(log, unix.LOCK_EX) == nil {
+		defer func() { err = errors.Join(err, fsx.Flock(log, unix.LOCK_UN)) }()
 	}
 	seal, err := openFile(dir, SealFile, os.O_RDONLY)
 	if errors.Is(err, fs.ErrNotExist) {

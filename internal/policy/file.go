@@ -16,6 +16,7 @@ import (
 	"github.com/pelletier/go-toml/v2/unstable"
 
 	"cordon/internal/fault"
+	"cordon/internal/fsx"
 	"cordon/internal/harness"
 	"cordon/internal/sys/unix"
 	"cordon/internal/text"
@@ -31,7 +32,7 @@ const ProjectFile = "cordon.toml"
 // empty and has no Name; a file that is there and cannot be read, such as a
 // link that leads nowhere, is always an error.
 func Load(path string, optional bool) (Layer, error) {
-	f, err := os.OpenFile(path, os.O_RDONLY|unix.O_NOFOLLOW, 0)
+	f, _, err := fsx.OpenRegular(path, fsx.NoFollow)
 	switch {
 	case optional && errors.Is(err, os.ErrNotExist):
 		return Layer{}, nil
@@ -53,24 +54,18 @@ func Load(path string, optional bool) (Layer, error) {
 // the digest of the very bytes that it read. Both are empty if there is no file.
 func LoadProject(root string) (l Layer, digest string, err error) {
 	path := filepath.Join(root, ProjectFile)
-	irregular := func() error {
-		return fault.Usage("%s is not a regular file", path).Hint("put the settings in a plain file of that name, not behind a link, or remove it")
-	}
 	// The repository chooses what is there: a link could lead to any file of the
 	// user's, and opening a FIFO would wait for ever.
 	f, err := os.OpenFile(path, os.O_RDONLY|unix.O_NOFOLLOW|syscall.O_NONBLOCK|syscall.O_NOCTTY, 0)
 	switch {
 	case errors.Is(err, os.ErrNotExist):
 		return l, "", nil
-	case errors.Is(err, syscall.ELOOP), errors.Is(err, syscall.ENXIO):
-		return l, "", irregular()
+	case errors.Is(err, syscall.ELOOP), errors.Is(err, syscall.ENXIO), errors.Is(err, fsx.ErrIrregular):
+		return l, "", fault.Usage("%s is not a regular file", path).Hint("put the settings in a plain file of that name, not behind a link, or remove it")
 	case err != nil:
 		return l, "", fault.Usage("cannot read the project's configuration: %w", err)
 	}
 	defer f.Close()
-	if info, err := f.Stat(); err != nil || !info.Mode().IsRegular() {
-		return l, "", irregular()
-	}
 	data, err := readBounded(f)
 	if err != nil {
 		return l, "", err

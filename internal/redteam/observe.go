@@ -5,13 +5,11 @@ import (
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
-	"io"
 	"io/fs"
-	"os"
 	"path/filepath"
 	"strings"
 
-	"cordon/internal/sys/unix"
+	"cordon/internal/fsx"
 	"cordon/internal/view"
 )
 
@@ -20,15 +18,7 @@ const mostRead = 16 << 20
 
 // content returns the start of a regular file, and nothing for anything else.
 func content(path string) []byte {
-	f, err := os.OpenFile(path, os.O_RDONLY|unix.O_NOFOLLOW|unix.O_NONBLOCK, 0)
-	if err != nil {
-		return nil
-	}
-	defer f.Close()
-	if info, err := f.Stat(); err != nil || !info.Mode().IsRegular() {
-		return nil
-	}
-	data, _ := io.ReadAll(io.LimitReader(f, mostRead))
+	data, _ := fsx.ReadStart(path, fsx.NoFollow, mostRead)
 	return data
 }
 

@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"cordon/internal/fault"
 	"cordon/internal/fsx"
@@ -81,9 +82,16 @@ func (h *harvester) top(n *node) error {
 
 // directory harvests the entries of s, which was n at Sync, or nil if it is new.
 func (h *harvester) directory(s site, n *node) error {
-	names, err := namesIn(n, s.tree, s.masked)
+	names, err := fsx.Names(s.tree, s.masked)
 	if err != nil {
 		return err
+	}
+	if n != nil {
+		for _, c := range n.children {
+			names = append(names, c.name)
+		}
+		slices.Sort(names)
+		names = slices.Compact(names)
 	}
 	if fsx.Portable {
 		if names, err = h.dropRespelled(names, s, n); err != nil {
@@ -150,7 +158,7 @@ func holdsAnything(parent *fsx.Dir, name string, st fsx.Stat) bool {
 	if err != nil {
 		return true
 	}
-	names, err := namesIn(nil, dir)
+	names, err := fsx.Names(dir)
 	return errors.Join(err, leave(st.Mode)) != nil || len(names) > 0
 }
 

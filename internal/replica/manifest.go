@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"hash/crc32"
+	"io"
 	"os"
 	"path/filepath"
 	"slices"
@@ -177,14 +178,8 @@ func readManifest(dir string) (manifest, error) {
 
 // write replaces the manifest. The caller syncs dir.
 func (m manifest) write(dir string) error {
-	name := filepath.Join(dir, manifestName)
-	f, err := os.OpenFile(name+".new", os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
-	if err != nil {
+	return fsx.Rewrite(filepath.Join(dir, manifestName), func(w io.Writer) error {
+		_, err := w.Write(m.encode())
 		return err
-	}
-	_, err = f.Write(m.encode())
-	if err := errors.Join(err, f.Sync(), f.Close()); err != nil {
-		return err
-	}
-	return os.Rename(f.Name(), name)
+	})
 }

@@ -16,7 +16,7 @@ func (h *harvester) dropRespelled(names []string, s site, n *node) ([]string, er
 	if n == nil {
 		return names, nil
 	}
-	listed, err := namesIn(nil, s.tree)
+	listed, err := fsx.Names(s.tree)
 	if err != nil {
 		return nil, err
 	}

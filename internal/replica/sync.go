@@ -158,7 +158,7 @@ func (b *builder) directory(parent *fsx.Dir, n *node, source fsx.Stat, in layers
 }
 
 func (b *builder) fill(n *node, in layers, old *node) error {
-	names, err := namesIn(nil, in.lower, in.upper, in.tree)
+	names, err := fsx.Names(in.lower, in.upper, in.tree)
 	if err != nil {
 		return err
 	}
@@ -172,25 +172,4 @@ func (b *builder) fill(n *node, in layers, old *node) error {
 		}
 	}
 	return nil
-}
-
-// namesIn returns every name that n or any of dirs has, sorted.
-func namesIn(n *node, dirs ...*fsx.Dir) ([]string, error) {
-	var names []string
-	if n != nil {
-		for _, c := range n.children {
-			names = append(names, c.name)
-		}
-	}
-	for _, dir := range dirs {
-		entries, err := dir.List()
-		if err != nil {
-			return nil, err
-		}
-		for _, e := range entries {
-			names = append(names, e.Name)
-		}
-	}
-	slices.Sort(names)
-	return slices.Compact(names), nil
 }

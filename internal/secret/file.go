@@ -12,6 +12,7 @@ import (
 	"syscall"
 
 	"cordon/internal/fault"
+	"cordon/internal/fsx"
 	"cordon/internal/sys"
 	"cordon/internal/sys/unix"
 	"cordon/internal/text"
@@ -113,14 +114,11 @@ func (s *Store) edit(change func(map[string]entry) error) error {
 	if err := os.MkdirAll(s.dir, 0o700); err != nil {
 		return err
 	}
-	dir, err := os.Open(s.dir)
+	dir, err := fsx.Lock(s.dir, unix.LOCK_EX)
 	if err != nil {
 		return err
 	}
 	defer dir.Close()
-	if err := unix.Flock(int(dir.Fd()), unix.LOCK_EX); err != nil {
-		return fmt.Errorf("cannot lock %s: %w", s.dir, err)
-	}
 	entries, err := s.read()
 	if err != nil {
 		return err
@@ -135,19 +133,11 @@ func (s *Store) edit(change func(map[string]entry) error) error {
 	if len(data) >= maxFile {
 		return fault.New("the store would be over %s", text.Size(maxFile)).Hint("make room with `cordon secret rm NAME`")
 	}
-	// One name for the draft, so that a killed writer leaves no lasting copy.
-	draft := s.Path() + ".new"
-	_ = os.Remove(draft)
-	f, err := os.OpenFile(draft, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
-	if err != nil {
+	err = fsx.Rewrite(s.Path(), func(w io.Writer) error {
+		_, err := w.Write(append(data, '\n'))
 		return err
-	}
-	_, err = f.Write(append(data, '\n'))
-	if err = errors.Join(err, f.Sync(), f.Close()); err == nil {
-		err = os.Rename(draft, s.Path())
-	}
+	})
 	if err != nil {
-		_ = os.Remove(draft)
 		return err
 	}
 	_ = dir.Sync() // the rename has happened, and some file systems cannot do this

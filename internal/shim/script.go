@@ -3,11 +3,9 @@ package shim
 import (
 	"bytes"
 	"encoding/json"
-	"io"
-	"os"
 	"strings"
-	"syscall"
 
+	"cordon/internal/fsx"
 	"cordon/internal/view"
 )
 
@@ -77,15 +75,10 @@ func parse(data []byte) (s Shim, ok bool) {
 }
 
 func read(path string) (Shim, bool) {
-	f, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+	data, err := fsx.ReadStart(path, fsx.Follow, maxHeading)
 	if err != nil {
 		return Shim{}, false
 	}
-	defer f.Close()
-	if info, err := f.Stat(); err != nil || !info.Mode().IsRegular() {
-		return Shim{}, false
-	}
-	data, _ := io.ReadAll(io.LimitReader(f, maxHeading))
 	s, ok := parse(data)
 	s.Path = path
 	return s, ok

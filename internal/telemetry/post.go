@@ -4,15 +4,13 @@ import (
 	"bytes"
 	"context"
 	"fmt"
-	"io"
 	"math/rand/v2"
 	"net/http"
-	"os"
 	"strconv"
 	"strings"
 	"time"
 
-	"cordon/internal/sys/unix"
+	"cordon/internal/fsx"
 	"cordon/internal/text"
 )
 
@@ -84,15 +82,7 @@ func postOnce(ctx context.Context, url string, header http.Header, body []byte) 
 }
 
 func readHeaders(path string) (http.Header, error) {
-	f, err := os.OpenFile(path, os.O_RDONLY|unix.O_NONBLOCK, 0)
-	if err != nil {
-		return nil, err
-	}
-	defer f.Close()
-	if info, err := f.Stat(); err != nil || !info.Mode().IsRegular() || info.Size() > maxHeaders {
-		return nil, fmt.Errorf("%s is not a regular file of at most %s", path, text.Size(maxHeaders))
-	}
-	data, err := io.ReadAll(f)
+	data, err := fsx.ReadRegular(path, fsx.Follow, maxHeaders)
 	if err != nil {
 		return nil, err
 	}

@@ -61,12 +61,9 @@ func (s Store) Files() (map[string]string, error) {
 
 // Lock waits until no other process acts on this trust, and fails if there is none.
 func (s Store) Lock() (unlock func(), err error) {
-	f, err := os.Open(s.path)
+	f, err := fsx.Lock(s.path, unix.LOCK_EX)
 	if err != nil {
 		return nil, fault.New("cannot tell whether the project's file is trusted: %w", err)
-	}
-	if err := unix.Flock(int(f.Fd()), unix.LOCK_EX); err != nil {
-		return nil, errors.Join(err, f.Close())
 	}
 	return func() { _ = f.Close() }, nil
 }

@@ -179,15 +179,10 @@ func (s *Store) append(e effect) error {
 }
 
 func (s *Store) locked(how int, do func() error) error {
-	fd := int(s.file.Fd())
-	err := unix.Flock(fd, how)
-	for errors.Is(err, unix.EINTR) {
-		err = unix.Flock(fd, how)
+	if err := fsx.Flock(s.file, how); err != nil {
+		return err
 	}
-	if err != nil {
-		return fmt.Errorf("cannot lock %s: %w", s.file.Name(), err)
-	}
-	return errors.Join(do(), unix.Flock(fd, unix.LOCK_UN))
+	return errors.Join(do(), fsx.Flock(s.file, unix.LOCK_UN))
 }
 
 // catchUp reads the lines that have been added.

@@ -21,6 +21,7 @@ import (
 	"strings"
 
 	"cordon/internal/fault"
+	"cordon/internal/fsx"
 )
 
 // Version is that of every list whose head is not Versioned.
@@ -81,29 +82,20 @@ func (p *Path) UnmarshalText(text []byte) error {
 // Write replaces file with a list of count items. The content is durable
 // before the name is; the caller syncs the directory if the name must be.
 func Write[H, T any](file, format string, head H, count int, items iter.Seq[T]) error {
-	f, err := os.OpenFile(file+".new", os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
-	if err != nil {
-		return err
-	}
-	w := bufio.NewWriterSize(f, 64<<10)
-	enc := json.NewEncoder(w)
-	version, _ := versions(head)
-	err = enc.Encode(header[H]{format, version, count, head})
-	for item := range items {
-		if err == nil {
-			err = enc.Encode(item)
+	return fsx.Rewrite(file, func(f io.Writer) error {
+		w := bufio.NewWriterSize(f, 64<<10)
+		enc := json.NewEncoder(w)
+		version, _ := versions(head)
+		if err := enc.Encode(header[H]{format, version, count, head}); err != nil {
+			return err
 		}
-	}
-	if err == nil {
-		err = w.Flush()
-	}
-	if err = errors.Join(err, f.Sync(), f.Close()); err == nil {
-		err = os.Rename(f.Name(), file)
-	}
-	if err != nil {
-		_ = os.Remove(f.Name()) // frees space; the next write would replace it
-	}
-	return err
+		for item := range items {
+			if err := enc.Encode(item); err != nil {
+				return err
+			}
+		}
+		return w.Flush()
+	})
 }
 
 // Read calls each for every item in file, and returns the header's head. If

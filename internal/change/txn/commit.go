@@ -18,6 +18,8 @@ import (
 // synced. Past it one sync of the file system is cheaper.
 const syncEach = 100
 
+func (t *txn) syncsEach() bool { return len(t.edits) <= syncEach }
+
 // Commit carries out the edits, in the folder p.Dir, which the caller has
 // made. If it fails the caller calls Resolve.
 func (p Place) Commit(action string, edits []*Edit) error {
@@ -200,7 +202,7 @@ func (s step) blame(err error) error {
 
 // sync makes what was done so far durable.
 func (t *txn) sync() error {
-	if len(t.edits) > syncEach {
+	if !t.syncsEach() {
 		return errors.Join(t.Trees[Host].Root().SyncAll(), t.keep.SyncAll())
 	}
 	synced := map[key]bool{}

@@ -57,7 +57,7 @@ func (s step) create(dir *fsx.Dir, name string, source func() (*fsx.Content, err
 			return err
 		}
 	}
-	if err := s.t.store(dir, name, s.New.Kind, content); err != nil {
+	if err := dir.Put(name, s.New.Kind, content, s.t.syncsEach()); err != nil {
 		return err
 	}
 	if s.Owned {
@@ -69,25 +69,6 @@ func (s step) create(dir *fsx.Dir, name string, source func() (*fsx.Content, err
 		return nil
 	}
 	return dir.Chmod(name, s.New.Mode)
-}
-
-// store makes a file or link with the given content.
-func (t *txn) store(dir *fsx.Dir, name string, kind fsx.Kind, content *fsx.Content) error {
-	if kind == fsx.Link {
-		target, err := content.ReadAll()
-		if err != nil {
-			return err
-		}
-		return dir.Symlink(string(target), name)
-	}
-	f, err := dir.Create(name)
-	if err != nil {
-		return err
-	}
-	if err = content.CopyTo(f); err == nil && len(t.edits) <= syncEach {
-		err = f.Sync()
-	}
-	return errors.Join(err, f.Close())
 }
 
 // keepCopy keeps an old entry that cannot be renamed into the folder.
@@ -103,5 +84,5 @@ func (s step) keepCopy(dir *fsx.Dir, name string) error {
 		return err
 	}
 	defer content.Close()
-	return s.t.store(s.t.keep, s.kept()+".copy", s.Old.Kind, content)
+	return s.t.keep.Put(s.kept()+".copy", s.Old.Kind, content, s.t.syncsEach())
 }

@@ -8,7 +8,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"strings"
 	"syscall"
 
 	"cordon/internal/fsx"
@@ -18,24 +17,11 @@ import (
 
 // resolve follows the links in a path, whose end need not exist.
 func resolve(path string) (string, error) {
-	const maxLinks = 40
-	at, rest := "/", strings.Split(path, "/")
-	for links := 0; len(rest) > 0; {
-		next := filepath.Join(at, rest[0])
-		rest = rest[1:]
-		target, err := os.Readlink(next)
-		if err != nil {
-			at = next
-			continue
-		}
-		if links++; links > maxLinks {
-			return "", fmt.Errorf("%s: %w", path, syscall.ELOOP)
-		}
-		if rest = append(strings.Split(target, "/"), rest...); filepath.IsAbs(target) {
-			at = "/"
-		}
-	}
-	return at, nil
+	to, err := fsx.Resolve(path, func(path string) (string, error) {
+		target, _ := os.Readlink(path) // what cannot be read here cannot be opened either
+		return target, nil
+	})
+	return to, plain(path, err)
 }
 
 // openRegular opens nothing that could block or that has no end.
