@@ -48,9 +48,7 @@ func TestMain(m *testing.M) {
 	dir, err := os.MkdirTemp("", "cordon-e2e-bin-")
 	if err == nil {
 		binDir = filepath.Join(dir, "bin")
-		build := exec.Command("go", "build", "-o", binDir+"/", "cordon/cmd/cordon", "cordon/e2e/probe")
-		build.Env, build.Stderr = append(os.Environ(), "CGO_ENABLED=0"), os.Stderr
-		if err = build.Run(); err == nil {
+		if err = buildPrograms(); err == nil {
 			err = os.Chmod(dir, 0o755)
 		}
 	}
@@ -127,6 +125,9 @@ func newWorld(t *testing.T, uid, gid int) *world {
 	w.env = []string{"HOME=" + w.home, "PATH=" + binDir + ":/usr/local/bin:/usr/bin:/bin", "LANG=C.UTF-8", "TERM=xterm"}
 	// doctor and gc ask every engine, and must not find the machine's own.
 	w.setenv("DOCKER_HOST", "unix://"+root+"/no-docker.sock")
+	if racing() {
+		w.watchRaces()
+	}
 	w.mkdir(w.project)
 	w.write(w.home+"/.gitconfig", "[user]\n\tname = Test\n\temail = test@example.test\n[init]\n\tdefaultBranch = main\n")
 	return w
