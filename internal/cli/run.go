@@ -93,7 +93,7 @@ func (a *app) withRunFlags(cmd *cobra.Command) *cobra.Command {
 	f.Var(one(&l.Limits.MinFreeDisk, "SIZE"), "min-free-disk", "stop the run when less disk is free (default 256M)")
 	toggle(f, &l.Run.Copy, "copy", "", "work on a copy of the project instead of an overlay")
 	toggle(f, &l.Run.WithoutLandlock, "without-landlock", "", "give up the second wall, for a kernel that lacks it")
-	f.Var(one(&l.Run.Backend, "NAME"), "backend", "what builds the walls; cordon doctor lists them (default "+string(policy.DefaultBackend())+")")
+	f.Var(one(&l.Run.Backend, "NAME"), "backend", "what builds the walls; cordon doctor lists them (default native; seatbelt on macOS)")
 	f.Var(one(&l.Run.Risk, "LEVEL"), "risk", "refuse a weaker backend: medium needs namespaces, high a kernel of its own")
 	a.workerFlag(cmd)
 	a.containerFlags(cmd)

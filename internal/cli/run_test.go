@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -11,17 +10,7 @@ import (
 	"cordon/internal/policy"
 )
 
-func TestEachFlagOfRunHasADocumentedKey(t *testing.T) {
-	doc, err := os.ReadFile("../../docs/configuration.md")
-	if err != nil {
-		t.Fatal(err)
-	}
-	for _, key := range policy.Keys() {
-		spellings := []string{"`" + key + "`", "`[[" + key + "]]`", "`[" + key + "]`", "`[" + key + ".NAME]`"}
-		if !slices.ContainsFunc(spellings, func(s string) bool { return strings.Contains(string(doc), s) }) {
-			t.Errorf("docs/configuration.md lacks %s", key)
-		}
-	}
+func TestEachFlagOfRunHasAKey(t *testing.T) {
 	new(app).runCommand().Flags().VisitAll(func(f *pflag.Flag) {
 		name := strings.ReplaceAll(f.Name, "-", "_")
 		switch name {

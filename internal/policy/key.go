@@ -40,7 +40,9 @@ const (
 //
 //	toml     its name
 //	class    its Class
-//	doc      a sentence for the JSON Schema
+//	doc      a sentence for the JSON Schema and the reference
+//	unset    the default in words, for the reference, where no value says it all
+//	see      the pages under docs/ that say more, for the reference
 //	flag     the flag that sets it, without dashes
 //	default  the built-in value
 //	assumed  the value that is in effect although the field stays zero

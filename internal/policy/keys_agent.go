@@ -13,12 +13,12 @@ import (
 // AgentKeys is the [agent] table. Whatever decides where the conversation and
 // the key go, or what they are thought to cost, is the operator's alone.
 type AgentKeys struct {
-	Provider  ProviderName `toml:"provider" class:"operator" flag:"provider" digest:"-" doc:"The protocol of cordon agent: anthropic, or openai for chat completions."`
-	Model     string       `toml:"model" class:"operator" flag:"model" digest:"-" doc:"The model of cordon agent."`
-	BaseURL   BaseURL      `toml:"base_url" class:"operator" flag:"base-url" digest:"-" doc:"Where the provider's API is, if not at its usual address."`
-	Context   Allowance    `toml:"context" class:"operator" flag:"context" digest:"-" doc:"The model's context window, in tokens. The conversation is compacted as it nears this."`
-	MaxOutput Allowance    `toml:"max_output" class:"operator" digest:"-" doc:"The most tokens in one reply."`
-	Prices    Prices       `toml:"prices" class:"operator" flag:"prices" digest:"-" doc:"Dollars for a million tokens, as INPUT,OUTPUT or INPUT,OUTPUT,CACHE_READ,CACHE_WRITE."`
+	Provider  ProviderName `toml:"provider" class:"operator" flag:"provider" digest:"-" doc:"The protocol of cordon agent: anthropic, or openai for chat completions." unset:"varies" see:"agent.md"`
+	Model     string       `toml:"model" class:"operator" flag:"model" digest:"-" doc:"The model of cordon agent." unset:"varies" see:"agent.md"`
+	BaseURL   BaseURL      `toml:"base_url" class:"operator" flag:"base-url" digest:"-" doc:"The http or https URL of the provider's API, if it is not at its usual address." unset:"the provider's"`
+	Context   Allowance    `toml:"context" class:"operator" flag:"context" digest:"-" doc:"The model's context window, in tokens. The conversation is compacted as it nears this." unset:"the model's if known, else 128k"`
+	MaxOutput Allowance    `toml:"max_output" class:"operator" digest:"-" doc:"The most tokens in one reply." unset:"by the model"`
+	Prices    Prices       `toml:"prices" class:"operator" flag:"prices" digest:"-" doc:"Dollars for a million tokens, as INPUT,OUTPUT or INPUT,OUTPUT,CACHE_READ,CACHE_WRITE." unset:"the list prices, if known"`
 
 	MaxTurns  Allowance `toml:"max_turns" class:"most" default:"200" flag:"max-turns" digest:"-" doc:"Stop after this many replies of the model to one prompt."`
 	MaxTokens Allowance `toml:"max_tokens" class:"most" flag:"max-tokens" digest:"-" doc:"Stop when the agent has used this many tokens, read and written."`

@@ -13,8 +13,8 @@ import (
 // AuditKeys is the [audit] table. It is the operator's: a repository has no say
 // in who audits it, or for how long.
 type AuditKeys struct {
-	Roles       map[string][]string `toml:"roles" class:"operator" digest:"-" doc:"The command of each role: planner, auditor, remediator and verifier."`
-	Harness     string              `toml:"harness" class:"operator" digest:"-" doc:"The harness for each role that has no command: claude, codex, gemini or opencode."`
+	Roles       map[string][]string `toml:"roles" class:"operator" digest:"-" doc:"The command of each role: planner, auditor, remediator and verifier." see:"audit.md#roles"`
+	Harness     string              `toml:"harness" class:"operator" digest:"-" doc:"The harness for each role that has no command: claude, codex, gemini or opencode." unset:"varies" see:"audit.md#roles"`
 	Parallel    Allowance           `toml:"parallel" class:"operator" assumed:"4" flag:"parallel" digest:"-" doc:"How many passes run at once."`
 	TriageAfter Allowance           `toml:"triage_after" class:"operator" assumed:"20" flag:"triage-after" digest:"-" doc:"Start no pass while this many findings wait for a person."`
 	MaxRuns     Allowance           `toml:"max_runs" class:"operator" assumed:"200" flag:"max-runs" digest:"-" doc:"The most runs of roles in one audit."`

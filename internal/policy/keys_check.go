@@ -14,12 +14,12 @@ import (
 
 // CheckKeys is the [check] table, which holds for every check.
 type CheckKeys struct {
-	Network *bool `toml:"network" class:"grant" flag:"network" digest:"-" doc:"Give checks the hosts, ports and sockets that a run has. Without it, only their setup steps reach the hosts."`
+	Network *bool `toml:"network" class:"grant" flag:"network" digest:"-" doc:"Give checks the hosts, ports and sockets that a run has. Without it, only their setup steps reach the hosts." see:"checks.md#the-box-of-a-check"`
 }
 
 // ApplyKeys is the [apply] table.
 type ApplyKeys struct {
-	Verified *bool `toml:"verified" class:"restrict" flag:"verified" digest:"-" doc:"Apply nothing but a whole change set on which every check has a fresh pass."`
+	Verified *bool `toml:"verified" class:"restrict" flag:"verified" digest:"-" doc:"Apply nothing but a whole change set on which every check has a fresh pass." see:"checks.md#apply---verified"`
 }
 
 // Check is a [checks.NAME] table. Nothing in it can give a run more than it has.

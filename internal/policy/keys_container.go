@@ -10,10 +10,10 @@ import (
 // ContainerKeys is the [container] table. It is the operator's, since it says
 // what runs on the host and what is given up.
 type ContainerKeys struct {
-	Engine        Engine       `toml:"engine" class:"operator" flag:"engine" doc:"podman or docker. Unset, it is the first of them on PATH."`
-	UnpinnedImage *bool        `toml:"unpinned_image" class:"operator" flag:"unpinned-image" doc:"Accept an image that is named by a tag. The log records the waiver, and the image that ran."`
+	Engine        Engine       `toml:"engine" class:"operator" flag:"engine" doc:"What runs the container: podman or docker." unset:"the first on PATH"`
+	UnpinnedImage *bool        `toml:"unpinned_image" class:"operator" flag:"unpinned-image" doc:"Accept an image that is named by a tag. The log records the waiver, and the id of the image that ran."`
 	WithoutLimits []LimitName  `toml:"without_limit" class:"operator" flag:"without-limit" doc:"Limits to give up, for an engine that cannot enforce them: memory, cpus, pids."`
-	CgroupParent  CgroupParent `toml:"cgroup_parent" class:"operator" doc:"The cgroup, or systemd slice, beneath which the engine puts a container."`
+	CgroupParent  CgroupParent `toml:"cgroup_parent" class:"operator" doc:"The cgroup, or systemd slice, beneath which the engine puts a container." unset:"the engine's"`
 }
 
 // Engine is a program that runs containers.

@@ -9,8 +9,8 @@ import (
 // HookKeys is the [hook] table. It is the operator's: both keys decide what runs
 // outside a box.
 type HookKeys struct {
-	Mode        HookMode      `toml:"mode" class:"operator" assumed:"rewrite" flag:"mode" digest:"-" doc:"What the hook does with a harness's shell command: rewrite runs it in a box, tool denies it and points to the MCP tool, audit only records it, and off does nothing."`
-	Passthrough []HostProgram `toml:"passthrough" class:"operator" digest:"-" doc:"Programs, by name or absolute path, that stay on the host when a line is one simple call of them."`
+	Mode        HookMode      `toml:"mode" class:"operator" assumed:"rewrite" flag:"mode" digest:"-" doc:"What the hook does with a harness's shell command: rewrite runs it in a box, tool denies it and points to the MCP tool, audit only records it, and off does nothing." see:"hook-commands.md#modes"`
+	Passthrough []HostProgram `toml:"passthrough" class:"operator" digest:"-" doc:"Programs, by name or absolute path, that stay on the host when a line is one simple call of them." see:"hook-commands.md#passthrough"`
 }
 
 // HookMode is what the hook does with a command. The zero value is HookRewrite.

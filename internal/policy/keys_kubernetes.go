@@ -15,8 +15,8 @@ import (
 type KubernetesKeys struct {
 	Context      KubeContext  `toml:"context" class:"operator" digest:"-" doc:"The kubectl context. Unset, it is the current one when cordon starts."`
 	Namespace    Namespace    `toml:"namespace" class:"operator" assumed:"cordon" digest:"-" doc:"The namespace of the Jobs."`
-	Image        Image        `toml:"image" class:"operator" digest:"-" doc:"The pod's image, with cordon at /usr/local/bin/cordon, as NAME@sha256:DIGEST. --image overrides it."`
-	RuntimeClass RuntimeClass `toml:"runtime_class" class:"operator" digest:"-" doc:"The pod's RuntimeClass."`
+	Image        Image        `toml:"image" class:"operator" digest:"-" doc:"The pod's image, with cordon at /usr/local/bin/cordon, as NAME@sha256:DIGEST. --image overrides it." unset:"your own run.image"`
+	RuntimeClass RuntimeClass `toml:"runtime_class" class:"operator" digest:"-" doc:"The pod's RuntimeClass." unset:"the cluster's"`
 	MaxJobs      Allowance    `toml:"max_jobs" class:"operator" assumed:"8" digest:"-" doc:"How many Jobs your runs may have at once."`
 	Wait         Duration     `toml:"wait" class:"operator" assumed:"5m" digest:"-" doc:"How long a run waits for its turn, and then for its pod."`
 	Lease        Duration     `toml:"lease" class:"operator" assumed:"2m" digest:"-" doc:"How long a box goes on without hearing from its supervisor."`

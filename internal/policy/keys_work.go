@@ -8,7 +8,7 @@ import (
 
 // WorkKeys is the [work] table.
 type WorkKeys struct {
-	Route    Route     `toml:"route" class:"scale" default:"verified" flag:"route" digest:"-" doc:"The least route of any work: direct, verified, reviewed or split."`
+	Route    Route     `toml:"route" class:"scale" default:"verified" flag:"route" digest:"-" doc:"The least route of any work: direct, verified, reviewed or split." see:"work.md#routes"`
 	Verified []string  `toml:"verified" class:"restrict" digest:"-" doc:"More paths whose change needs the checks even on the direct route, in gitignore syntax."`
 	Reviewed []string  `toml:"reviewed" class:"restrict" digest:"-" doc:"More paths whose change needs a review, in gitignore syntax."`
 	Split    []string  `toml:"split" class:"restrict" digest:"-" doc:"Paths whose change needs the split route, in gitignore syntax."`

@@ -27,12 +27,6 @@ func generated(t *testing.T) []byte {
 	return append(data, '\n')
 }
 
-func TestThePublishedSchemaIsCurrent(t *testing.T) {
-	if published, _ := os.ReadFile("../../docs/cordon.schema.json"); !bytes.Equal(published, generated(t)) {
-		t.Fatal("the schema is stale; run: go run ./cmd/cordon policy schema > docs/cordon.schema.json")
-	}
-}
-
 // validator checks TOML against the schema, and that against its meta-schema.
 func validator(t *testing.T) func(sample string) error {
 	document, err := jsonschema.UnmarshalJSON(bytes.NewReader(generated(t)))

@@ -1,19 +1,24 @@
-// Command manual writes what is generated from the code.
+// Command manual writes what is generated from the code. Run it at the top of
+// the repository:
 //
-//	go run ./tools/manual -man DIR   # man pages, dated by SOURCE_DATE_EPOCH
+//	go run ./tools/manual            # the reference and the JSON Schema, in docs/
+//	go run ./tools/manual -man DIR   # only the man pages, dated by SOURCE_DATE_EPOCH
 package main
 
 import (
+	"encoding/json"
 	"flag"
 	"fmt"
 	"os"
 	"path/filepath"
+
+	"cordon/internal/schema"
 )
 
 func main() {
-	man := flag.String("man", "", "write the man pages to `DIR`")
+	man := flag.String("man", "", "write the man pages to `DIR`, and leave docs/ alone")
 	flag.Parse()
-	if flag.NArg() > 0 || *man == "" {
+	if flag.NArg() > 0 {
 		flag.Usage()
 		os.Exit(2)
 	}
@@ -24,11 +29,32 @@ func main() {
 }
 
 func run(man string) error {
-	date, err := manDate(os.Getenv("SOURCE_DATE_EPOCH"))
+	if man != "" {
+		date, err := manDate(os.Getenv("SOURCE_DATE_EPOCH"))
+		if err != nil {
+			return err
+		}
+		return write(man, manPages(date))
+	}
+	files, err := reference("docs")
 	if err != nil {
 		return err
 	}
-	return write(man, manPages(date))
+	return write("docs", files)
+}
+
+// reference returns what the generated files in docs should hold, by name.
+func reference(docs string) (map[string]string, error) {
+	configuration, err := configurationPage(docs)
+	if err != nil {
+		return nil, err
+	}
+	described, err := json.MarshalIndent(schema.Config(), "", "  ")
+	return map[string]string{
+		"command-reference.md": commandPage(),
+		configurationFile:      configuration,
+		"cordon.schema.json":   string(described) + "\n",
+	}, err
 }
 
 func write(dir string, files map[string]string) error {
