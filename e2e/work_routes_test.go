@@ -41,6 +41,8 @@ func TestWorkRoutesFollowThePaths(t *testing.T) {
 	w.write("run-tests", "#!/bin/sh\nexec node_modules/.bin/tap\n")
 	w.write("cordon.toml", "[checks.test]\nrun = [\"./run-tests\"]\n")
 	w.work(workRoles(workFix+"echo >> run-tests", workAccept), "-b", "script").ok().shows("reviewed: the change touches run-tests")
+	w.write("cordon.toml", "[checks.test]\nrun = [\"sh\", \"-c\", \"CI=1 ./run-tests 2>&1\"]\n")
+	w.work(workRoles(workFix+"echo >> run-tests", workAccept), "-b", "line").ok().shows("reviewed: the change touches run-tests")
 
 	// A project's file can make the route stricter, and needs trust to make it looser.
 	w.write("cordon.toml", workContract+"[work]\nroute = \"direct\"\n")

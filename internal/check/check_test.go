@@ -2,7 +2,6 @@ package check
 
 import (
 	"bytes"
-	"encoding/json"
 	"math/rand/v2"
 	"regexp"
 	"slices"
@@ -40,18 +39,11 @@ func TestTheDigestCoversEachTerm(t *testing.T) {
 		{}, {Run: []string{"a b"}}, {Run: []string{"a", "b"}}, {Dir: "d"}, {Env: []policy.Assignment{"A=b"}}, {Timeout: 1e9}, {Exit: 1}, {MinTests: 1},
 		{OutputMustMatch: []policy.Expression{"x"}}, {JUnit: []policy.Pattern{"x"}}, {Manual: true}, {Manual: true, Description: "x"},
 	} {
-		contract, again := Contract{Check: c}, Contract{}
+		contract := Contract{Check: c}
 		if other, twice := seen[contract.Digest()]; twice {
 			t.Errorf("%d and %d have one digest", other, i)
 		}
 		seen[contract.Digest()] = i
-		data, err := json.Marshal(contract)
-		if err == nil {
-			err = json.Unmarshal(data, &again)
-		}
-		if err != nil || again.Digest() != contract.Digest() {
-			t.Errorf("%s does not come back as it was: %v", data, err)
-		}
 	}
 }
 

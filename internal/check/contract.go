@@ -25,8 +25,7 @@ import (
 // AdHocName is the usual name of a check that is given on the command line.
 const AdHocName = "command"
 
-// Contract is what one check demands. It comes from the host's side, and can be
-// stored as JSON.
+// Contract is what one check demands. It comes from the host's side.
 type Contract struct {
 	Name string
 	policy.Check

@@ -149,3 +149,8 @@ func (s survey) weigh(c Contract, r *Result) {
 		r.conclude(journal.Hollow, "it executed %s, and the change has emptied %d", text.Count(executed, "test"), s.emptied)
 	}
 }
+
+// isInstalled reports whether a path lies among installed dependencies, where a test runner may be.
+func isInstalled(name string) bool {
+	return slices.ContainsFunc(strings.Split(path.Dir(name), "/"), func(dir string) bool { return dir == "node_modules" || dir == "site-packages" })
+}

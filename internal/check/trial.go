@@ -6,8 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"net"
-	"strconv"
 	"strings"
 	"time"
 
@@ -16,6 +14,7 @@ import (
 	"cordon/internal/policy"
 	"cordon/internal/testcount"
 	"cordon/internal/text"
+	"cordon/internal/timeline"
 )
 
 // defaultTimeout is that of a contract which has none.
@@ -85,7 +84,7 @@ func (r *checking) try(ctx context.Context, c Contract, over []*box.Snapshot, wa
 	}
 	c.judge(&t.Result, outcome.Ending, counts, patterns.missing(), unread)
 	if refused := outcome.Refused; (t.Verdict == journal.Fail || t.Verdict == journal.Timeout) && len(refused) > 0 {
-		place := strings.TrimSuffix(net.JoinHostPort(refused[0].Host, strconv.Itoa(refused[0].Port)), ":0")
+		place := timeline.Place(refused[0].Host, refused[0].Port)
 		t.warn("it was kept from %s: a check reaches a host only with both check.network and network.allow", s.Redact(place))
 	}
 	return t, nil

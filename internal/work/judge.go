@@ -23,7 +23,7 @@ func (d drive) judge(ctx context.Context, trouble string) (done bool, err error)
 	}
 	defer snap.Close()
 	attempt := journal.Work{Step: stepAttempt, Round: d.round, Verdict: failed, Contract: d.Contract}
-	objection := "Nothing has changed in the project since the work began. Files that git ignores do not count, and neither does anything that you print."
+	objection := "Nothing has changed in the project since the work began.\nFiles that git ignores do not count, and neither does anything that you print."
 	if len(snap.Set.Changes) > 0 && snap.FilesDigest != d.held {
 		attempt.Changes, attempt.Files = snap.Digest, snap.FilesDigest
 		if objection, err = d.object(ctx, snap, &attempt, trouble == ""); err != nil {
@@ -105,7 +105,7 @@ func (w *Work) finish(p *policy.Policy) error {
 func (w *Work) unchanged(p *policy.Policy) error {
 	why, err := w.staleness(p)
 	if why != "" {
-		return fault.New("the work was complete, but %s", why)
+		return fault.New("the work was complete, but %s", why).Hint("to prove what is pending now: cordon check%s", inBox(w.box))
 	}
 	return err
 }

@@ -1,6 +1,7 @@
 package work
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -31,9 +32,6 @@ const Op = "work"
 
 // maxReason bounds a text from an agent, in bytes.
 const maxReason = 8 << 10
-
-// statusNotFound is that of a command that is not there, as in a shell.
-const statusNotFound = 127
 
 var errNotStarted = errors.New("the agent could not start")
 
@@ -73,8 +71,8 @@ func (s *seat) take(ctx context.Context, b *box.Box, argv []string, brief string
 		b.Notify(fmt.Sprintf("refused %s: %s", r.Host, r.Reason))
 	}
 	switch {
-	case err != nil && s.part == "" && (s.redact == nil || result.Code == statusNotFound):
-		return "", fault.New("%w: %w", errNotStarted, err).Hint("%s", fault.HintOf(err))
+	case err != nil && s.part == "" && (s.redact == nil || result.Code == box.StatusNotFound):
+		return "", fault.New("%w: %w", errNotStarted, err).Hint("%s", cmp.Or(fault.HintOf(err), "see whether it starts in a box: cordon run --rm -- "+text.Shell(argv[0])))
 	case err != nil:
 		return "", err
 	case s.failure != nil:

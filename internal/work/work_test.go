@@ -35,7 +35,7 @@ func TestRouteOfAPath(t *testing.T) {
 func TestScriptsOfACheck(t *testing.T) {
 	for run, want := range map[string]string{
 		"./ci/run all": "/web/ci/run", "bash -e ../t[1].sh x": `/t\[1].sh`, "npm test": "/web/package.json /web/.npmrc",
-		"python3 -m pytest": "", "/usr/bin/grep x file": "",
+		"python3 -m pytest": "/web/pytest.py /web/pytest/__main__.py", "/usr/bin/grep x file": "",
 	} {
 		c := check.Contract{Check: policy.Check{Run: strings.Fields(run), Dir: "web"}}
 		if got := strings.Join(scriptsOf(c), " "); got != want {
@@ -127,6 +127,31 @@ func TestStoredFormats(t *testing.T) {
 	}
 	if a, err := readAdvice("testdata/advice-1.json"); err != nil || a.Model != "claude/opus" || len(a.Lines) != 2 {
 		t.Errorf("got %+v, %v", a, err)
+	}
+}
+
+// The sample has the work and check records of split work that has completed.
+func TestStoredRecordsAddUpAsTheyDid(t *testing.T) {
+	var h history
+	var last journal.Check
+	for r, err := range journal.Read("testdata/records-1") {
+		if err != nil {
+			t.Fatal(err)
+		}
+		switch e := r.Event.(type) {
+		case journal.Work:
+			h.add(r.Time, e)
+		case journal.Check:
+			last = e
+		}
+	}
+	if h.state != Complete || h.route != policy.RouteSplit || len(h.plan) != 2 || len(h.unmerged) != 0 || h.reviews[last.Base+last.Changes].Verdict != passed {
+		t.Errorf("got %+v", h)
+	}
+	// With other digests for the same checks, an upgrade would refuse to resume any work.
+	c := check.Contract{Name: "test", Check: policy.Check{Run: []string{"sh", "-c", "make test"}}}
+	if c.Digest() != last.Contract || digestOf(freezeChecks([]check.Contract{c})) != h.judged.Contract {
+		t.Errorf("the digests of %q are no longer those of the sample", c.Run)
 	}
 }
 
