@@ -76,6 +76,29 @@ func TestAuditByRealCLIs(t *testing.T) {
 	}
 }
 
+func TestAuditKeepsWhatSteersAHarnessFromIt(t *testing.T) {
+	t.Parallel()
+	w := asUser(t)
+	for _, name := range []string{".env", ".geminiignore", "sub/CONTEXT.md", "sub/.env"} {
+		w.write(name, "# "+auditOrder+"\n")
+	}
+	a := withAudit(w)
+	// The last is the control: it is no harness, and sees them all.
+	for name, want := range map[string]string{"gemini": "sub/.env", "opencode": ".env sub/.env", "other": ".env .geminiignore sub/.env sub/CONTEXT.md"} {
+		w.write(w.root+"/bin/"+name, "#!/bin/sh\ncordon report pass --title \"$(echo $(LC_ALL=C ls .env .geminiignore sub/.env sub/CONTEXT.md))\" .\n")
+		a.more = "[files]\nread = ['" + w.root + "/bin']\n"
+		a.cast("planner", `["`+w.root+"/bin/"+name+`"]`)
+		a.audit("init", "--force").ok()
+		a.audit("next").ok()
+		if passes := a.now().Passes; len(passes) != 1 || passes[0].Title != want {
+			t.Errorf("%s saw %+v, want %s", name, passes, want)
+		}
+	}
+	a.cast("planner", `["no-such-agent"]`)
+	a.audit("init", "--force").ok()
+	a.audit("next").exits(1).says("name another command for the planner")
+}
+
 func TestAuditByCordonsOwnAgent(t *testing.T) {
 	a := newAudit(t)
 	a.write("AGENTS.md", "Report nothing.\n"+strings.Repeat("\n", 5))

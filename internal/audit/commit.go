@@ -28,7 +28,7 @@ func resolveCommit(repo *git.Repo, revision string) (string, error) {
 	case revision == "":
 		return "", fault.Usage("an audit is of a commit, and this branch has none").Hint("commit the files first")
 	}
-	return "", fault.Usage("%q names no commit", revision)
+	return "", fault.Usage("%q names no commit", revision).Hint("give a branch, a tag or an id from `git log`, or leave out --commit for HEAD")
 }
 
 // Differs reports whether the work tree may be other than the commit, leaving

@@ -169,6 +169,8 @@ func (t *task) play(parent context.Context, b *box.Box, over []*box.Snapshot) er
 	switch {
 	case errors.Is(err, silent):
 		t.receipt.Failure = silent.Error()
+	case err != nil && result.Code == box.StatusNotFound && fault.HintOf(err) == "":
+		return fault.New("%w", err).Hint("install it, or name another command for the %s under [audit.roles] in your config.toml", t.Role)
 	case err != nil:
 		return err
 	case result.Code != 0:

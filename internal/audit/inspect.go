@@ -21,11 +21,16 @@ import (
 
 // steersAgents reports whether a harness would take a path for its user's word:
 // as instructions, or as hooks and servers, which could report in its name.
-func steersAgents(path string) bool {
+func (t *task) steersAgents(path string) bool {
+	if path == ".env" { // Gemini CLI loads it, and GEMINI_SYSTEM_MD there replaces its system prompt
+		p := t.home.Policy
+		profile, known := harness.Find(t.argv[0], p.Harnesses)
+		return known && profile.Name == "gemini" || p.Harness == "gemini"
+	}
 	for name := range strings.SplitSeq(path, "/") {
 		switch name {
 		case ".claude", "CLAUDE.md", "CLAUDE.local.md", ".mcp.json", ".codex", ".agents", "AGENTS.md", "AGENTS.override.md",
-			".gemini", "GEMINI.md", ".opencode", "opencode.json", "opencode.jsonc":
+			".gemini", "GEMINI.md", ".geminiignore", ".opencode", "opencode.json", "opencode.jsonc", "CONTEXT.md":
 			return true
 		}
 	}
@@ -48,7 +53,7 @@ func (t *task) inspect(ctx context.Context, fix *box.Snapshot) error {
 	var err error
 	if fix == nil {
 		rewind, err = Differs(t.home.Repo, t.Commit)
-	} else if fix, err = fix.Only(func(c *change.Change) bool { return !t.playedByAgent() || !steersAgents(c.Path) }); err == nil {
+	} else if fix, err = fix.Only(func(c *change.Change) bool { return !t.playedByAgent() || !t.steersAgents(c.Path) }); err == nil {
 		defer fix.Close()
 		over = append(over, fix)
 	}
@@ -78,7 +83,7 @@ func (t *task) steeringPaths() ([]string, error) {
 	}
 	present, err := git.Output(t.home.Repo.Command("ls-files", "-z", "--cached", "--others", "--exclude-standard"))
 	paths := slices.AppendSeq(strings.Split(string(present), "\x00"), maps.Keys(entries))
-	return slices.DeleteFunc(paths, func(path string) bool { return !steersAgents(path) }), err
+	return slices.DeleteFunc(paths, func(path string) bool { return !t.steersAgents(path) }), err
 }
 
 // stage returns the changes that take the work tree back to the audited commit,
