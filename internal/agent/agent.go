@@ -51,9 +51,6 @@ type Config struct {
 	Unattended bool
 	// Watch, if set, hears of all that happens, one event at a time.
 	Watch func(Event)
-	// Ended, if set, is called by an unattended agent's Close once its processes
-	// have ended, while the box is still up.
-	Ended func(*box.Session) error
 }
 
 // Event is a record that has been logged, or else a piece of a reply that is
@@ -99,7 +96,7 @@ func Start(ctx context.Context, c Config) (*Agent, error) {
 	a.life, a.end = context.WithCancelCause(context.Background())
 	a.closed = sync.OnceValues(a.close)
 	if err := a.start(ctx); err != nil {
-		a.last, a.config.Ended = Outcome{Reason: Failed}, nil
+		a.last = Outcome{Reason: Failed}
 		_, closeErr := a.Close()
 		return nil, errors.Join(err, closeErr)
 	}
@@ -313,9 +310,6 @@ func (a *Agent) close() (result box.Result, err error) {
 	}
 	if a.tools != nil {
 		err = a.tools.Close()
-	}
-	if a.config.Ended != nil && a.kept != nil {
-		err = errors.Join(err, a.config.Ended(a.kept))
 	}
 	result, closeErr := a.session.Close()
 	if result.Ending = a.last.ending(); a.launch.Run != "" {

@@ -128,7 +128,7 @@ func (c *Client) Stream(ctx context.Context, r Request, report func(Event)) (Tur
 		if err = c.explain(f); !again {
 			return Turn{Usage: d.usage}, err
 		}
-		report(Event{Retry: &Retry{Attempt: attempt, Of: maxAttempts, Wait: wait, Err: err, Usage: d.usage}})
+		report(Event{Retry: &Retry{Wait: wait, Err: err, Usage: d.usage}})
 		if err := c.sleep(ctx, wait); err != nil {
 			return Turn{}, err
 		}

@@ -42,7 +42,7 @@ func TestAFaultIsRetriedAndLeavesNothingBehind(t *testing.T) {
 		equal(t, "usage", turn.Usage, Usage{Input: 10, Output: 5})
 		for i, want := range []error{ErrCut, ErrRate, ErrUnavailable, ErrUnavailable} {
 			limit := []time.Duration{time.Second / 2, 17 * time.Second, 2 * time.Second, 4 * time.Second}[i]
-			if r := retries[i]; !errors.Is(r.Err, want) || r.Attempt != i+1 || r.Wait != slept[i] || r.Wait > limit || r.Wait < limit*3/4 {
+			if r := retries[i]; !errors.Is(r.Err, want) || r.Wait != slept[i] || r.Wait > limit || r.Wait < limit*3/4 {
 				t.Errorf("retry %d: %+v", i, r)
 			}
 			equal(t, "body", string(script.Asked()[i+1].Body), string(script.Asked()[0].Body))
@@ -88,7 +88,7 @@ func TestRefusals(t *testing.T) {
 		{answering(413, ""), ErrContextFull, 0, ""},
 		{answering(400, `{"object":"error","message":"This model's maximum context length is 4096 tokens"}`), ErrContextFull, 0, "4096"},
 		{answering(500, `{"error":{"code":500,"type":"exceed_context_size_error"}}`), ErrContextFull, 0, ""},
-		{answering(404, `{"detail":"Not Found"}`), ErrRejected, 0, "Check --model"},
+		{answering(404, `{"detail":"Not Found"}`), ErrRejected, 0, "check --model"},
 		{answering(200, "<html>Sign in</html>"), ErrProtocol, 0, "not an event stream"},
 		{answering(200, `{"error":{"code":429}}`, "Content-Type", "application/json"), ErrRate, 4, ""},
 		{answering(200, "data: {\"error\":{\"type\":\"invalid_request_error\"}}\n\n"), ErrRejected, 0, ""},
@@ -101,7 +101,7 @@ func TestRefusals(t *testing.T) {
 			t.Fatalf("got %v, want %v", err, tc.want)
 		}
 		all := err.Error() + "\n" + fault.HintOf(err)
-		if len(retries) != tc.retries || !strings.Contains(all, tc.says) || holds(all, "made-up", "\x1b") || len(all) > 1000 {
+		if len(retries) != tc.retries || fault.HintOf(err) == "" || !strings.Contains(all, tc.says) || holds(all, "made-up", "\x1b") || len(all) > 1000 {
 			t.Errorf("%d retries, and %q; want %d, and %q", len(retries), all, tc.retries, tc.says)
 		}
 	}

@@ -1,7 +1,7 @@
 // Package provider talks to a model: Anthropic Messages, or chat completions as
 // OpenAI and most local servers offer them.
 //
-// A conversation is the same for both, and its JSON is what the log keeps.
+// A conversation is the same for both.
 // Client.Stream returns a whole turn or an error, never part of a turn.
 package provider
 
@@ -157,9 +157,8 @@ type Event struct {
 // Retry says that an attempt failed and another follows. What the failed
 // attempt reported is void.
 type Retry struct {
-	Attempt, Of int // the attempt that failed, from 1, and how many there may be
-	Wait        time.Duration
-	Err         error
+	Wait time.Duration
+	Err  error
 	// Usage is what the server had counted for the failed attempt, and may bill.
 	// It is not part of the Turn's.
 	Usage Usage

@@ -48,7 +48,7 @@ func newEndpoint(cfg Config) (e endpoint, err error) {
 	}
 	e.target, e.urls = target, readings(e.kind, base)
 	if other := e.kind.other(); target.Host.String() == other.host() {
-		return e, fault.Usage("%s is not a server of the provider %s", other.host(), e.kind).Hint("Use --provider %s.", other)
+		return e, fault.Usage("%s is not a server of the provider %s", other.host(), e.kind).Hint("use --provider %s", other)
 	}
 	return e, e.findKey(cfg)
 }
@@ -70,7 +70,7 @@ func guessKind(cfg Config) (Kind, func(string) (string, error), error) {
 		return Anthropic, cfg.Lookup, nil
 	case cfg.BaseURL != "" && !isLoopback(target):
 		return "", nil, fault.Usage("cannot tell which provider's key %s should get", host).
-			Hint("Add --provider anthropic or --provider openai.")
+			Hint("add --provider anthropic or --provider openai")
 	case strings.HasPrefix(cfg.Model, "claude-"):
 		return Anthropic, cfg.Lookup, nil
 	case strings.HasPrefix(cfg.Model, "gpt-"):
@@ -85,7 +85,7 @@ func guessKind(cfg Config) (Kind, func(string) (string, error), error) {
 		return OpenAI, cfg.Lookup, nil
 	}
 	return "", nil, fault.Usage("there is no key for a model: neither %s nor %s is set", Anthropic.KeyName(), OpenAI.KeyName()).
-		Hint("Store one with `cordon secret set %s`, or name a local server with --base-url and --model.", Anthropic.KeyName())
+		Hint("store one with `cordon secret set %s`, or name a local server with --base-url and --model", Anthropic.KeyName())
 }
 
 // parseBase does not repeat a URL in its errors, since it may hold a credential.
@@ -93,11 +93,11 @@ func parseBase(base string) (*url.URL, hostrule.Target, error) {
 	u, err := url.Parse(strings.TrimSpace(base))
 	if err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Hostname() == "" {
 		return nil, hostrule.Target{}, fault.Usage("the base URL is not an http:// or https:// URL").
-			Hint("Write it like http://localhost:11434/v1.")
+			Hint("write it like http://localhost:11434/v1")
 	}
 	if u.User != nil {
 		return nil, hostrule.Target{}, fault.Usage("the base URL holds a user name or password").
-			Hint("Give the key with `cordon secret set`.")
+			Hint("give the key with `cordon secret set`")
 	}
 	port := uint16(443)
 	if u.Scheme == "http" {
@@ -171,7 +171,7 @@ func (e *endpoint) findKey(cfg Config) error {
 		return fault.Usage("%s holds a key of the provider %s", name, e.kind.other()).Hint("%s", e.keyHint())
 	case e.key != "" && e.plain() && !isLoopback(e.target):
 		return fault.Usage("%s would go to %s without encryption", name, e.target).
-			Hint("Use https://. If that server needs no key, unset the key, or bind it to its own host: %s@%s.", name, e.kind.host())
+			Hint("use https://; if that server needs no key, unset the key, or bind it to its own host: %s@%s", name, e.kind.host())
 	}
 	return nil
 }
@@ -179,9 +179,9 @@ func (e *endpoint) findKey(cfg Config) error {
 func (e *endpoint) keyHint() string {
 	name := e.kind.KeyName()
 	if e.withheld {
-		return "No key was sent, as " + name + " is bound to other hosts. To send it, add " + name + "@" + e.target.String() + " to secrets.bind."
+		return "no key was sent, as " + name + " is bound to other hosts; to send it, add " + name + "@" + e.target.String() + " to secrets.bind"
 	}
-	return "Store the key with `cordon secret set " + name + "`, or set the variable. A stored key comes first."
+	return "store the key with `cordon secret set " + name + "`, or set the variable; a stored key comes first"
 }
 
 func (e *endpoint) newTransport(cfg Config) (*http.Transport, error) {

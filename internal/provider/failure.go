@@ -49,12 +49,12 @@ func unreachable(err error) error {
 	if f, ok := errors.AsType[*failure](err); ok {
 		return f
 	}
-	f := &failure{kind: ErrUnavailable, message: err.Error(), hint: "Check the base URL, and that the server is running."}
+	f := &failure{kind: ErrUnavailable, message: err.Error(), hint: "check the base URL, and that the server is running"}
 	if _, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
-		f.final, f.hint = true, "To trust another authority, name its file in network.upstream_ca."
+		f.final, f.hint = true, "to trust another authority, name its file in network.upstream_ca"
 	}
 	if _, ok := errors.AsType[tls.RecordHeaderError](err); ok {
-		f.final, f.hint = true, "The server does not speak TLS. For a local one, use http://."
+		f.final, f.hint = true, "the server does not speak TLS; for a local one, use http://"
 	}
 	if dns, ok := errors.AsType[*net.DNSError](err); ok {
 		f.final = dns.IsNotFound
@@ -68,14 +68,14 @@ func refusal(resp *http.Response, body []byte) *failure {
 	switch f.header = resp.Header; {
 	case resp.StatusCode/100 == 3:
 		f.kind, f.final, f.message = ErrRejected, true, "a redirect, which is not followed"
-		f.hint = "If you trust the new address, give it as --base-url."
+		f.hint = "if you trust the new address, give it as --base-url"
 		if to, err := resp.Location(); err == nil {
 			f.message = "a redirect to " + to.Scheme + "://" + to.Host + to.Path + ", which is not followed"
 		}
 	case resp.StatusCode/100 == 2 && errors.Is(f.kind, ErrRejected):
-		f.kind, f.message, f.hint = ErrProtocol, "not an event stream: "+f.message, "Check --base-url and --provider."
+		f.kind, f.message = ErrProtocol, "not an event stream: "+f.message
 	case resp.StatusCode == http.StatusNotFound:
-		f.hint = "Check --model, --base-url and --provider."
+		f.hint = "check --model, --base-url and --provider"
 	}
 	return f
 }
@@ -154,9 +154,24 @@ func retryAfter(h http.Header, now time.Time) time.Duration {
 	return cmp.Or(number("Retry-After-Ms", time.Millisecond), number("Retry-After", time.Second), until)
 }
 
+// nextStep is the hint for a failure that has no better one.
+func nextStep(kind error) string {
+	switch {
+	case errors.Is(kind, ErrQuota):
+		return "add credit to the account, or use another key or --provider"
+	case errors.Is(kind, ErrRejected):
+		return "check --model, and that this model can call tools"
+	case errors.Is(kind, ErrProtocol):
+		return "check --base-url and --provider"
+	case errors.Is(kind, ErrContextFull):
+		return "shorten the prompt, or name a --model with a larger context"
+	}
+	return "try again later; what the agent has done so far is kept"
+}
+
 // explain turns a failure into the error that a person reads.
 func (c *Client) explain(f *failure) error {
-	from, hint := c.Host(), f.hint
+	from, hint := c.Host(), cmp.Or(f.hint, nextStep(f.kind))
 	if f.status != 0 {
 		from += " answered " + strconv.Itoa(f.status)
 	}
@@ -166,7 +181,7 @@ func (c *Client) explain(f *failure) error {
 	if errors.Is(f.kind, ErrAuth) {
 		hint = c.keyHint()
 	} else if wait := retryAfter(f.header, time.Now()); wait > maxWait {
-		hint = "The server asks to try again in " + wait.Round(time.Second).String() + "."
+		hint = "the server asks to try again in " + wait.Round(time.Second).String()
 	}
 	return fault.New("%w: %s: %s", f.kind, from, cmp.Or(c.quote(f.message), "no reason given")).Hint("%s", hint)
 }

@@ -21,7 +21,7 @@ func ParseKind(name string) (Kind, error) {
 		return k, nil
 	}
 	return "", fault.Usage("%q is not a provider", name).
-		Hint("Use anthropic, or openai, which also serves for local servers.")
+		Hint("use anthropic, or openai, which also serves for local servers")
 }
 
 // KeyName is the secret, or else the variable, that holds the provider's key.

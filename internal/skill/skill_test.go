@@ -78,9 +78,13 @@ func TestVariablesMoveTheFolder(t *testing.T) {
 
 func TestAnUpgradeReplacesOnlyWhatCordonWrote(t *testing.T) {
 	s := All()[0]
+	released, err := os.ReadFile("testdata/installed-1.md")
+	if err != nil {
+		t.Fatal(err)
+	}
 	for old, want := range map[string]install.Outcome{
-		stamped("an earlier text\n"): install.Updated,
-		s.Text:                       install.Updated,
+		string(released): install.Updated,
+		s.Text:           install.Updated,
 		"\ufeff" + strings.ReplaceAll(stamped(s.Text), "\n", "\r\n"): install.Unchanged,
 		"mine\n" + stamped(s.Text):                                   "",
 		stamped(s.Text) + "mine\n":                                   "",

@@ -30,17 +30,11 @@ type Result struct {
 	Failed bool
 	// Subject is what the call was about, such as a path or a command.
 	Subject string
-	// Decision is Allow if the call was let run, Deny if a rule or a person
-	// refused it, and empty if it was too malformed to judge.
-	Decision policy.Decision
 	// Err is set if the log could not be written. The agent must stop.
 	Err error
 }
 
-var (
-	errRefused  = errors.New("refused by cordon's policy")
-	errUnlogged = errors.New("the call could not be logged")
-)
+var errUnlogged = errors.New("the call could not be logged")
 
 // Call makes one call, with the arguments as the model gave them.
 func (s *Set) Call(ctx context.Context, name string, args []byte) Result {
@@ -52,9 +46,7 @@ func (s *Set) Call(ctx context.Context, name string, args []byte) Result {
 		}
 		out += strings.TrimSpace(err.Error() + "\n" + fault.HintOf(err))
 	}
-	if errors.Is(err, errRefused) {
-		r.Decision = policy.Deny
-	} else if errors.Is(err, errUnlogged) {
+	if errors.Is(err, errUnlogged) {
 		r.Err = err
 	}
 	r.Text, r.Failed, r.Subject = bound(s.Redact(out)), err != nil, s.logged(r.Subject)
@@ -90,7 +82,6 @@ func (s *Set) call(ctx context.Context, name string, args []byte, r *Result) (ou
 	if err := s.admit(ctx, name, r.Subject); err != nil {
 		return "", err
 	}
-	r.Decision = policy.Allow
 	return t.run(ctx, s, args)
 }
 
@@ -124,7 +115,7 @@ func (s *Set) admit(ctx context.Context, name, subject string) error {
 		return fmt.Errorf("%w: %w", errUnlogged, err)
 	}
 	if refused != "" {
-		return fmt.Errorf("%s %s: %w: %s, by %s", name, e.Subject, errRefused, refused, box.Because(v))
+		return fmt.Errorf("%s %s: refused by cordon's policy: %s, by %s", name, e.Subject, refused, box.Because(v))
 	}
 	return nil
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"strings"
 	"sync"
 	"time"
 
@@ -59,7 +60,7 @@ func (srv *server) start(ctx context.Context, c Config) (tools []plugin.Tool, er
 		return err
 	})
 	if err != nil {
-		return nil, fault.New("the MCP server %s did not start: %s", srv.name, text.EscapeLines(clip(c.Session.Redact(err.Error()), maxDescription))).
+		return nil, fault.New("the MCP server %s did not start: %s", srv.name, text.EscapeLines(clip(c.Session.Redact(strings.TrimSpace(err.Error())), maxDescription))).
 			Hint("it runs %s; mend or remove [mcp.%s]", where, srv.name)
 	}
 	return tools, nil

@@ -25,8 +25,8 @@ func (r Request) runOwn(ctx context.Context) (result Result, err error) {
 	b.Policy = &p
 	stderr := orDiscard(r.Stderr)
 	a, err := agent.Start(ctx, agent.Config{
-		Box: &b, Terms: r.Terms, Unattended: true, Ended: r.Ended,
-		Job:   box.Job{Argv: r.Argv, Dir: r.Dir, Env: r.Env, Timeout: r.Timeout, Purpose: r.Purpose, Name: r.Name},
+		Box: &b, Terms: r.Terms, Unattended: true,
+		Job:   box.Job{Argv: r.Argv, Env: r.Env, Timeout: r.Timeout, Purpose: r.Purpose, Name: r.Name},
 		Watch: (&screen.Printer{To: stderr, Live: true}).Watch,
 	})
 	if err != nil {

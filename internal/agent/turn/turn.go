@@ -26,7 +26,6 @@ type Request struct {
 
 	// These are as in box.Job, save that the output is redacted.
 	Env            []policy.Assignment
-	Dir            policy.Subdir
 	Stdout, Stderr io.Writer
 	Timeout        policy.Duration
 	Purpose, Name  string
@@ -35,8 +34,6 @@ type Request struct {
 	Meter bool
 	// Started, if set, is called once the start is logged, before the agent runs.
 	Started func(*box.Session, box.Launch)
-	// Ended, if set, is called after the agent, while the box is still up.
-	Ended func(*box.Session) error
 }
 
 // Result is what came of a turn.
@@ -59,9 +56,6 @@ func Run(ctx context.Context, r Request) (result Result, err error) {
 		return result, err
 	}
 	result, err = r.runProgram(ctx, s)
-	if r.Ended != nil {
-		err = errors.Join(err, r.Ended(s))
-	}
 	closed, closeErr := s.Close()
 	result.Pending = closed.Pending
 	return result, errors.Join(err, closeErr)
@@ -72,7 +66,7 @@ func (r Request) runProgram(ctx context.Context, s *box.Session) (Result, error)
 	var count meter
 	stdout, stderr := s.Redacting(orDiscard(r.Stdout)), s.Redacting(orDiscard(r.Stderr))
 	job := box.Job{
-		Dir: r.Dir, Env: r.Env, Timeout: r.Timeout, Purpose: r.Purpose, Name: r.Name,
+		Env: r.Env, Timeout: r.Timeout, Purpose: r.Purpose, Name: r.Name,
 		Stdin: strings.NewReader(r.Brief), Stdout: io.MultiWriter(&count, stdout), Stderr: stderr,
 	}
 	if r.Started != nil {
