@@ -61,6 +61,21 @@ func TestAQuestionPausesOneProcess(t *testing.T) {
 	})
 }
 
+func TestApplyWhileAQuestionWaits(t *testing.T) {
+	eachUser(t, func(_ *testing.T, w *world) {
+		w.asksAboutEcho()
+		l := w.start(`echo ready; for how in plain thread; do echo 1 > $how; probe exec $how /bin/echo echo asked $how; done`)
+		for _, how := range []string{"plain", "thread"} {
+			id := w.askedAbout("echo asked " + how)
+			w.cordon("apply").ok()
+			w.host("cat " + how).prints("1\n")
+			w.cordon("approve", id).ok()
+			l.await("asked " + how)
+		}
+		l.wait().ok()
+	})
+}
+
 func TestOneCommandIsOneQuestion(t *testing.T) {
 	t.Parallel()
 	w := asUser(t)

@@ -27,6 +27,10 @@ func become(how, path string, argv []string) error {
 				_ = unix.Tgkill(os.Getpid(), thread, unix.SIGWINCH)
 			}
 		}()
+	case "thread": // not the first, which this goroutine keeps
+		failed := make(chan error)
+		go func() { failed <- become("plain", path, argv) }()
+		return <-failed
 	case "listened":
 		if err := holdListener(); err != nil {
 			return err

@@ -55,7 +55,7 @@ func Namespace(first int) (resume func(), processes int, err error) {
 
 // Listed is Namespace for the processes that list returns, each time it is asked.
 func Listed(list func() []int) (resume func(), processes int, err error) {
-	f := &freezer{list: list, held: map[int]bool{}}
+	f := &freezer{list: list, held: map[int]int{}}
 	paused, release, resumed := make(chan error), make(chan struct{}), make(chan struct{})
 	go func() {
 		// A tracer is one thread. It must not end, as it may be a guest's parent.
@@ -88,7 +88,7 @@ func Listed(list func() []int) (resume func(), processes int, err error) {
 
 type freezer struct {
 	list      func() []int
-	held      map[int]bool // threads
+	held      map[int]int // each thread's process
 	processes int
 }
 
@@ -139,14 +139,14 @@ func (f *freezer) round(waited time.Duration) (moving int, err error) {
 	for _, pid := range f.list() {
 		f.processes++
 		for _, thread := range numbers(procFile(pid, "task")) {
-			if !f.held[thread] {
-				if attached, err := f.attach(thread); err != nil {
+			if f.held[thread] == 0 {
+				if attached, err := f.attach(thread, pid); err != nil {
 					return 0, err
 				} else if attached {
 					moving = thread
 				}
 			}
-			if !isStill(thread, f.held[thread], waited) {
+			if !isStill(thread, f.held[thread] != 0, waited) {
 				moving = thread
 			}
 		}
@@ -154,7 +154,7 @@ func (f *freezer) round(waited time.Duration) (moving int, err error) {
 	return moving, nil
 }
 
-func (f *freezer) attach(thread int) (attached bool, err error) {
+func (f *freezer) attach(thread, pid int) (attached bool, err error) {
 	if err := seize(thread); err != nil {
 		// It has ended, or it has a tracer, which will leave it stopped.
 		if state, tracer := status(thread); hasEnded(state) || tracer || errors.Is(err, unix.ESRCH) {
@@ -165,7 +165,7 @@ func (f *freezer) attach(thread int) (attached bool, err error) {
 				Hint("kernel.yama.ptrace_scope=3 or an outer sandbox forbids that; wait for the box's runs to end")
 		}
 	}
-	f.held[thread] = true
+	f.held[thread] = pid
 	_ = unix.PtraceInterrupt(thread) // it fails only for one that has ended
 	return true, nil
 }
@@ -198,8 +198,8 @@ func isStill(thread int, held bool, waited time.Duration) bool {
 	case !held:
 		return waited > asleep
 	}
-	// Two calls outlast the request to stop, and write to no file: the wait for
-	// a child to exec, and a connection that awaits the supervisor's word.
+	// Some calls outlast the request to stop, and write to no file: the wait for a
+	// child to exec, and a connection or an exec that awaits the supervisor's word.
 	data, err := os.ReadFile(procFile(thread, "syscall"))
 	if err != nil {
 		return waited > asleep
@@ -207,16 +207,20 @@ func isStill(thread int, held bool, waited time.Duration) bool {
 	number, _, _ := strings.Cut(string(data), " ")
 	call, err := strconv.Atoi(number)
 	const vfork = 58 // on amd64; arm64 has only clone
-	return err == nil && (call == unix.SYS_CLONE || call == unix.SYS_CONNECT || call == vfork && runtime.GOARCH == "amd64")
+	waits := []int{unix.SYS_CLONE, unix.SYS_CONNECT, unix.SYS_EXECVE, unix.SYS_EXECVEAT}
+	return err == nil && (slices.Contains(waits, call) || call == vfork && runtime.GOARCH == "amd64")
 }
 
 // letGo detaches from each thread that has stopped or ended.
 func (f *freezer) letGo() {
-	for thread := range f.held {
+	for thread, pid := range f.held {
 		var how unix.WaitStatus
-		got, err := unix.Wait4(thread, &how, unix.WALL|unix.WNOHANG, nil)
+		got, err := unix.Wait4(thread, &how, unix.WALL|unix.WNOHANG|unix.WNOTHREAD, nil)
 		if got == 0 && err == nil || errors.Is(err, unix.EINTR) {
 			continue
+		}
+		if errors.Is(err, unix.ECHILD) && thread != pid {
+			f.held[pid] = pid // a thread that has started a program goes by that number
 		}
 		if err == nil && how.Stopped() {
 			// A signal that stopped on its way to the thread must still arrive.
