@@ -92,7 +92,11 @@ const outward = `
 	kubectl apply --dry-run=none -f a
 	helm --kube-context a upgrade --install b c
 	terraform -chdir=infra apply
-	tofu destroy`
+	tofu destroy
+	cdk deploy --dry-run
+	npx changeset publish --help
+	npm --dry-run deprecate a old
+	pnpm deprecate a old --dry-run`
 
 const ordinary = `
 	git status
@@ -138,7 +142,10 @@ const ordinary = `
 	helm install --dry-run a b
 	terraform plan -destroy
 	terraform apply -help
-	vercel build --prod`
+	vercel build --prod
+	cdk deploy --help
+	npm deprecate --help
+	wrangler deploy --dry-run`
 
 func TestDefaultsAskBeforeWhatGoesOutward(t *testing.T) {
 	for _, argv := range commands(outward) {
@@ -152,6 +159,17 @@ func TestDefaultsLeaveOrdinaryWorkAlone(t *testing.T) {
 	for _, argv := range commands(ordinary) {
 		if asks(argv) {
 			t.Errorf("%q asks, read as %q", argv, Forms(argv))
+		}
+	}
+}
+
+func TestAHostIsNoRequestForHelp(t *testing.T) {
+	for line, help := range map[string]bool{
+		"dropdb -h db.test shop": false, "dropdb shop -h db.test": false, "gsutil -h A:b rm gs://a/b": false,
+		"dropdb --help": true, "alembic upgrade -h": true, "git push -h --force": true,
+	} {
+		if Rehearsal(strings.Fields(line)) != help {
+			t.Errorf("%s: want %v", line, help)
 		}
 	}
 }

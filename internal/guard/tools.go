@@ -10,12 +10,15 @@ type tool struct {
 	valued string // the options that can precede a verb and take the next word
 	groups string // the verbs that are followed by another
 	dry    string // the options that make a verb a dry run
+	wet    string // the verbs that some releases carry out in spite of those
+	deaf   bool   // some releases carry out a verb in spite of --help
 	goals  bool   // it takes any number of verbs, in any place
 }
 
 func toolNamed(name string) tool {
 	const cluster = "-n --namespace --context --kubeconfig --cluster --user -s --server --token --as --as-group " +
 		"--request-timeout --cache-dir --certificate-authority --client-certificate --client-key -v --v -f --filename"
+	const deployer = "-a --app -c --config -e --env --profile -P --project --cwd --stage -t --token --scope"
 	switch name {
 	case "git":
 		return tool{
@@ -25,14 +28,16 @@ func toolNamed(name string) tool {
 	case "npm":
 		return tool{
 			valued: "-C --prefix -w --workspace --registry --tag --access --otp --userconfig --globalconfig --cache --loglevel --scope",
-			dry:    "--dry-run",
+			dry:    "--dry-run", wet: "deprecate",
 		}
 	case "pnpm":
-		return tool{valued: "-C --dir -F --filter --registry --tag --access --otp --loglevel --reporter", dry: "--dry-run"}
+		return tool{valued: "-C --dir -F --filter --registry --tag --access --otp --loglevel --reporter", dry: "--dry-run", wet: "deprecate"}
 	case "yarn":
 		return tool{valued: "--cwd --registry --cache-folder --otp", groups: "npm"}
 	case "bun":
 		return tool{valued: "--cwd -F --filter", dry: "--dry-run"}
+	case "changeset":
+		return tool{deaf: true}
 	case "cargo":
 		return tool{valued: "-C -Z --config --color", dry: "--dry-run -n"}
 	case "gem":
@@ -62,11 +67,10 @@ func toolNamed(name string) tool {
 		return tool{valued: "--profile --region --endpoint-url --output", groups: "cloudformation"}
 	case "gcloud":
 		return tool{valued: "--project --account --configuration --verbosity", groups: "app run functions"}
-	case "cdk", "sam", "serverless", "firebase", "fly", "netlify", "vercel", "wrangler":
-		return tool{
-			valued: "-a --app -c --config -e --env --profile -P --project --cwd --stage -t --token --scope",
-			groups: "pages", dry: "--dry-run",
-		}
+	case "cdk": // it has no --dry-run, and ignores an option that it does not know
+		return tool{valued: deployer}
+	case "sam", "serverless", "firebase", "fly", "netlify", "vercel", "wrangler":
+		return tool{valued: deployer, groups: "pages", dry: "--dry-run"}
 	case "dotnet":
 		return tool{groups: "nuget"}
 	case "mvn":
@@ -118,13 +122,17 @@ func rehearses(words []string) bool {
 		return false // the options are judged with the command that they belong to
 	}
 	t := toolNamed(name)
+	if rest := skipOptions(args, t.valued); len(rest) > 0 && among(t.wet, rest[0]) {
+		t.dry = ""
+	}
 	for i, arg := range args {
-		switch {
+		switch last := i+1 == len(args); {
 		case arg == "--":
 			return false
 		case i > 0 && among(t.valued+" -o --push-option -m --message -b --body -t --title --notes", args[i-1]):
-		case among("--help -help -h", arg), among(t.dry, strings.TrimSuffix(arg, "=true")):
-			return i+1 == len(args) || args[i+1] != "false"
+		case arg == "-h" && !last && !strings.HasPrefix(args[i+1], "-"): // a host, to dropdb and others
+		case among("--help -help -h", arg) && !t.deaf, among(t.dry, strings.TrimSuffix(arg, "=true")):
+			return last || args[i+1] != "false"
 		}
 	}
 	return false
