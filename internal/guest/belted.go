@@ -4,7 +4,6 @@ package guest
 
 import (
 	"errors"
-	"fmt"
 	"os"
 	"sync"
 	"syscall"
@@ -61,7 +60,7 @@ func ServeBelted(self string) {
 func (g *belted) handle(m wire.Message, files []*os.File) error {
 	switch {
 	case m.Setup != nil && m.Setup.Version != wire.Version:
-		return fmt.Errorf("the guest speaks protocol %d and the supervisor %d", wire.Version, m.Setup.Version)
+		return otherProtocol(m.Setup)
 	case m.Setup != nil:
 		// The listeners were made outside, as the profile had to name them.
 		return g.conn.Send(wire.Message{Ready: &wire.Ready{}}, files...)

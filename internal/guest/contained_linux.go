@@ -2,7 +2,6 @@ package guest
 
 import (
 	"errors"
-	"fmt"
 	"os"
 	"path"
 
@@ -25,9 +24,6 @@ func ServeContained(socket int) { serve(socket) }
 
 // setUpContained adds the walls that an engine does not give.
 func (g *guest) setUpContained(s *wire.Setup) error {
-	if s.Version != wire.Version {
-		return fmt.Errorf("the guest speaks protocol %d and the supervisor %d", wire.Version, s.Version)
-	}
 	rules, err := newRuleset(s.Landlock && LandlockABI() >= MinLandlockABI)
 	if err != nil {
 		return step("starting Landlock", err)

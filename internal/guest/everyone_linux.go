@@ -93,8 +93,8 @@ func descendants(root int) (all []relative) {
 			children[r.parent] = append(children[r.parent], r)
 		}
 	}
-	top, _ := findRelative(root)
-	for queue := []relative{top}; len(queue) > 0 && top.id == root; queue = queue[1:] {
+	top, found := findRelative(root)
+	for queue := []relative{top}; len(queue) > 0 && found; queue = queue[1:] {
 		above := queue[0]
 		for _, r := range children[above.id] {
 			// An older one had another parent, whose number has since been reused.
@@ -105,41 +105,4 @@ func descendants(root int) (all []relative) {
 		delete(children, above.id)
 	}
 	return all
-}
-
-// relative is a process's place in the tree.
-type relative struct {
-	id, parent int
-	group      int
-	terminal   uint64 // a device number
-	started    uint64
-	ended      bool
-}
-
-func findRelative(pid int) (relative, bool) {
-	stat := clone.ReadProc(strconv.Itoa(pid) + "/stat")
-	fields := strings.Fields(stat[strings.LastIndexByte(stat, ')')+1:])
-	const state, parent, group, terminal, threads, started = 0, 1, 2, 4, 17, 19
-	if len(fields) <= started {
-		return relative{}, false
-	}
-	// A process whose first thread has ended shows as a zombie, and may run on.
-	r := relative{id: pid, ended: fields[state] == "Z" && fields[threads] == "1"}
-	r.parent, _ = strconv.Atoi(fields[parent])
-	r.group, _ = strconv.Atoi(fields[group])
-	r.terminal, _ = strconv.ParseUint(fields[terminal], 10, 64)
-	r.started, _ = strconv.ParseUint(fields[started], 10, 64)
-	return r, true
-}
-
-// signal takes hold of the process before it checks that the number still means
-// the same one.
-func (r relative) signal(sig unix.Signal) bool {
-	fd, err := unix.PidfdOpen(r.id, 0)
-	if err != nil {
-		return false
-	}
-	defer unix.Close(fd)
-	now, ok := findRelative(r.id)
-	return ok && now.started == r.started && unix.PidfdSendSignal(fd, sig, nil, 0) == nil
 }

@@ -68,6 +68,8 @@ func serve(socket int) {
 
 func (g *guest) handle(m wire.Message, files []*os.File) error {
 	switch {
+	case m.Setup != nil && m.Setup.Version != wire.Version:
+		return otherProtocol(m.Setup)
 	case m.Setup != nil && contained:
 		return g.setUpContained(m.Setup)
 	case m.Setup != nil && bare:

@@ -21,7 +21,7 @@ const (
 type heldCall struct {
 	call   notification
 	exec   wire.Exec
-	caller process
+	caller relative
 	// verdict is set if it came while a signal had broken off the call.
 	verdict *wire.Verdict
 	// tried lists the paths at which the command has been refused.
@@ -31,7 +31,7 @@ type heldCall struct {
 // hold asks the supervisor about a call, unless it has done so already.
 func (m *mender) hold(n *notification, e wire.Exec) {
 	x := &m.execs
-	caller, _ := findProcess(int(n.pid))
+	caller, _ := findRelative(int(n.pid))
 	e.Approved = x.approved(caller, e)
 
 	x.mu.Lock()
@@ -67,13 +67,13 @@ func (m *mender) hold(n *notification, e wire.Exec) {
 	m.checkOn(next)
 }
 
-func (h *heldCall) sameCommand(caller process, e wire.Exec) bool {
+func (h *heldCall) sameCommand(caller relative, e wire.Exec) bool {
 	return h.caller.is(caller) && slices.Equal(h.exec.Argv, e.Argv)
 }
 
 // searchesOn reports whether a call that was refused is only being tried in the
 // next directory of PATH, as happens after EACCES.
-func (x *execs) searchesOn(caller process, e wire.Exec) bool {
+func (x *execs) searchesOn(caller relative, e wire.Exec) bool {
 	for _, h := range slices.Backward(x.refused) {
 		if !h.sameCommand(caller, e) {
 			continue

@@ -154,6 +154,10 @@ func failed(err error) *wire.Failed {
 	return f
 }
 
+func otherProtocol(s *wire.Setup) error {
+	return fmt.Errorf("the guest speaks protocol %d and the supervisor %d", wire.Version, s.Version)
+}
+
 // step names the part of the work that err, if any, came from.
 func step(what string, err error) error {
 	if err != nil {

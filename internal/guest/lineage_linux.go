@@ -3,11 +3,8 @@ package guest
 import (
 	"bytes"
 	"errors"
-	"iter"
 	"runtime"
 	"slices"
-	"strconv"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"syscall"
@@ -15,7 +12,6 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"cordon/internal/backend/native/clone"
 	"cordon/internal/guard"
 	"cordon/internal/wire"
 )
@@ -43,7 +39,7 @@ type birth struct {
 
 // approval is a person's leave for one process to run one command.
 type approval struct {
-	process
+	relative
 	forms []string
 }
 
@@ -116,7 +112,7 @@ func forms(p wire.Program, argv []string) (all []string) {
 
 func (l *lineage) approve(thread int, p wire.Program, argv []string) {
 	// A thread that execs takes the place of its process.
-	owner, ok := findProcess(processOf(thread))
+	owner, ok := findRelative(processOf(thread))
 	if !ok {
 		return
 	}
@@ -127,69 +123,23 @@ func (l *lineage) approve(thread int, p wire.Program, argv []string) {
 }
 
 // approved reports whether e only carries on with an approved command.
-func (l *lineage) approved(caller process, e wire.Exec) bool {
+func (l *lineage) approved(caller relative, e wire.Exec) bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	var own []string
 	for _, a := range l.approvals {
 		if own == nil {
 			own = forms(e.Program, e.Argv)
-			caller, _ = findProcess(processOf(caller.id))
+			caller, _ = findRelative(processOf(caller.id))
 		}
 		if !overlap(a.forms, own) {
 			continue
 		}
 		for p := range caller.ancestry() {
-			if p.is(a.process) {
+			if p.is(a.relative) {
 				return true
 			}
 		}
 	}
 	return false
-}
-
-// process is a process or a thread, as /proc shows it.
-type process struct {
-	id, parent int
-	started    string // tells it from a later one with its id
-}
-
-// findProcess reports false for one that has ended.
-func findProcess(id int) (process, bool) {
-	stat := clone.ReadProc(strconv.Itoa(id) + "/stat")
-	fields := strings.Fields(stat[strings.LastIndexByte(stat, ')')+1:])
-	const state, parent, started = 0, 1, 19
-	if len(fields) <= started || fields[state] == "Z" {
-		return process{id: id}, false
-	}
-	above, _ := strconv.Atoi(fields[parent])
-	return process{id, above, fields[started]}, true
-}
-
-// processOf returns the process that a thread belongs to.
-func processOf(thread int) int {
-	_, rest, _ := strings.Cut(clone.ReadProc(strconv.Itoa(thread)+"/status"), "\nTgid:\t")
-	leader, _, _ := strings.Cut(rest, "\n")
-	pid, _ := strconv.Atoi(leader)
-	return pid
-}
-
-func (p process) is(other process) bool { return p.id == other.id && p.started == other.started }
-
-func (p process) lives() bool {
-	now, ok := findProcess(p.id)
-	return ok && now.is(p)
-}
-
-// ancestry yields p and its ancestors below the guest, up to a limit.
-func (p process) ancestry() iter.Seq[process] {
-	const maxDepth = 64
-	return func(yield func(process) bool) {
-		for range maxDepth {
-			if !yield(p) || p.parent <= 1 {
-				return
-			}
-			p, _ = findProcess(p.parent)
-		}
-	}
 }

@@ -1,7 +1,6 @@
 package guest
 
 import (
-	"fmt"
 	"sync"
 	"time"
 
@@ -12,9 +11,6 @@ import (
 
 // setUp takes the guest from a bare set of namespaces to a finished box.
 func (g *guest) setUp(s *wire.Setup) error {
-	if s.Version != wire.Version {
-		return fmt.Errorf("the guest speaks protocol %d and the supervisor %d", wire.Version, s.Version)
-	}
 	// Root's groups would open doors. Nobody else is allowed to drop theirs.
 	_, _, _ = unix.RawSyscall(unix.SYS_SETGROUPS, 0, 0, 0)
 	// The rules hold descriptors of the mounts, so they are gathered as the

@@ -50,9 +50,7 @@ func (g *guest) terminal() (master, peer *os.File, err error) {
 // how openpty gets it.
 func (w *warden) terminalPeer(n *notification) {
 	index := func() string {
-		_, rest, _ := strings.Cut(clone.ReadProc(strconv.Itoa(int(n.pid))+"/fdinfo/"+strconv.Itoa(int(int32(n.args[0])))), "\ntty-index:\t")
-		number, _, _ := strings.Cut(rest, "\n")
-		return number
+		return clone.Field(clone.ReadProc(strconv.Itoa(int(n.pid))+"/fdinfo/"+strconv.Itoa(int(int32(n.args[0])))), "tty-index")
 	}
 	number := index()
 	if number == "" {

@@ -2,7 +2,6 @@ package guest
 
 import (
 	"errors"
-	"fmt"
 	"os"
 	"syscall"
 	"unsafe"
@@ -56,9 +55,6 @@ func disarm() error {
 
 // setUpWalled confines the main thread.
 func (g *guest) setUpWalled(s *wire.Setup) error {
-	if s.Version != wire.Version {
-		return fmt.Errorf("the guest speaks protocol %d and the supervisor %d", wire.Version, s.Version)
-	}
 	w := &warden{mender: g.mender}
 	w.oomScore, _ = os.OpenFile("/proc/self/oom_score_adj", os.O_RDWR, 0) // while it is dumpable
 	if err := errors.Join(disarm(), adoptOrphans(), unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0)); err != nil {
