@@ -4,11 +4,10 @@ import (
 	"os"
 	"path/filepath"
 	"strconv"
-	"strings"
 
 	"cordon/internal/backend"
+	"cordon/internal/backend/native"
 	"cordon/internal/backend/native/clone"
-	"cordon/internal/fault"
 	"cordon/internal/wire"
 )
 
@@ -17,26 +16,14 @@ import (
 func (g *process) Measure(ready *wire.Ready) (backend.Layers, error) {
 	proc := strconv.Itoa(g.Child.PID)
 	status, own := clone.ReadProc(proc+"/status"), clone.ReadProc("thread-self/status")
-	filters := func(status string) int {
-		n, _ := strconv.Atoi(clone.Field(status, "Seccomp_filters"))
-		return n
-	}
 	found := map[string]bool{
 		"no_new_privs":    clone.Field(status, "NoNewPrivs") == "1",
-		"seccomp":         filters(status) >= filters(own)+2, // any box's, and that which stands in for namespaces
+		"seccomp":         clone.Filters(status) >= clone.Filters(own)+2, // any box's, and that which stands in for namespaces
 		"no_capabilities": powerless(proc),
 		"landlock":        ready.LandlockABI > 0,
 	}
 	g.limits.Measure(g.Child.PID, found)
-	layers := backend.Layers{"pids_limit": backend.Unavailable}
-	for layer, holds := range found {
-		if !holds {
-			return nil, fault.New("the box was built, but the kernel does not show its %s in force", strings.ReplaceAll(layer, "_", " ")).
-				Hint("nothing was run; `cordon doctor` tries each layer")
-		}
-		layers[layer] = backend.Enforced
-	}
-	return layers, nil
+	return native.Enforced(backend.Layers{"pids_limit": backend.Unavailable}, found)
 }
 
 // powerless looks at every thread, since the others make calls for the commands.
@@ -44,11 +31,8 @@ func (g *process) Measure(ready *wire.Ready) (backend.Layers, error) {
 func powerless(proc string) bool {
 	threads, _ := os.ReadDir("/proc/" + proc + "/task")
 	for _, thread := range threads {
-		status := clone.ReadProc(filepath.Join(proc, "task", thread.Name(), "status"))
-		for _, set := range []string{"CapInh", "CapPrm", "CapEff", "CapAmb"} {
-			if bits, err := strconv.ParseUint(clone.Field(status, set), 16, 64); err != nil || bits != 0 {
-				return false
-			}
+		if !clone.Powerless(clone.ReadProc(filepath.Join(proc, "task", thread.Name(), "status"))) {
+			return false
 		}
 	}
 	return len(threads) > 0

@@ -33,8 +33,11 @@ func diagnoseStart(err error, setting func(string) string) error {
 	case errors.Is(err, unix.ENOSPC):
 		return fault.New(cannot + "the limit on their number or nesting is reached").
 			Hint("as root, raise the limits that `sysctl user` lists" + orLandlock)
+	case errors.Is(err, unix.EAGAIN):
+		return fault.New("cannot start the box: a limit on processes is reached").
+			Hint("end some of yours, or raise `ulimit -u` or the pids.max of cordon's cgroup")
 	case !errors.Is(err, os.ErrPermission) && !errors.Is(err, unix.ENOSYS):
-		return fault.New(cannot+"%w", err)
+		return fault.New(cannot+"%w", err).Hint("`cordon doctor` lists the backends that this machine has")
 	case os.Getenv("CORDON_BOX") != "":
 		return fault.New(cannot + "this is already a box, and by policy a box allows no new ones").
 			Hint("run the command as it is, or run cordon outside")
@@ -51,7 +54,7 @@ func diagnoseStart(err error, setting func(string) string) error {
 
 // diagnoseSetup explains why a guest that has its namespaces could not use them.
 func diagnoseSetup(f *wire.Failed, mounts mountinfo.Table, setting func(string) string) error {
-	plain := fault.New("cannot build the box: %w", f)
+	plain := fault.New("cannot build the box: %w", f).Hint("`cordon run --plan` lists what a box would be given, and `cordon doctor` tries each layer")
 	switch errno := unix.Errno(f.Errno); {
 	case errno == unix.ENOSPC || errno == unix.EDQUOT:
 		return plain.Hint("free some disk space; `cordon gc` removes old boxes")

@@ -11,6 +11,17 @@ import (
 	"cordon/internal/wire"
 )
 
+func TestEveryFailureToStartHasANextStep(t *testing.T) {
+	unset := func(string) string { return "" }
+	for _, errno := range []unix.Errno{unix.EAGAIN, unix.EINVAL, unix.ENOENT, unix.EACCES} {
+		for _, err := range []error{diagnoseStart(errno, unset), diagnoseSetup(&wire.Failed{Cause: "mounting /a", Errno: int(errno)}, nil, unset)} {
+			if fault.HintOf(err) == "" {
+				t.Errorf("%v: %v", errno, err)
+			}
+		}
+	}
+}
+
 func TestARestrictedMachineGetsItsOwnFix(t *testing.T) {
 	t.Setenv("CORDON_BOX", "")
 	self, _ := os.Executable()

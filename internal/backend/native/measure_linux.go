@@ -20,13 +20,8 @@ func (g *process) Measure(ready *wire.Ready) (backend.Layers, error) {
 	status, own := clone.ReadProc(proc+"/status"), g.ownStatus()
 	found := map[string]bool{
 		"no_new_privs":    clone.Field(status, "NoNewPrivs") == "1",
-		"seccomp":         clone.Field(status, "Seccomp") == "2" && count(status, "Seccomp_filters") > count(own, "Seccomp_filters"),
-		"no_capabilities": true,
-	}
-	for _, set := range []string{"CapInh", "CapPrm", "CapEff", "CapBnd", "CapAmb"} {
-		if bits, err := strconv.ParseUint(clone.Field(status, set), 16, 64); err != nil || bits != 0 {
-			found["no_capabilities"] = false
-		}
+		"seccomp":         clone.Field(status, "Seccomp") == "2" && clone.Filters(status) > clone.Filters(own),
+		"no_capabilities": clone.Powerless(status, "CapBnd"),
 	}
 	maps.Copy(found, g.namespaces())
 
@@ -35,6 +30,12 @@ func (g *process) Measure(ready *wire.Ready) (backend.Layers, error) {
 		found["landlock"] = ready.LandlockABI > 0
 	}
 	g.limits.Measure(g.child.PID, found)
+	return Enforced(layers, found)
+}
+
+// Enforced adds to layers what was read back from the kernel, and fails if any of
+// that does not hold.
+func Enforced(layers backend.Layers, found map[string]bool) (backend.Layers, error) {
 	for layer, holds := range found {
 		if !holds && !wire.LandlockOff && !wire.NetworkOff && !wire.PIDOff {
 			return nil, fault.New("the box was built, but the kernel does not show its %s in force", strings.ReplaceAll(layer, "_", " ")).
@@ -57,9 +58,4 @@ func measureNamespaces(pid int) map[string]bool {
 		found[layer+"_namespace"] = err == nil && ownErr == nil && inside != outside
 	}
 	return found
-}
-
-func count(status, name string) int {
-	n, _ := strconv.Atoi(clone.Field(status, name))
-	return n
 }
