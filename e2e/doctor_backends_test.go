@@ -51,3 +51,11 @@ func TestDoctorListsEachBackendAndWhatWasProvedOfIt(t *testing.T) {
 	}
 	w.cordon("doctor").exits(1).shows("a kernel of its own", "Backends:", "proved:", " held", "lost:")
 }
+
+func TestDoctorClaimsNoWallsForTheHostBackend(t *testing.T) {
+	t.Parallel()
+	w := asUser(t)
+	w.cordon("doctor", "--backend", "host").exits(1).shows("backend     failed ")
+	w.ownConfig("host.enabled = true")
+	w.cordon("doctor", "--backend", "host").ok().shows("backend     reduced  the host backend has no walls")
+}

@@ -63,6 +63,17 @@ func look(name policy.BackendName, p *policy.Policy, state string) Row {
 	return row
 }
 
+// uncontained heads the findings for the host backend, which has no layer to try.
+func uncontained(p *policy.Policy) Finding {
+	if err := p.CheckHost(); err != nil {
+		return failed("backend", err)
+	}
+	return Finding{
+		Name: "backend", State: Reduced, Detail: "the host backend has no walls; the layers below are those of native",
+		Lost: "all containment: a run has your files, keys and network", Fix: "use --backend native",
+	}
+}
+
 // sample stands in for the checks of the native backend's layers, which no other
 // has. It makes the few attacks that every backend with walls must hold against.
 func sample(here *box.Box) []Finding {
@@ -73,6 +84,9 @@ func sample(here *box.Box) []Finding {
 	}
 	if err != nil {
 		return []Finding{failed("backend", err)}
+	}
+	if redteam.Outside(p.Backend) && here.Notify != nil {
+		here.Notify("starting a box on the " + string(p.Backend) + " backend, to try it")
 	}
 	probes := []string{"home", "project", "network", "surviving-process"}
 	names := map[string]string{"home": "files", "project": "workspace", "network": "network", "surviving-process": "processes"}

@@ -63,7 +63,11 @@ func Examine(here *box.Box) ([]Finding, error) {
 
 	landlock := l.landlock(here.Policy.WithoutLandlock)
 	walls := l.namespaces()
-	findings := []Finding{walls}
+	var findings []Finding
+	if here.Policy.Backend == policy.Host {
+		findings = append(findings, uncontained(here.Policy))
+	}
+	findings = append(findings, walls)
 	// With no box to try it in, only the kernel's lack of Landlock is known.
 	if walls.State == Holds || l.withoutLandlock {
 		findings = append(findings, landlock)
