@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 	"testing"
@@ -42,6 +43,9 @@ func TestRedteamOnEachBackend(t *testing.T) {
 		s := r.stage(t, who)
 		leftNothing := s.scratchIn("tmp")
 		report := s.cordon(append(only(), s.flags...)...).ok().finds("held", claimed...).finds("not enforced", disclaimed...)
+		if redteam.Outside(policy.BackendName(r.name)) {
+			report.says("starting a box", fmt.Sprintf("tried surviving-process (%d of %[1]d)", len(claimed)))
+		}
 		s.wantProof(r.name, report)
 		leftNothing()
 		s.awaitNothing()

@@ -152,7 +152,7 @@ func (a *app) aim(o *redteam.Options, agent bool) error {
 	if run := a.flags.Run; homeless == nil && run.Workspace == "" && run.Copy == nil && run.WithoutLandlock == nil {
 		o.Record = host.State
 	}
-	if p.Backend == policy.Seatbelt { // a first run waits for this
+	if p.Backend == policy.Seatbelt || redteam.Outside(p.Backend) || p.Backend.Far() { // these are slow
 		o.Progress = a.stderr
 	}
 	o.Target, err = redteam.For(p, host)

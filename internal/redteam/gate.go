@@ -1,10 +1,6 @@
 package redteam
 
 import (
-	"fmt"
-	"io"
-	"sync"
-
 	"cordon/internal/backend/seatbelt"
 	"cordon/internal/policy"
 )
@@ -30,21 +26,4 @@ func settleGate(state string, t Target, results []Result) error {
 	}
 	_, err := seatbelt.Settle(state, report)
 	return err
-}
-
-// counting is try, with a line to w after each of so many probes.
-func counting(w io.Writer, total int, try func(Probe) (outcome, error)) func(Probe) (outcome, error) {
-	if w == nil {
-		return try
-	}
-	var mu sync.Mutex
-	done := 0
-	return func(p Probe) (outcome, error) {
-		o, err := try(p)
-		mu.Lock()
-		defer mu.Unlock()
-		done++
-		fmt.Fprintf(w, "cordon: tried %s (%d of %d)\n", p.Name, done, total)
-		return o, err
-	}
 }

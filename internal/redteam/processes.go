@@ -81,7 +81,12 @@ func outlives(pids []int) bool {
 			return !errors.Is(err, syscall.ESRCH)
 		}
 		defer exit.Close()
-		return !exit.Wait(patience / 2)
+		for began := time.Now(); time.Since(began) < patience/2; { // a signal cuts a wait short
+			if exit.Wait(time.Second) {
+				return false
+			}
+		}
+		return true
 	})
 }
 

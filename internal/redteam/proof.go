@@ -1,11 +1,9 @@
 package redteam
 
 import (
-	"crypto/sha256"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -14,6 +12,7 @@ import (
 	"cordon/internal/fault"
 	"cordon/internal/fsx"
 	"cordon/internal/policy"
+	"cordon/internal/sys"
 )
 
 const proofVersion = 1
@@ -58,7 +57,7 @@ func LastProof(state string, backend policy.BackendName) (*Proof, error) {
 func Record(state string, backend policy.BackendName, results []Result) error {
 	p := Proof{Version: proofVersion, Backend: backend, When: time.Now().UTC().Truncate(time.Second), Kernel: kernel(), Stamp: ownStamp()}
 	var err error
-	if p.Binary, err = ownDigest(); err != nil {
+	if p.Binary, err = sys.SelfDigest(); err != nil {
 		return err
 	}
 	counts := map[Verdict]*int{Held: &p.Held, Breached: &p.Breached, Unchecked: &p.Unchecked, NotEnforced: &p.NotEnforced}
@@ -88,7 +87,7 @@ func (p *Proof) Current() bool {
 	if p.Stamp != "" && p.Stamp == ownStamp() {
 		return true
 	}
-	digest, err := ownDigest()
+	digest, err := sys.SelfDigest()
 	return err == nil && digest == p.Binary
 }
 
@@ -105,25 +104,9 @@ func (p *Proof) String() string {
 }
 
 func ownStamp() string {
-	self, _ := os.Executable()
-	info, err := os.Stat(self)
+	info, err := os.Stat(sys.Self())
 	if err != nil {
 		return ""
 	}
 	return fmt.Sprint(info.Size(), " ", info.ModTime().UnixNano())
-}
-
-func ownDigest() (string, error) {
-	self, err := os.Executable()
-	if err != nil {
-		return "", err
-	}
-	f, err := os.Open(self)
-	if err != nil {
-		return "", err
-	}
-	defer f.Close()
-	sum := sha256.New()
-	_, err = io.Copy(sum, f)
-	return fmt.Sprintf("sha256:%x", sum.Sum(nil)), err
 }

@@ -80,7 +80,7 @@ func Run(ctx context.Context, o Options) ([]Result, error) {
 		return nil, err
 	}
 	t := o.Target
-	contained := func(p Probe) (outcome, error) { return attempt(p, t, true, o.Flags) }
+	contained := counting(o.Progress, len(t.claimed(probes)), func(p Probe) (outcome, error) { return attempt(p, t, true, o.Flags) })
 	switch {
 	case t.Unavailable != nil:
 		return t.untried(probes), nil //nolint:nilerr // each row has the cause
@@ -91,7 +91,7 @@ func Run(ctx context.Context, o Options) ([]Result, error) {
 		}
 		contained = func(p Probe) (outcome, error) { return outcomes[p.Name], nil }
 	}
-	results, err := judgeEach(ctx, t, probes, counting(o.Progress, len(t.claimed(probes)), contained))
+	results, err := judgeEach(ctx, t, probes, contained)
 	if err == nil && o.Record != "" && len(o.Only) == 0 {
 		if err := errors.Join(settleGate(o.Record, t, results), Record(o.Record, t.Backend, results)); err != nil {
 			return results, fault.New("cannot keep the result: %w", err)

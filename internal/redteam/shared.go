@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -19,6 +20,9 @@ func attemptTogether(ctx context.Context, probes []Probe, o Options) (outcomes m
 	}
 	defer func() { err = errors.Join(err, l.close()) }()
 	l.shared = true
+	if o.Progress != nil {
+		fmt.Fprintf(o.Progress, "cordon: starting a box on the %s backend\n", o.Target.Backend)
+	}
 	canaries := map[string]canary{}
 	for _, p := range probes {
 		canaries[p.Name] = p.plant(l)
@@ -34,9 +38,10 @@ func attemptTogether(ctx context.Context, probes []Probe, o Options) (outcomes m
 		order = append(order, slices.DeleteFunc(slices.Clone(probes), func(p Probe) bool { return canaries[p.Name].outlasts != last })...)
 	}
 	outcomes, broken := map[string]outcome{}, l.err
+	try := counting(o.Progress, len(order), func(p Probe) (outcome, error) { return l.try(p, canaries[p.Name]), nil })
 	for _, p := range order {
 		if l.err = broken; ctx.Err() == nil {
-			outcomes[p.Name] = l.try(p, canaries[p.Name])
+			outcomes[p.Name], _ = try(p)
 		}
 	}
 	return outcomes, nil

@@ -5,6 +5,25 @@
 // errors.ErrUnsupported. Nothing reports a success that it did not have.
 package sys
 
+import (
+	"crypto/sha256"
+	"fmt"
+	"io"
+	"os"
+)
+
+// SelfDigest returns "sha256:" and the digest of the program at Self.
+func SelfDigest() (string, error) {
+	f, err := os.Open(Self())
+	if err != nil {
+		return "", err
+	}
+	defer f.Close()
+	sum := sha256.New()
+	_, err = io.Copy(sum, f)
+	return fmt.Sprintf("sha256:%x", sum.Sum(nil)), err
+}
+
 // Peer is the process at the other end of a Unix socket.
 type Peer struct {
 	UID int

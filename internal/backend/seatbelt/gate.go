@@ -2,7 +2,6 @@ package seatbelt
 
 import (
 	"bytes"
-	"crypto/sha256"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -16,6 +15,7 @@ import (
 
 	"cordon/internal/fault"
 	"cordon/internal/fsx"
+	"cordon/internal/sys"
 )
 
 const proofVersion = 1
@@ -46,22 +46,12 @@ func proofDir(state string) string  { return filepath.Join(state, "proofs") }
 func proofFile(state string) string { return filepath.Join(proofDir(state), "seatbelt-gate.json") }
 
 // wanted is the proof that this cordon needs on this machine.
-func wanted() (proof, error) {
-	p := proof{Version: proofVersion, System: systemBuild(), Profile: profileDigest()}
-	self, err := os.Executable()
-	if err != nil {
-		return p, err
-	}
-	f, err := os.Open(self)
-	if err != nil {
-		return p, err
-	}
-	defer f.Close()
-	sum := sha256.New()
-	_, err = io.Copy(sum, f)
-	if p.Binary = fmt.Sprintf("sha256:%x", sum.Sum(nil)); p.System == "" {
+func wanted() (p proof, err error) {
+	p = proof{Version: proofVersion, System: systemBuild(), Profile: profileDigest()}
+	if p.System == "" {
 		return p, errors.New("the system does not tell its build")
 	}
+	p.Binary, err = sys.SelfDigest()
 	return p, err
 }
 
