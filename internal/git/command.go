@@ -2,6 +2,7 @@ package git
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -11,18 +12,24 @@ import (
 	"strings"
 
 	"cordon/internal/fault"
+	"cordon/internal/text"
 )
+
+// needsVersion repeats the first override. A git before 2.31 would pass over
+// GIT_CONFIG_COUNT and run everything, but it stops at this option of the same age.
+const needsVersion = "--config-env=core.hooksPath=GIT_CONFIG_VALUE_0"
 
 // Command prepares the host's git to run at the top of the work tree, or in a
 // bare repository if Top is empty. args starts with the subcommand. Hooks,
 // fsmonitor, filters, merge and diff drivers, pagers, editors, transports and
 // background upkeep are off, and the caller's GIT_* variables are dropped,
 // apart from those that say who the user is and where their settings are.
+// Where that cannot be ensured, the command fails.
 func (r *Repo) Command(args ...string) *exec.Cmd {
 	if len(args) > 0 && slices.Contains([]string{"diff", "log", "show"}, args[0]) {
 		args = slices.Concat(args[:1], []string{"--no-ext-diff", "--no-textconv"}, args[1:])
 	}
-	cmd := exec.Command("git", args...)
+	cmd := exec.Command("git", append([]string{needsVersion}, args...)...)
 	cmd.Env = append(slices.DeleteFunc(os.Environ(), steersGit),
 		"GIT_DIR="+r.Dir, "GIT_OPTIONAL_LOCKS=0", "GIT_NO_LAZY_FETCH=1", "GIT_ALLOW_PROTOCOL=",
 		"GIT_NO_REPLACE_OBJECTS=1", "GIT_LITERAL_PATHSPECS=1", "GIT_TERMINAL_PROMPT=0",
@@ -33,7 +40,8 @@ func (r *Repo) Command(args ...string) *exec.Cmd {
 		cmd.Env = append(cmd.Env, "GIT_WORK_TREE="+r.Top)
 	}
 	// Unlike -c, these variables can name a driver that has "=" in its name.
-	overrides := r.overrides()
+	overrides, err := r.overrides()
+	cmd.Err = cmp.Or(cmd.Err, err)
 	cmd.Env = append(cmd.Env, fmt.Sprint("GIT_CONFIG_COUNT=", len(overrides)))
 	for i, o := range overrides {
 		cmd.Env = append(cmd.Env, fmt.Sprintf("GIT_CONFIG_KEY_%d=%s", i, o[0]), fmt.Sprintf("GIT_CONFIG_VALUE_%d=%s", i, o[1]))
@@ -50,7 +58,7 @@ func steersGit(variable string) bool {
 	return strings.HasPrefix(name, "GIT_") && !strings.HasPrefix(name, "GIT_AUTHOR_") && !strings.HasPrefix(name, "GIT_COMMITTER_")
 }
 
-func (r *Repo) overrides() [][2]string {
+func (r *Repo) overrides() ([][2]string, error) {
 	list := [][2]string{
 		{"core.hooksPath", os.DevNull},
 		{"core.fsmonitor", ""},
@@ -66,36 +74,44 @@ func (r *Repo) overrides() [][2]string {
 	// include might define.
 	l := loader{repo: r, home: os.Getenv("HOME"), everyInclude: true}
 	l.loadUser(os.Getenv)
-	l.loadRepo()
+	l.missed = "" // the user's own settings choose nothing for a stranger
+	if l.loadRepo(); l.missed != "" {
+		return nil, fault.New("cannot tell which programs git's settings name, since cordon cannot read %s", text.Shell(l.missed)).
+			Hint("Remove that include from %s/config, or name a plain file by its full path.", r.Common)
+	}
+	// A git that is installed elsewhere has a system file of its own, with this in it.
+	lfs := setting{section: "filter", sub: "lfs", hasSub: true}
 	seen := map[string]bool{}
-	for _, s := range l.settings {
+	for _, s := range append(l.settings, lfs) {
 		name := s.section + "." + s.sub + "."
-		if seen[name] {
+		if seen[name] || !s.hasSub && s.section != "filter" {
 			continue
 		}
 		seen[name] = true
 		switch {
 		case s.section == "filter":
 			list = append(list, [][2]string{{name + "clean", ""}, {name + "smudge", ""}, {name + "process", ""}, {name + "required", "false"}}...)
-		case s.section == "merge" && s.hasSub:
+		case s.section == "merge":
 			list = append(list, [2]string{name + "driver", "false"})
-		case s.section == "hook" && s.hasSub:
+		case s.section == "hook":
 			list = append(list, [2]string{name + "enabled", "false"})
 		}
 	}
-	return list
+	return list, nil
 }
 
 // A few small objects can describe a tree of billions of files.
 const (
 	maxMemory = 2 << 30
 	maxOutput = 256 << 20
+	maxWords  = 2000 // of git's complaint
 )
 
 // Output runs a command made by [Repo.Command] and returns what it printed,
 // unless the caller set Stdout. An error holds git's own words.
 func Output(cmd *exec.Cmd) ([]byte, error) {
-	var stderr bytes.Buffer
+	var stderr complaint
+	name := cmd.Args[2]
 	stdout := &capped{room: maxOutput}
 	if cmd.Stdout == nil {
 		cmd.Stdout = stdout
@@ -107,14 +123,30 @@ func Output(cmd *exec.Cmd) ([]byte, error) {
 		err = cmd.Wait()
 	}
 	if stdout.room < 0 {
-		return nil, fmt.Errorf("git %s printed more than the limit of %d MiB", cmd.Args[1], maxOutput>>20)
+		return nil, fmt.Errorf("git %s printed more than the limit of %d MiB", name, maxOutput>>20)
 	}
-	if errors.Is(err, exec.ErrNotFound) {
+	switch {
+	case err == nil:
+		return stdout.data, nil
+	case errors.Is(err, exec.ErrNotFound):
 		return nil, fault.New("this step needs git: %w", err).Hint("Install git 2.31 or later.")
-	} else if err != nil {
-		return nil, fmt.Errorf("git %s: %s (%w)", cmd.Args[1], bytes.TrimSpace(stderr.Bytes()[:min(stderr.Len(), 2000)]), err)
+	case cmd.Process != nil && cmd.ProcessState.ExitCode() == exitUsage && bytes.Contains(stderr, []byte(needsVersion)):
+		return nil, fault.New("%s is older than 2.31, so its hooks and filters cannot be switched off", cmd.Path).Hint("Install git 2.31 or later.")
+	case cmd.Err != nil:
+		return nil, err
 	}
-	return stdout.data, nil
+	return nil, fmt.Errorf("git %s: %s (%w)", name, bytes.TrimSpace(stderr), err)
+}
+
+// exitUsage is git's status for an unknown option.
+const exitUsage = 129
+
+// complaint keeps the start of what git says. It can have a word for each object of a box.
+type complaint []byte
+
+func (c *complaint) Write(p []byte) (int, error) {
+	*c = append(*c, p[:min(len(p), maxWords-len(*c))]...)
+	return len(p), nil
 }
 
 // ErrTooLarge is the answer of [Repo.Blob] for content past the caller's limit.

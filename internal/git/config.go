@@ -2,6 +2,7 @@ package git
 
 import (
 	"cmp"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -22,16 +23,24 @@ type loader struct {
 	everyInclude bool // take every includeIf as true
 	settings     config
 	tried        []string // every file, also those that are missing
+	missed       string   // a file that git may read, and the loader could not
 	bytes        int
 }
 
 func (l *loader) load(path string, depth int) {
-	if depth > maxIncludeDepth || len(l.tried) >= maxConfigFiles {
+	if depth > maxIncludeDepth {
+		return
+	}
+	if len(l.tried) >= maxConfigFiles {
+		l.missed = path
 		return
 	}
 	l.tried = append(l.tried, path)
 	data, err := readFile(path, int64(maxConfig-l.bytes))
 	if err != nil {
+		if !absent(err) && !os.IsPermission(err) && path != os.DevNull {
+			l.missed = path
+		}
 		return
 	}
 	l.bytes += len(data)
@@ -39,6 +48,10 @@ func (l *loader) load(path string, depth int) {
 	for _, s := range settings {
 		l.settings = append(l.settings, s)
 		if s.includes() && (!s.hasSub || l.everyInclude || l.holds(s.sub, path)) {
+			// Git knows other users' homes, and where it is installed.
+			if name := expandHome(s.value, l.home); strings.HasPrefix(name, "~") && l.home != "" || strings.HasPrefix(name, "%(prefix)/") {
+				l.missed = s.value
+			}
 			l.load(includePath(path, s.value, l.home), depth+1)
 		}
 	}
@@ -55,6 +68,14 @@ func includePath(from, path, home string) string {
 	dir, _ := filepath.Split(from)
 	return dir + path
 }
+
+// pathValue reads a setting of git's type "pathname".
+func pathValue(value, home string) string {
+	return expandHome(strings.TrimPrefix(value, optional), home)
+}
+
+// optional marks a path that counts only if it exists.
+const optional = ":(optional)"
 
 func expandHome(path, home string) string {
 	if home != "" && (path == "~" || strings.HasPrefix(path, "~/")) {
@@ -73,7 +94,7 @@ func (l *loader) holds(condition, from string) bool {
 		pattern += "**"
 	}
 	switch kind {
-	case "gitdir", "gitdir/i":
+	case "gitdir", "gitdir/i", "worktree", "worktree/i":
 		if rest, ok := strings.CutPrefix(pattern, "./"); ok {
 			from, _ = sys.Resolve(from)
 			pattern = filepath.Dir(from) + "/" + rest
@@ -83,7 +104,11 @@ func (l *loader) holds(condition, from string) bool {
 		} else if !filepath.IsAbs(pattern) {
 			pattern = "**/" + pattern
 		}
-		return compileGlob(pattern, kind == "gitdir/i").match(l.repo.Dir)
+		dir := l.repo.Dir
+		if strings.HasPrefix(kind, "worktree") {
+			dir = l.repo.Top
+		}
+		return dir != "" && compileGlob(pattern, strings.HasSuffix(kind, "/i")).match(dir)
 	case "onbranch":
 		// Not Repo.Head, which may run git and so come back here.
 		head, _ := readLine(l.repo.Dir + "/HEAD")
@@ -160,8 +185,17 @@ func (r *Repo) UsesReftable() bool {
 
 // excludesFile returns the path of the global ignore file.
 func (c config) excludesFile(home string, getenv func(string) string) string {
-	if path, ok := c.get("core", "excludesfile"); ok {
-		return expandHome(path, home)
+	for _, s := range slices.Backward(c) {
+		if !s.is("core", "excludesfile") {
+			continue
+		}
+		path := pathValue(s.value, home)
+		if !strings.HasPrefix(s.value, optional) || !filepath.IsAbs(path) {
+			return path
+		}
+		if _, err := os.Stat(path); err == nil {
+			return path
+		}
 	}
 	return xdgPath("ignore", home, getenv)
 }

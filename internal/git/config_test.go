@@ -177,3 +177,57 @@ func TestGitsMemoryIsBounded(t *testing.T) {
 		t.Errorf("got %q, %v", out, err)
 	}
 }
+
+func TestAGitThatIgnoresTheOverridesDoesNothing(t *testing.T) {
+	root := gittest.Home(t)
+	// Git 2.30 answers so to the option, and takes no settings from GIT_CONFIG_COUNT.
+	sh(t, root, `mkdir bin; cat > bin/git <<'END'
+#!/bin/sh
+case $1 in --config-env*) echo "unknown option: $1" >&2; exit 129; esac
+: > ../ran
+END
+chmod +x bin/git;`+gittest.Init)
+	r := discover(t, root+"/p")
+	t.Setenv("PATH", root+"/bin")
+	_, err := Output(r.Command("status"))
+	if _, ran := os.Stat(root + "/ran"); ran == nil || err == nil || !strings.Contains(err.Error(), "older than 2.31") {
+		t.Errorf("got %v; it ran: %v", err, ran == nil)
+	}
+}
+
+func TestSettingsThatCannotBeReadStopACommand(t *testing.T) {
+	for name, setup := range map[string]string{
+		"git's prefix":   `git config include.path "%(prefix)/../../../../../../../../$PWD/.git/inc"`,
+		"too many files": "seq -f '[include] path = none%g' 1000 >> .git/config; echo '[include] path = inc' >> .git/config",
+	} {
+		t.Run(name, func(t *testing.T) {
+			root := gittest.Home(t)
+			sh(t, root, gittest.Init+"git config -f .git/inc filter.x.clean 'tee ../ran'; echo '* filter=x' > .gitattributes;"+setup)
+			r := discover(t, root+"/p")
+			if _, err := Output(r.Command("hash-object", "a")); err == nil || !strings.Contains(err.Error(), "cannot tell which programs") {
+				t.Errorf("got %v", err)
+			}
+			sh(t, r.Top, "test ! -e ../ran; git hash-object a; test -e ../ran")
+		})
+	}
+}
+
+// Git 2.56 has these forms, which the machine's own may not know.
+func TestNewerSettings(t *testing.T) {
+	root := gittest.Home(t)
+	sh(t, root, gittest.Init+`git config core.hooksPath ':(optional)hooks'
+		git config hook.a.command 'tools/lint --all'; git config hook.b.command 'make check/all'
+		echo '*.o' > ~/ignore; git config --global core.excludesFile ':(optional)~/ignore'
+		git config core.excludesFile ':(optional)~/missing'
+		git config -f ~/work user.name Work; git config --global "includeIf.worktree:$PWD.path" '~/work'`)
+	r := discover(t, root+"/p")
+	if _, hooks := r.Potent(); !slices.Equal(hooks, []string{r.Dir + "/hooks", r.Top + "/hooks", r.Top + "/tools/lint"}) {
+		t.Errorf("the hooks are %q", hooks)
+	}
+	if !Excludes(r).Match("a.o", false) {
+		t.Error("the optional ignore file was not read")
+	}
+	if name, _ := userConfig(r, os.Getenv("HOME"), os.Getenv).get("user", "name"); name != "Work" {
+		t.Errorf("the user is %q", name)
+	}
+}

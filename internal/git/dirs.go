@@ -1,41 +1,74 @@
 package git
 
 import (
+	"errors"
+	"fmt"
 	"os"
 
+	"cordon/internal/fsx"
 	"cordon/internal/sys/unix"
 )
 
+const maxGitDirs = 10000 // worktrees, submodules and the folders between them
+
 // Dirs returns the common git directory, and those of all worktrees and
 // submodules, whether or not they are checked out.
-func (r *Repo) Dirs() []string {
-	var dirs []string
-	visited := 0
-	var gitDir, children func(dir string)
-	gitDir = func(dir string) {
+func (r *Repo) Dirs() (dirs []string) {
+	// Scrubbed refuses a repository that cannot be walked.
+	_ = r.walkDirs(fsx.NoFollow, func(dir string) error {
 		dirs = append(dirs, dir)
-		children(dir + "/worktrees")
-		children(dir + "/modules")
-	}
-	children = func(dir string) {
-		f, err := os.OpenFile(dir, os.O_RDONLY|unix.O_DIRECTORY|unix.O_NOFOLLOW, 0)
-		if err != nil {
-			return
-		}
-		entries, _ := f.ReadDir(maxGitDirs)
-		_ = f.Close()
-		for _, e := range entries {
-			if visited++; !e.IsDir() || visited > 3*maxGitDirs {
-				continue
-			}
-			child := dir + "/" + e.Name()
-			if head, _ := os.Lstat(child + "/HEAD"); head != nil && !head.IsDir() {
-				gitDir(child)
-			} else {
-				children(child)
-			}
-		}
-	}
-	gitDir(r.Common)
+		return nil
+	})
 	return dirs
+}
+
+// walkDirs visits what Dirs returns. links is for the folders worktrees and modules.
+func (r *Repo) walkDirs(links fsx.Links, visit func(dir string) error) error {
+	w := dirWalker{repo: r, links: links, visit: visit}
+	return w.gitDir(r.Common)
+}
+
+type dirWalker struct {
+	repo    *Repo
+	links   fsx.Links
+	visit   func(dir string) error
+	folders int
+}
+
+func (w *dirWalker) gitDir(dir string) error {
+	if err := w.visit(dir); err != nil {
+		return err
+	}
+	if err := w.children(dir + "/worktrees"); err != nil {
+		return err
+	}
+	return w.children(dir + "/modules")
+}
+
+// children visits the git directories beneath dir. A submodule's name may
+// hold slashes, so they lie at any depth.
+func (w *dirWalker) children(dir string) error {
+	if w.folders++; w.folders > 3*maxGitDirs {
+		return fmt.Errorf("%s has more than %d worktrees and submodules", w.repo.Common, maxGitDirs)
+	}
+	f, err := os.OpenFile(dir, os.O_RDONLY|unix.O_DIRECTORY|int(w.links), 0)
+	if absent(err) || os.IsPermission(err) || w.links == fsx.NoFollow && errors.Is(err, unix.ELOOP) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	entries, err := f.ReadDir(-1)
+	_ = f.Close()
+	for _, e := range entries {
+		if err != nil || !e.IsDir() {
+			continue
+		}
+		child := dir + "/" + e.Name()
+		if head, _ := os.Lstat(child + "/HEAD"); head != nil && !head.IsDir() {
+			err = w.gitDir(child)
+		} else {
+			err = w.children(child)
+		}
+	}
+	return err
 }

@@ -21,16 +21,17 @@ type WorkTree struct{ Real, Copied string }
 // Redirect covers the repository, its submodules, and its other worktrees. moved
 // gives a path's place in the copy, or the path itself if it has none.
 func (r *Repo) Redirect(moved func(path string) string) Redirection {
-	d := redirector{Redirection{map[string][]byte{}, map[string]WorkTree{}}, moved, 3 * maxGitDirs}
+	d := redirector{Redirection{map[string][]byte{}, map[string]WorkTree{}}, moved}
 	d.dotGit(r.Top, r.Dir)
-	d.gitDir(r.Common)
+	for _, dir := range r.Dirs() {
+		d.gitDir(dir)
+	}
 	return d.Redirection
 }
 
 type redirector struct {
 	Redirection
 	moved func(string) string
-	room  int // for more directories; Scrubbed refuses a repository that has more
 }
 
 // stray returns where a path that is written in dir leads, if that has a place in
@@ -80,26 +81,6 @@ func (d *redirector) gitDir(dir string) {
 		}
 		if name == dir+"/gitdir" {
 			d.dotGit(filepath.Dir(target), dir)
-		}
-	}
-	d.children(dir + "/worktrees")
-	d.children(dir + "/modules")
-}
-
-func (d *redirector) children(dir string) {
-	if d.room--; d.room < 0 {
-		return
-	}
-	if info, err := os.Lstat(dir); err != nil || !info.IsDir() {
-		return
-	}
-	entries, _ := os.ReadDir(dir)
-	for _, e := range entries {
-		child := dir + "/" + e.Name()
-		if head, _ := os.Lstat(child + "/HEAD"); head != nil && !head.IsDir() && e.IsDir() {
-			d.gitDir(child)
-		} else if e.IsDir() {
-			d.children(child)
 		}
 	}
 }

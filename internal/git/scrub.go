@@ -7,11 +7,9 @@ import (
 	"strings"
 
 	"cordon/internal/fault"
+	"cordon/internal/fsx"
 	"cordon/internal/sys"
-	"cordon/internal/sys/unix"
 )
-
-const maxGitDirs = 10000 // worktrees, submodules and the folders between them
 
 // Scrubbed maps each configuration file of the repository that a box must not
 // see as it is, by its real path, to what the box gets instead: the same
@@ -19,7 +17,7 @@ const maxGitDirs = 10000 // worktrees, submodules and the folders between them
 // It covers other worktrees, submodules, and includes in the git directory.
 func (r *Repo) Scrubbed() (map[string][]byte, error) {
 	s := scrubber{repo: r, seen: map[string]bool{}, clean: map[string][]byte{}}
-	if err := s.gitDir(r.Common); err != nil {
+	if err := r.walkDirs(fsx.Follow, s.gitDir); err != nil {
 		return nil, fault.New("check git's configuration for credentials: %w", err).Hint("Mend that file; git cannot use it either.")
 	}
 	return s.clean, nil
@@ -29,7 +27,6 @@ type scrubber struct {
 	repo  *Repo
 	seen  map[string]bool
 	clean map[string][]byte
-	dirs  int
 }
 
 func (s *scrubber) gitDir(dir string) error {
@@ -38,38 +35,7 @@ func (s *scrubber) gitDir(dir string) error {
 			return err
 		}
 	}
-	if err := s.children(dir + "/worktrees"); err != nil {
-		return err
-	}
-	return s.children(dir + "/modules")
-}
-
-// children visits the git directories beneath dir. A submodule's name may
-// hold slashes, so they lie at any depth.
-func (s *scrubber) children(dir string) error {
-	if s.dirs++; s.dirs > 3*maxGitDirs {
-		return fmt.Errorf("%s has more than %d worktrees and submodules", s.repo.Common, maxGitDirs)
-	}
-	f, err := os.OpenFile(dir, os.O_RDONLY|unix.O_DIRECTORY, 0)
-	if absent(err) || os.IsPermission(err) {
-		return nil
-	} else if err != nil {
-		return err
-	}
-	entries, err := f.ReadDir(-1)
-	_ = f.Close()
-	for _, e := range entries {
-		if err != nil || !e.IsDir() {
-			continue
-		}
-		child := dir + "/" + e.Name()
-		if head, _ := os.Lstat(child + "/HEAD"); head != nil && !head.IsDir() {
-			err = s.gitDir(child)
-		} else {
-			err = s.children(child)
-		}
-	}
-	return err
+	return nil
 }
 
 func (s *scrubber) file(path string) error {
