@@ -1,7 +1,6 @@
 package commits
 
 import (
-	"os"
 	"slices"
 	"strings"
 
@@ -181,7 +180,7 @@ func (st *state) tip() string {
 func (s *Store) newBranch(name, start string) (git.Head, error) {
 	ref := branches + name
 	if !git.IsRef(ref) || strings.HasPrefix(name, "-") || name == "HEAD" {
-		return git.Head{}, fault.Usage("%q cannot be the name of a branch", name)
+		return git.Head{}, fault.Usage("%q cannot be the name of a branch", name).Hint("choose one such as agent/fix; `git help check-ref-format` has the rules")
 	}
 	refs, err := s.host(project).refs()
 	if head, _ := s.Repo.Head(); err == nil && head.Ref != "" {
@@ -215,8 +214,12 @@ func (p *Plan) chosen() map[string]*change.Change {
 
 // hostBusy names what the host's git is in the middle of, or returns "".
 func (s *Store) hostBusy() string {
+	var inTable map[string]string
+	if s.Repo.UsesReftable() {
+		inTable, _ = s.host(project).lookUp([]string{"CHERRY_PICK_HEAD", "REVERT_HEAD"}, "") // a git that fails moves no branch either
+	}
 	for _, op := range operations() {
-		if _, err := os.Lstat(s.Repo.Dir + "/" + op.file); err == nil {
+		if exists(s.Repo.Dir+"/"+op.file) || inTable[op.file] != "" {
 			return op.name
 		}
 	}

@@ -24,13 +24,16 @@ func (s *Store) End(sandbox Sandbox) error {
 	if err != nil || !st.unread() {
 		return err
 	}
-	next := &record{Layer: st.layer.digest, Unfinished: st.layer.unfinished}
+	next := &record{Layer: st.layer.digest}
 	if err = s.collect(sandbox, st, next); err != nil {
 		st.Problem = "some of the box's commits could not be collected: " + err.Error()
-		return cmp.Or(s.save(st.record), error(fault.New("%s", st.Problem).
-			Hint("They stay in the box. Mend them in `cordon shell`, or drop them with `cordon discard`.")))
+		hint := "Mend them in `cordon shell`, or drop them with `cordon discard`."
+		if own := fault.HintOf(err); own != "" {
+			hint = own + " Then `cordon run -- true` collects them."
+		}
+		return cmp.Or(s.save(st.record), error(fault.New("%s", st.Problem).Hint("They stay in the box. %s", hint)))
 	}
-	next.Rebuild = st.layer.wrecked
+	next.Rebuild, next.Unfinished = st.layer.wrecked, st.layer.unfinished
 	return s.save(next)
 }
 

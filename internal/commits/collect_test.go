@@ -233,3 +233,20 @@ func BenchmarkQuietRun(b *testing.B) {
 		}
 	}
 }
+
+func TestACherryPickOrRevertLeftHalfDone(t *testing.T) {
+	const diverge = "git checkout -qb f; echo f > a; git commit -qam f; git checkout -q main; echo m > a; git commit -qam m\n"
+	for layout, setup := range map[string]string{"files": "", "reftable": layouts()["reftable"]} {
+		for _, op := range []string{"cherry-pick", "revert"} {
+			t.Run(layout+" "+op, func(t *testing.T) {
+				b := newBox(t, diverge+setup)
+				b.run("git " + op + " f || :")
+				b.equal("the box", b.work().Unfinished+b.hostBusy(), op)
+				b.must(b.clear())
+				b.outside("git " + op + " f || :")
+				b.run("git branch x")
+				b.equal("the host", b.hostBusy()+b.work().Unfinished, op)
+			})
+		}
+	}
+}

@@ -154,7 +154,7 @@ func (s *Store) advance(m *move, back bool) error {
 
 // checkMove refuses, while nothing has been changed, what advance would trip over.
 func (s *Store) checkMove(m *move) error {
-	locks := []string{s.Repo.Common + "/" + string(m.Ref)}
+	locks := []string{s.Repo.Common + "/" + string(m.Ref), s.Repo.Common + "/reftable/tables.list"}
 	if !m.Create {
 		locks = append(locks, s.Repo.Dir+"/index", s.Repo.Dir+"/HEAD")
 	}

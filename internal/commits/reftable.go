@@ -21,6 +21,7 @@ git for-each-ref --format='%(objectname) %(refname)'
 if ref=$(git symbolic-ref -q HEAD); then echo "head ref: $ref"; else echo "head $(git rev-parse HEAD)"; fi
 if git rev-parse -q --verify refs/stash >/dev/null; then git log -g --format='stash %H' refs/stash --; fi
 git log -g -1 --grep-reflog='^commit' --format='committed %H' HEAD -- 2>/dev/null || :
+for ref in CHERRY_PICK_HEAD REVERT_HEAD MERGE_AUTOSTASH; do echo "$ref $(git rev-parse -q --verify $ref)"; done
 for tree in "$1"/worktrees/*; do
 	GIT_DIR=$tree git symbolic-ref -q HEAD >/dev/null 2>&1 || echo "worktree ${tree##*/} $(GIT_DIR=$tree git rev-parse HEAD 2>/dev/null)"
 done
@@ -42,6 +43,10 @@ func (c *collector) readReftable() error {
 			c.rawHead = value
 		case kind == "stash" && git.IsID(value):
 			c.stashes = slices.Insert(c.stashes, 0, value)
+		case kind == "MERGE_AUTOSTASH" && git.IsID(value):
+			c.stashes = append(c.stashes, value)
+		case strings.HasSuffix(kind, "_HEAD") && git.IsID(value) && c.module == project:
+			c.noteUnfinished(kind, value)
 		case kind == "committed":
 			c.committed = true
 		case kind == "worktree":
@@ -52,6 +57,19 @@ func (c *collector) readReftable() error {
 		}
 	}
 	return nil
+}
+
+// noteUnfinished takes a ref such as REVERT_HEAD for the box's, unless it only
+// shows through from the host.
+func (c *collector) noteUnfinished(ref, id string) {
+	for _, op := range operations() {
+		if op.file != ref {
+			continue
+		}
+		if onHost, _ := c.host.lookUp([]string{ref}, ""); onHost[ref] != id {
+			c.layer.unfinished = cmp.Or(c.layer.unfinished, op.name)
+		}
+	}
 }
 
 // writeReftable writes all refs, the host's too, since one list of tables

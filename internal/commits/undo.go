@@ -61,7 +61,8 @@ func (s *Store) checkUndo(in *intent) error {
 		return err
 	}
 	if in.Clears && !st.work().Empty() {
-		return fault.New("the box has made commits or branches since, which the undo would replace")
+		return fault.New("the box has made commits or branches since, which the undo would replace").
+			Hint("nothing was changed; only the last apply or discard can be undone, and only before new commits")
 	}
 	if err := s.checkAtRest(); in.Clears && err != nil {
 		return err
@@ -76,7 +77,8 @@ func (s *Store) checkUndo(in *intent) error {
 	case err != nil:
 		return err
 	case id != m.New && (id != "" || !m.Create):
-		return fault.New("%s has moved since the apply", name).Hint("nothing was changed")
+		return fault.New("%s has moved since the apply", name).
+			Hint("nothing was changed; the apply left it at %s, so set it back there, or use `git revert`", Short(m.New))
 	case m.Create:
 		trees, err := s.host(project).run("worktree", "list", "--porcelain")
 		if strings.Contains(trees+"\n", "\nbranch "+string(m.Ref)+"\n") {

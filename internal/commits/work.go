@@ -148,7 +148,8 @@ func (w Work) Identity() []byte {
 
 type operation struct{ file, name string }
 
-// operations lists the files by which git remembers that it stopped half way.
+// operations lists the files by which git remembers that it stopped half way. With
+// reftable, CHERRY_PICK_HEAD and REVERT_HEAD are refs in the table instead.
 func operations() []operation {
 	return []operation{
 		{"MERGE_HEAD", "merge"}, {"CHERRY_PICK_HEAD", "cherry-pick"}, {"REVERT_HEAD", "revert"},
