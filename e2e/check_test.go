@@ -406,7 +406,7 @@ func TestCheckSeesWhatApplyWouldMerge(t *testing.T) {
 	w.cordon("apply", "--verified").ok()
 	w.box("sed -i s/3/box/ f").ok()
 	w.host("sed -i s/3/host/ f").ok()
-	w.cordon("check", "--", "true").exits(1).says("conflict")
+	w.cordon("check", "--", "true").exits(1).says("conflict").says("cordon discard -b default PATH")
 }
 
 func TestCheckOfAWarmBox(t *testing.T) {

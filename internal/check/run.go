@@ -2,11 +2,13 @@ package check
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"slices"
 
 	"cordon/internal/box"
+	"cordon/internal/change"
 	"cordon/internal/fault"
 	"cordon/internal/fsx"
 	"cordon/internal/journal"
@@ -97,7 +99,10 @@ func Run(ctx context.Context, request Request) (results []Result, err error) {
 	}
 	for _, c := range r.Contracts {
 		result, err := r.check(ctx, c)
-		if err != nil {
+		if errors.Is(err, change.ErrConflict) { // its own hint names no box, and so the default one
+			return results, fault.New("check %s: %w", c.Name, err).
+				Hint("bring the two together in the box or on the host, or drop the box's side with `cordon discard -b %s PATH`", r.Box.Name)
+		} else if err != nil {
 			return results, fmt.Errorf("check %s: %w", c.Name, err)
 		}
 		if results = append(results, result); r.Done != nil {

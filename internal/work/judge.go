@@ -56,7 +56,7 @@ func (d drive) object(ctx context.Context, snap *box.Snapshot, attempt *journal.
 	}
 	proof, err := d.prove(ctx, snap)
 	if errors.Is(err, change.ErrConflict) {
-		return "", &block{err.Error(), true}
+		return "", &block{err.Error() + "; " + fault.HintOf(err), true}
 	}
 	if attempt.Base = proof.base; err != nil || proof.objection != "" || !finished {
 		return proof.objection, err

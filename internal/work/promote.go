@@ -69,15 +69,34 @@ func readHeldOut(dir string) (task heldOut, err error) {
 		_, err = os.ReadDir(filepath.Join(dir, "project"))
 	}
 	if err == nil {
+		err = checkHidden(dir)
+	}
+	if err == nil {
 		task.file, _, err = policy.LoadProject(dir)
 	}
 	if task.file.Role = policy.Trusted; err == nil && len(task.file.Checks) == 0 {
 		err = errors.New("its cordon.toml has no [checks.NAME]")
 	}
 	if err != nil {
-		return task, fault.Usage("the held-out task %s cannot be used: %w", dir, err)
+		return task, fault.Usage("the held-out task %s cannot be used: %w", dir, err).
+			Hint("it needs goal.md, project/ and a cordon.toml that has its checks; hidden/ may only add files")
 	}
 	return task, nil
+}
+
+// checkHidden finds a hidden file that could not join the project, before a turn is paid for.
+func checkHidden(dir string) error {
+	return fs.WalkDir(os.DirFS(filepath.Join(dir, "hidden")), ".", func(name string, e fs.DirEntry, err error) error {
+		if name == "." && errors.Is(err, fs.ErrNotExist) {
+			return nil
+		} else if err != nil {
+			return err
+		}
+		if there, _ := os.Lstat(filepath.Join(dir, "project", name)); there != nil && name != "." && (!there.IsDir() || !e.IsDir()) {
+			return fmt.Errorf("%s is in both hidden/ and project/", text.Shell(name))
+		}
+		return nil
+	})
 }
 
 func (t *Trial) tasks() (tasks []heldOut, err error) {
