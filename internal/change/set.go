@@ -98,6 +98,17 @@ func (s *Store) Changes(opts Options) (*Set, error) {
 // All returns every pending change, whatever paths the options named.
 func (set *Set) All() []*Change { return set.all }
 
+// PassedOver returns the git-ignored paths that the box has written to or deleted,
+// and that the options left out. Nothing below them has been looked at.
+func (set *Set) PassedOver() (paths []string) {
+	for _, n := range set.nodes {
+		if n.skipped && n.upper.Kind != fsx.Absent {
+			paths = append(paths, n.path)
+		}
+	}
+	return paths
+}
+
 // Close releases the directories through which contents are read.
 func (set *Set) Close() {
 	if set.close(); set.frozen != nil {

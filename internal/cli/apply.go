@@ -141,6 +141,7 @@ func (a *app) reportApply(b *box.Box, plan *commits.Plan, dryRun bool) (err erro
 		return fault.New("%s; nothing was applied", text.Count(len(conflicts), "conflict")).Hint("%s", hint)
 	case plan.Empty():
 		a.note("nothing to apply")
+		a.noteIgnored(b, plan.Files.Set, "list", "status")
 	case len(applied) == 0:
 	case dryRun:
 		a.notef("would apply %s", count)

@@ -71,6 +71,9 @@ func (a *app) discard(b *box.Box, store *change.Store, paths []string, ignored b
 	if a.json {
 		return a.printJSON(discardJSON{string(b.Name), changesJSON(plan.Files.Chosen), describeWork(dropped.Git)})
 	}
+	if len(paths) == 0 {
+		defer a.noteIgnored(b, plan.Files.Set, "drop", "discard")
+	}
 	if dropped.Empty() {
 		a.note("nothing to discard")
 		return nil

@@ -96,6 +96,9 @@ func (a *app) status(paths []string, ignored bool) error {
 			standingJSON: describeStanding(standing), Unfetched: b.Unfetched(),
 		})
 	}
+	if len(paths) == 0 {
+		defer a.noteIgnored(b, set, "list", "status")
+	}
 	return a.printStatus(b, set, work, last, busy, live, standing)
 }
 
