@@ -67,6 +67,13 @@ The exit status is 0 if all pass, 1 if not, and 3 if only a manual check waits.`
 	flags.StringVar(&a.policyFile, "policy", "", "read this `FILE` in place of your config.toml")
 	flags.BoolVarP(&f.verbose, "verbose", "v", false, "show all output as it comes, on stderr")
 	a.jsonFlag(cmd)
+	cmd.SetFlagErrorFunc(func(_ *cobra.Command, err error) error {
+		if flags.NArg() == 0 {
+			return err
+		}
+		// After a word, an unknown flag is likely that of a command.
+		return fault.Usage("%w", err).Hint("a command goes after --, as in `cordon check -- pytest -q`; see `cordon check --help`")
+	})
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if box.Inside() {
 			return checkInside()
@@ -146,7 +153,8 @@ func (a *app) check(names []string, f checkFlags) error {
 		return err
 	}
 	defer snapshot.Close()
-	if len(snapshot.Set.Changes) == 0 && !f.redFirst {
+	changed := len(snapshot.Set.Changes) > 0
+	if !changed && !f.redFirst {
 		a.notef("box %s has no changes, so this is a check of the project as it is", b.Name)
 	}
 	var results []check.Result
@@ -158,7 +166,7 @@ func (a *app) check(names []string, f checkFlags) error {
 	if err != nil {
 		return err
 	}
-	return a.concludeChecks(b, results)
+	return a.concludeChecks(b, results, changed)
 }
 
 // contracts returns those that the command line chooses.
@@ -237,7 +245,7 @@ func resultDetail(r journal.Check) string {
 }
 
 // concludeChecks says where the box stands now, which may have moved on from what was checked.
-func (a *app) concludeChecks(b *box.Box, results []check.Result) error {
+func (a *app) concludeChecks(b *box.Box, results []check.Result, changed bool) error {
 	standing, err := a.standingNow()
 	if err != nil {
 		return err
@@ -257,7 +265,7 @@ func (a *app) concludeChecks(b *box.Box, results []check.Result) error {
 		return exitStatus(statusWaiting)
 	case lack != nil:
 		a.note(lack.Error())
-	case !a.json:
+	case !a.json && changed:
 		a.notef("verified; to take exactly these changes: cordon apply%s --verified", a.inBox(b))
 	}
 	return nil

@@ -9,6 +9,7 @@ import (
 
 	"cordon/internal/box"
 	"cordon/internal/egress"
+	"cordon/internal/hostrule"
 	"cordon/internal/policy"
 	"cordon/internal/text"
 	"cordon/internal/view"
@@ -81,7 +82,7 @@ func (a *app) summarisePending(b *box.Box, r box.Result) {
 		a.notef("pending in box %s: %s", b.Name, describePending(r.Pending))
 		for i, c := range r.Pending.Changes() {
 			if i == mostListed {
-				fmt.Fprintln(a.stderr, "  ...")
+				fmt.Fprintf(a.stderr, "  ... and %d more\n", r.Pending.Count()-i)
 				break
 			}
 			held := ""
@@ -113,7 +114,12 @@ func describeRefusal(r egress.Refusal) string {
 	if r.Flag == "" {
 		return line + " (" + r.Reason + ")"
 	}
-	return line + " (" + r.Reason + "); to allow it: " + r.Flag
+	line += " (" + r.Reason + "); to allow it: " + r.Flag
+	// A package manager that gets its index is next refused its files.
+	if preset := hostrule.PresetWith(r.Host); preset != "" && r.Flag == "--allow "+r.Host {
+		line += ", or --allow " + preset + " for the hosts that go with it too"
+	}
+	return line
 }
 
 // describePending counts a box's work, as "2 changes, 1 commit".

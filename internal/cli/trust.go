@@ -143,6 +143,10 @@ func (a *app) trust(yes bool) error {
 	if shell, _ := project.DevShell().Trusted(); shell == nil && project.HasFlake() {
 		a.note("the project has a flake, which this does not cover; to use its dev shell in boxes: cordon trust --nix")
 	}
+	if !j.Trusted && len(j.Widens) == 0 && image == nil && a.mayAsk(yes) {
+		a.notef("all of %s is in force already, so it needs no trust", policy.ProjectFile)
+		return nil
+	}
 	return a.settleTrust(policy.ProjectFile, "", yes, &j.Trusted, &j, func() error {
 		if err := store.GrantWith(digest, bound, time.Now()); err != nil || image == nil {
 			return err
@@ -151,10 +155,12 @@ func (a *app) trust(yes bool) error {
 	})
 }
 
+func (a *app) mayAsk(yes bool) bool { return !yes && !a.json && isTerminal(a.stdin) }
+
 // settleTrust asks about what has been shown, and reports the outcome. trusted
 // points into report.
 func (a *app) settleTrust(what, flag string, yes bool, trusted *bool, report any, grant func() error) error {
-	asked := !*trusted && !yes && !a.json && isTerminal(a.stdin)
+	asked := !*trusted && a.mayAsk(yes)
 	if !*trusted && (yes || asked && a.agrees("Trust exactly this content?")) {
 		if err := grant(); err != nil {
 			return err

@@ -51,6 +51,9 @@ func (a *app) verify(args []string, trust signing.Trust) error {
 	report, err := journal.VerifyDir(dir, trust)
 	if errors.Is(err, fs.ErrNotExist) {
 		report.Problem = &journal.Problem{Record: 1, Reason: "there is no log in " + dir}
+		if len(args) == 0 {
+			defer a.note("a box has no log until its first `cordon run`; if it has had one, the log was removed")
+		}
 	} else if err != nil {
 		return err
 	}

@@ -2,6 +2,7 @@ package hostrule
 
 import (
 	_ "embed"
+	"slices"
 	"strings"
 )
 
@@ -18,6 +19,16 @@ func preset(name string) []string {
 		}
 	}
 	return nil
+}
+
+// PresetWith names the preset that has a host among others, as "@pypi", or returns "".
+func PresetWith(host string) string {
+	for line := range strings.Lines(presets) {
+		if words := strings.Fields(line); len(words) > 2 && slices.Contains(words[1:], host) {
+			return "@" + words[0]
+		}
+	}
+	return ""
 }
 
 func presetNames() string {

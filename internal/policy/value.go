@@ -81,7 +81,10 @@ func (d *Duration) UnmarshalText(b []byte) error {
 		spelled = strconv.FormatFloat(days*24, 'f', -1, 64) + "h"
 	}
 	value, err := time.ParseDuration(spelled)
-	if err != nil || value < time.Millisecond || value > 100*365*24*time.Hour {
+	if err == nil && value >= 0 && value < time.Millisecond {
+		return fmt.Errorf("%q is not a length of time that cordon takes: the shortest is 1ms", b)
+	}
+	if err != nil || value < 0 || value > 100*365*24*time.Hour {
 		return fmt.Errorf("%q is not a length of time: write it as 90s, 2h or 7d", b)
 	}
 	*d = Duration(value)

@@ -39,7 +39,7 @@ func Needs(project fs.FS) (needs []Need) {
 		for _, e := range entries {
 			if sub := path.Join(dirs[i], e.Name()); !e.IsDir() {
 				found[e.Name()] = true
-			} else if strings.Count(sub, "/") < maxDepth && !foreign(e.Name()) {
+			} else if strings.Count(sub, "/") < maxDepth && !foreign(e.Name()) && !holdsCases(dirs[i]) {
 				dirs = append(dirs, sub)
 			}
 		}
@@ -62,6 +62,12 @@ func foreign(name string) bool {
 	return name[0] == '.' || slices.Contains([]string{"node_modules", "vendor", "third_party", "venv", "target", "testdata", "fixtures"}, name)
 }
 
+// holdsCases reports whether a directory's own directories are as a rule imported
+// suites or samples, in whatever language.
+func holdsCases(dir string) bool {
+	return slices.Contains([]string{"test", "tests", "example", "examples", "samples"}, dir)
+}
+
 // Starter returns a first cordon.toml.
 func Starter(needs []Need) string {
 	allow := "# allow = [\"@npm\", \"api.example.com\"]\n"
@@ -78,6 +84,10 @@ func Starter(needs []Need) string {
 [network]
 # Other hosts are refused. "cordon policy suggest" lists what a box has wanted.
 ` + allow + `
+# What "cordon check" and "cordon work" run.
+# [checks.test]
+# run = ["make", "test"]
+
 # [files]
 # hide = [".env"]
 

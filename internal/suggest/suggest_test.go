@@ -136,8 +136,9 @@ func TestStarterFitsTheProject(t *testing.T) {
 	for files, want := range map[string]string{
 		"README.md":                 "",
 		"go.sum web/pnpm-lock.yaml": "@go @npm",
-		"services/api/requirements-dev.txt a/b/c/Gemfile": "@pypi",
-		"build.gradle.kts node_modules/x/Cargo.lock":      "@gradle @maven",
+		"services/api/requirements-dev.txt a/b/c/Gemfile":    "@pypi",
+		"build.gradle.kts node_modules/x/Cargo.lock":         "@gradle @maven",
+		"tests/imported/package.json tests/requirements.txt": "@pypi",
 		"x\"\n.csproj": "@nuget",
 	} {
 		project := fstest.MapFS{}
@@ -164,7 +165,7 @@ func TestTheStartersExamplesAreValid(t *testing.T) {
 		}
 		lines += line
 	}
-	if layer, err := policy.Parse("cordon.toml", []byte(lines)); err != nil || len(layer.Rules) != 1 {
+	if layer, err := policy.Parse("cordon.toml", []byte(lines)); err != nil || len(layer.Rules) != 1 || len(layer.Checks) != 1 {
 		t.Fatalf("%v\n%s", err, lines)
 	}
 }

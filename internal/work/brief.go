@@ -35,7 +35,7 @@ func bullets(lines []string) (list string) {
 }
 
 const builderRules = `Change the project in the working directory, then exit. cordon judges the change; nothing that you print counts.
-- The checks run in a fresh sandbox, on the project plus your change. Files that git ignores, such as node_modules, and your home directory are not there.
+- The checks run in a fresh sandbox, on the project plus your change. What you write to your home directory or to paths that git ignores, such as node_modules, is not there.
 - Do not delete, skip or weaken tests, and leave cordon.toml alone.
 - Pushing, publishing, migrating, deleting, deploying, paying and sending each wait for a person's approval. If one is refused, do not look for another way.
 
