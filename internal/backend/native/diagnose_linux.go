@@ -2,13 +2,12 @@ package native
 
 import (
 	"errors"
-	"fmt"
 	"os"
-	"strconv"
 	"strings"
 
 	"golang.org/x/sys/unix"
 
+	"cordon/internal/backend/native/apparmor"
 	"cordon/internal/backend/native/clone"
 	"cordon/internal/fault"
 	"cordon/internal/mountinfo"
@@ -79,7 +78,7 @@ func appArmorRestricts(setting func(string) string) bool {
 
 func appArmorError() error {
 	self, _ := os.Executable()
-	profile := fmt.Sprintf("abi <abi/4.0>,\ninclude <tunables/global>\nprofile cordon %s flags=(unconfined) {\n  userns,\n}", strconv.Quote(self))
+	profile := apparmor.Profile("cordon", self)
 	return fault.New("AppArmor keeps this program from using user namespaces (kernel.apparmor_restrict_unprivileged_userns is 1)").
 		Hint("allow them for this one binary. Save this as /etc/apparmor.d/cordon:\n%s\nthen run: sudo apparmor_parser -r /etc/apparmor.d/cordon"+orLandlock, profile)
 }
