@@ -1,0 +1,3 @@
+cordon agent -p 'Note how to build.'
+
+#: foreign a path in the reader's project @ deploy/key

@@ -1,0 +1,1 @@
+#: parse it downloads the real agents @@ .ci/agents

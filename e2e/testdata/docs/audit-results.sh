@@ -1,0 +1,4 @@
+audited
+
+#: types @ audit triage
+F-0001 => "q"

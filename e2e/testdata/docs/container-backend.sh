@@ -1,0 +1,1 @@
+#: parse it needs an engine and a registry @@ podman pull

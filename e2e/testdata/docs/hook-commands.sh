@@ -1,0 +1,3 @@
+#: as @ /usr/bin/cordon contain
+example=${example/\/usr\/bin\//}
+eval "${example/\/src\/app/$PWD}"

@@ -1,0 +1,2 @@
+#: before @ [host]
+configure <<< "$example"

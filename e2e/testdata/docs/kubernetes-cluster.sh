@@ -1,0 +1,2 @@
+#: parse it needs a cluster @
+#: foreign the example builds it @ deploy/kubernetes/cordon

@@ -1,0 +1,1 @@
+#: parse it needs a cluster @

@@ -1,0 +1,2 @@
+#: parse it needs a Mac @ cordon run
+#: excuse a program of macOS @ log stream

@@ -1,0 +1,1 @@
+#: excuse it needs Windows @ wsl --install

@@ -1,0 +1,4 @@
+echo '{}' > package.json
+
+#: types @ cordon trust
+[y/N] => "y\n"
