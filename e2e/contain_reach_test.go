@@ -44,7 +44,7 @@ func TestHelpLeadsWithTheMainCommands(t *testing.T) {
 	t.Parallel()
 	r := asUser(t).cordon("--help").ok()
 	var names []string
-	_, listed, _ := strings.Cut(r.stdout, "Run, review and apply:\n")
+	_, listed, _ := strings.Cut(r.stdout, "\n\n")
 	for line := range strings.Lines(listed) {
 		if words := strings.Fields(line); len(words) > 0 && line[0] == ' ' {
 			names = append(names, words[0])

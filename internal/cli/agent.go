@@ -131,9 +131,9 @@ func (a *app) agent(flags agentFlags) error {
 	if err != nil {
 		return err
 	}
-	printer := &screen.Printer{To: a.stderr, Live: !flags.headless, Styled: isTerminal(a.stderr) && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"}
+	printer := &screen.Printer{To: a.stderr, Live: !flags.headless, Styled: a.stderr.inColour()}
 	config := agent.Config{
-		Box: b, Terms: box.Terms{Setup: a.stderr}, Continue: flags.resume, Flags: a.flags.Agent, OnTerminal: a.canPrompt(),
+		Box: b, Terms: box.Terms{Setup: a.stderr.file()}, Continue: flags.resume, Flags: a.flags.Agent, OnTerminal: a.canPrompt(),
 		Job: box.Job{Argv: []string{"cordon", "agent"}, Dir: policy.Subdir(dir)},
 	}
 	if !p.Quiet {
@@ -142,8 +142,6 @@ func (a *app) agent(flags agentFlags) error {
 	if !p.Quiet || !flags.headless {
 		config.Watch = printer.Watch
 	}
-	// A reader that has gone must not end cordon between a call and its record.
-	signal.Notify(make(chan os.Signal, 1), unix.SIGPIPE)
 	ctx, stop := signal.NotifyContext(context.Background(), unix.SIGTERM, unix.SIGHUP)
 	defer stop()
 	once, interruptible := signal.NotifyContext(ctx, os.Interrupt)

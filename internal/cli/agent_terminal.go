@@ -32,7 +32,7 @@ func (a *app) converse(ctx context.Context, ag *agent.Agent, printer *screen.Pri
 		case <-ctx.Done():
 		}
 	}()
-	editor := &screen.Editor{In: a.stdin, Out: a.stderr}
+	editor := &screen.Editor{In: a.stdin, Out: a.stderr.file()}
 	for ; ctx.Err() == nil; prompt = "" {
 		var err error
 		if prompt == "" {

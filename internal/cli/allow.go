@@ -24,6 +24,7 @@ rule, as for the --allow flag of run. The change is logged.`,
 		RunE:    func(_ *cobra.Command, rules []string) error { return a.allow(rules) },
 	}
 	a.boxFlag(cmd)
+	a.jsonFlag(cmd)
 	return cmd
 }
 
@@ -56,7 +57,13 @@ func (a *app) allow(rules []string) error {
 			a.note(line + " to the next run")
 		}
 	}
-	return errors.Join(failures...)
+	if len(failures) > 0 {
+		return errors.Join(failures...)
+	}
+	return a.printDone(struct {
+		Box     string   `json:"box"`
+		Allowed []string `json:"allowed"`
+	}{string(b.Name), rules})
 }
 
 func noLiveRun(b *box.Box, instead string) error {

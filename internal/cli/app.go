@@ -6,6 +6,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"cordon/internal/box"
+	"cordon/internal/console"
 	"cordon/internal/fault"
 	"cordon/internal/policy"
 	"cordon/internal/shim"
@@ -13,8 +14,10 @@ import (
 
 // app is one invocation: its streams, and what its flags have said.
 type app struct {
-	stdin, stdout, stderr *os.File
-	given                 shim.Given
+	stdin          *os.File
+	stdout, stderr *stream
+	given          shim.Given
+	command        *cobra.Command // once it is entered
 
 	flags      policy.Layer
 	policyFile string
@@ -25,6 +28,17 @@ type app struct {
 
 	applying, toldBroken bool // see loadToLook
 	askElsewhere         bool // see askToApply
+}
+
+func newApp() *app {
+	a := &app{stdin: os.Stdin}
+	a.stdout, a.stderr = streamsOn(os.Stdout, os.Stderr)
+	return a
+}
+
+// handOver gives all three streams to a box.
+func (a *app) handOver() console.Streams {
+	return console.Streams{In: a.stdin, Out: a.stdout.file(), Err: a.stderr.file()}
 }
 
 // boxFlag adds -b, --box.
@@ -42,6 +56,11 @@ func (a *app) backendFlag(cmd *cobra.Command) {
 // workerFlag adds --worker.
 func (a *app) workerFlag(cmd *cobra.Command) {
 	cmd.Flags().Var(one(&a.flags.Remote.Worker, "NAME"), "worker", "the worker of the remote backend (default: the only one paired)")
+}
+
+// policyFlag adds --policy.
+func (a *app) policyFlag(cmd *cobra.Command) {
+	cmd.Flags().StringVar(&a.policyFile, "policy", "", "read this `FILE` in place of your config.toml")
 }
 
 // jsonFlag adds --json.

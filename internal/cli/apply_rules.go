@@ -17,9 +17,6 @@ import (
 	"cordon/internal/text"
 )
 
-// statusWaiting is the exit status of what only a person can let go on.
-const statusWaiting = 3
-
 // pathsOf lists what an apply would bring to the host, as rules match it. The
 // commits that land count too, whatever the work tree shows of them.
 func pathsOf(plan *commits.Plan) (paths []string) {

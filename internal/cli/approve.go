@@ -247,11 +247,12 @@ func (p *approver) listGrants() error {
 }
 
 func (p *approver) revoke(id string) error {
-	found, err := p.project.Approvals().Revoke(strings.ToLower(strings.TrimSpace(id)))
-	if err == nil && !found {
+	id = strings.ToLower(strings.TrimSpace(id))
+	if found, err := p.project.Approvals().Revoke(id); err != nil {
+		return err
+	} else if !found {
 		return fault.New("this project has no standing answer %s", id).Hint("`cordon approve --list` shows their IDs")
-	} else if err == nil {
-		p.notef("revoked %s", id)
 	}
-	return err
+	p.notef("revoked %s", id)
+	return p.printDone(removedJSON{[]string{id}})
 }

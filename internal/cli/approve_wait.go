@@ -28,6 +28,10 @@ func (p *approver) listen() error {
 	p.note("listening for questions; Ctrl-C ends that")
 	seen, trouble := map[string]bool{}, ""
 	for ; ; time.Sleep(lookEvery) {
+		// Questions wait for a listener, so one that nobody reads has to go.
+		if err := p.stdout.check(); err != nil {
+			return err
+		}
 		w, err := p.waiting()
 		if err == nil {
 			maps.DeleteFunc(seen, func(digest string, _ bool) bool { return !w.has(digest) })

@@ -39,7 +39,7 @@ Markdown unless you name another.`,
 	}
 	cmd.Flags().StringVar(&format, "format", "", "`NAME`: sarif, markdown, json or html")
 	cmd.Flags().StringVarP(&output, "output", "o", "", "another way to name `FILE`")
-	cmd.Flags().BoolVar(&force, "force", false, "replace FILE even if it is not an earlier export")
+	cmd.Flags().BoolVarP(&force, "force", "f", false, "replace FILE even if it is not an earlier export")
 	a.jsonFlag(cmd)
 	return cmd
 }
@@ -66,7 +66,7 @@ func (a *app) auditExport(path, format string, force bool) error {
 		return err
 	}
 	if err := fsx.Replace(path, data, 0o600); err != nil {
-		return fault.New("cannot write %s: %w", path, err)
+		return fault.New("cannot write %s: %w", path, err).Hint("name a file where you may write and there is room, or none for stdout")
 	}
 	a.notef("wrote %s with %s", path, text.Count(len(report.Findings), "finding"))
 	return nil

@@ -21,9 +21,9 @@ repository. Verified fixes will wait in the box that is named here.`,
 		Args:    cobra.NoArgs,
 		RunE:    func(*cobra.Command, []string) error { return a.auditInit(start) },
 	}
-	cmd.Flags().StringVar(&start.Revision, "commit", "", "the commit to audit (default HEAD)")
-	cmd.Flags().StringVar(&start.Focus, "focus", "", "what the planner and the auditors are to look for")
-	cmd.Flags().BoolVar(&start.Force, "force", false, "set an unfinished audit aside")
+	cmd.Flags().StringVar(&start.Revision, "commit", "", "the `COMMIT` to audit (default HEAD)")
+	cmd.Flags().StringVar(&start.Focus, "focus", "", "`TEXT` that tells the planner and the auditors what to look for")
+	cmd.Flags().BoolVarP(&start.Force, "force", "f", false, "set an unfinished audit aside")
 	a.boxFlag(cmd)
 	a.jsonFlag(cmd)
 	return cmd
@@ -68,7 +68,7 @@ func (a *app) auditInit(start audit.Start) error {
 }
 
 func (a *app) auditCancelCommand() *cobra.Command {
-	return &cobra.Command{
+	cmd := &cobra.Command{
 		Use:     "cancel",
 		Short:   "End the audit for good, and stop its roles",
 		Long:    "End the audit for good, and stop its roles. Its findings can still be read, and\nfixes that are pending stay so.",
@@ -79,10 +79,17 @@ func (a *app) auditCancelCommand() *cobra.Command {
 			if err == nil {
 				err = audit.Cancel(project)
 			}
-			if err == nil {
-				a.note("the audit is cancelled; to start another: cordon audit init")
+			if err != nil {
+				return err
 			}
-			return err
+			a.note("the audit is cancelled; to start another: cordon audit init")
+			return a.printDone(cancelledJSON{true})
 		},
 	}
+	a.jsonFlag(cmd)
+	return cmd
+}
+
+type cancelledJSON struct {
+	Cancelled bool `json:"cancelled"`
 }

@@ -52,7 +52,7 @@ func (a *app) withAuditFlags(oneStep bool, cmd *cobra.Command) *cobra.Command {
 	f.Var(one(&k.Timeout, "TIME"), "timeout", "end a run after this long (default 1h)")
 	f.Var(one(&k.Silence, "TIME"), "silence", "end a run that has been silent for this long (default 15m)")
 	a.backendFlag(cmd)
-	f.StringVar(&a.policyFile, "policy", "", "a configuration file to use in place of your config.toml")
+	a.policyFlag(cmd)
 	a.jsonFlag(cmd)
 	return cmd
 }

@@ -23,7 +23,7 @@ func (a *app) auditStatusCommand() *cobra.Command {
 		Args:    cobra.NoArgs,
 		RunE:    func(*cobra.Command, []string) error { return a.auditStatus(all) },
 	}
-	cmd.Flags().BoolVar(&all, "all", false, fmt.Sprintf("list every finding, and not only the first %d", mostFindings))
+	cmd.Flags().BoolVarP(&all, "all", "a", false, fmt.Sprintf("list every finding, and not only the first %d", mostFindings))
 	a.jsonFlag(cmd)
 	return cmd
 }

@@ -60,9 +60,10 @@ func BenchmarkAuditStatus(b *testing.B) {
 	}
 	for _, asJSON := range []bool{false, true} {
 		b.Run(fmt.Sprint("json=", asJSON), func(b *testing.B) {
+			out, errs := streamsOn(null, null)
 			began := cpu()
 			for b.Loop() {
-				check((&app{stdout: null, stderr: null, json: asJSON}).auditStatus(false))
+				check((&app{stdout: out, stderr: errs, json: asJSON}).auditStatus(false))
 			}
 			b.ReportMetric(float64(cpu()-began)/1e6/float64(b.N), "cpu-ms/op")
 		})

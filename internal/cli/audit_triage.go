@@ -29,7 +29,7 @@ arguments, go through the findings on one screen; press ? there for the keys.`,
 			return a.auditTriage(decision)
 		},
 	}
-	cmd.Flags().StringVar(&decision.Note, "note", "", "a reason to record; a remediator is shown that of accept")
+	cmd.Flags().StringVar(&decision.Note, "note", "", "a `REASON` to record; a remediator is shown that of accept")
 	cmd.Flags().BoolVar(&decision.Waive, "no-reproduce", false, "with accept: let it close without its --reproduce check")
 	a.jsonFlag(cmd)
 	return cmd

@@ -41,7 +41,7 @@ func chooseChanges(b *box.Box, args []string, ignored bool) (change.Options, err
 		}
 		path, inside := pathBelow(b.Root, abs)
 		if !inside {
-			return opts, fault.Usage("%s is outside the project, %s", arg, b.Root)
+			return opts, fault.Usage("%s is outside the project, %s", arg, b.Root).Hint("name a path inside it; `cordon status` lists those that are pending")
 		}
 		opts.Paths = append(opts.Paths, path)
 	}

@@ -64,7 +64,7 @@ The exit status is 0 if all pass, 1 if not, and 3 if only a manual check waits.`
 	toggle(flags, &a.flags.Check.Network, "network", "", "give checks the network that a run has")
 	flags.Var(many(&a.flags.Network.Allow, "HOST[:PORT]"), "allow", "let setup steps reach a host, and with --network checks too")
 	flags.Var(many(&a.flags.Files.Read, "PATH"), "read", "show a path of the host, read-only")
-	flags.StringVar(&a.policyFile, "policy", "", "read this `FILE` in place of your config.toml")
+	a.policyFlag(cmd)
 	flags.BoolVarP(&f.verbose, "verbose", "v", false, "show all output as it comes, on stderr")
 	a.jsonFlag(cmd)
 	cmd.SetFlagErrorFunc(func(_ *cobra.Command, err error) error {

@@ -15,7 +15,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"cordon/internal/box"
-	"cordon/internal/console"
 	"cordon/internal/fault"
 	"cordon/internal/shim"
 	"cordon/internal/sys"
@@ -72,11 +71,11 @@ func inherited(fd int) bool {
 }
 
 func (a *app) contain(argv []string, flags containFlags) error {
-	dir, err := os.Getwd()
+	dir, err := workingDir()
 	if err != nil {
-		return fault.Usage("cannot find the working directory: %w", err)
+		return err
 	}
-	c := box.Contained{Argv: argv, From: flags.from, Signals: true, Streams: console.Streams{In: a.stdin, Out: a.stdout, Err: a.stderr}}
+	c := box.Contained{Argv: argv, From: flags.from, Signals: true, Streams: a.handOver()}
 	if flags.cwdTo != 0 {
 		c.FinalDir = func(dir string) { fmt.Fprintln(os.NewFile(uintptr(flags.cwdTo), "--cwd-to"), dir) }
 	}
@@ -119,7 +118,7 @@ func (a *app) harnessBox(projectDir, dir string) (*box.Box, error) {
 			Hint("start commands in a project")
 	}
 	if project.Dir, err = sys.Resolve(dir); err != nil {
-		return nil, fault.Usage("cannot find the working directory: %w", err)
+		return nil, noWorkingDir(err)
 	}
 	own := *a
 	own.flags = box.ForHarness(a.flags)

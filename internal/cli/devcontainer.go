@@ -67,7 +67,8 @@ func (a *app) trustDevcontainer(yes bool) error {
 		return err
 	}
 	if j == nil {
-		return fault.New("there is no .devcontainer/devcontainer.json or .devcontainer.json in %s", project.Root)
+		return fault.New("there is no .devcontainer/devcontainer.json or .devcontainer.json in %s", project.Root).
+			Hint("name the image for each run with --image, or as run.image in your config.toml")
 	}
 	a.showDevcontainer(j)
 	return a.settleTrust(filepath.Base(j.File), "--devcontainer ", yes, &j.Trusted, j, j.grant)

@@ -2,7 +2,6 @@ package cli
 
 import (
 	"bufio"
-	"os"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -86,7 +85,7 @@ func (a *app) diff(paths []string, f diffFlags) error {
 	if d.work, err = readWork(b, busy); err != nil {
 		return err
 	}
-	d.colour = d.terminal && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"
+	d.colour = a.stdout.inColour()
 	d.format = patch.Format{SHA256: b.Repo != nil && b.Repo.ObjectFormat() == "sha256", Brief: d.terminal || a.json}
 	write := d.writePatch
 	switch {

@@ -42,7 +42,7 @@ gzip unless FILE ends in .tar. With --html, write a page to read instead.`,
 		RunE:    func(_ *cobra.Command, args []string) error { return a.export(args[0], f) },
 	}
 	cmd.Flags().BoolVar(&f.html, "html", false, "write a self-contained page with a timeline and the diff")
-	cmd.Flags().BoolVar(&f.force, "force", false, "replace FILE even if it is not an earlier export")
+	cmd.Flags().BoolVarP(&f.force, "force", "f", false, "replace FILE even if it is not an earlier export")
 	a.changeFlags(cmd, &f.ignored)
 	return cmd
 }
@@ -70,7 +70,7 @@ func (a *app) export(path string, f exportFlags) error {
 	// The draft is made last: in the project, it could show among the changes.
 	draft, err := os.CreateTemp(filepath.Dir(path), ".cordon-export-")
 	if err != nil {
-		return fault.Usage("cannot write %s: %w", path, errors.Unwrap(err))
+		return cannotExport(path, err)
 	}
 	defer func() { _, _ = draft.Close(), os.Remove(draft.Name()) }()
 	out, done := bufio.NewWriterSize(draft, 64<<10), exportJSON{Box: string(b.Name), File: path, Format: "tar.gz"}
@@ -97,7 +97,12 @@ func (a *app) export(path string, f exportFlags) error {
 	if err := a.reportExport(done); err != nil || problem == nil {
 		return err
 	}
-	return fault.New("the log fails its check at record %d, and the page says so: %s", problem.Record, problem.Reason)
+	return fault.New("the log fails its check at record %d, and the page says so: %s", problem.Record, problem.Reason).
+		Hint("`cordon log%s` shows its records", a.inBox(b))
+}
+
+func cannotExport(path string, err error) error {
+	return fault.Usage("cannot write %s: %w", path, errors.Unwrap(err)).Hint("name a file in a directory that exists, and that you may write to")
 }
 
 // warnOfExposed names the secrets whose values a run could have written to a
@@ -148,7 +153,7 @@ func checkExportTarget(path string, force bool, isExport func(f *os.File, size i
 	case errors.Is(err, fs.ErrNotExist):
 		return nil
 	case err != nil:
-		return fault.Usage("cannot write %s: %w", path, errors.Unwrap(err))
+		return cannotExport(path, err)
 	case !info.Mode().IsRegular():
 		return fault.Usage("%s is not a regular file", path)
 	case force || info.Size() == 0:
@@ -185,7 +190,8 @@ func writeArchive(out io.Writer, b *box.Box, pending *spooled, compress bool) (s
 	if report, err := checkOwnLog(b); err != nil {
 		return nil, err
 	} else if p := report.Problem; p != nil {
-		return nil, fault.New("the log fails its check at record %d, so no archive of it would pass: %s", p.Record, p.Reason)
+		return nil, fault.New("the log fails its check at record %d, so no archive of it would pass: %s", p.Record, p.Reason).
+			Hint("with --html, export writes a page that shows the log as it is")
 	}
 	return bundle.Write(out, bundle.Source{Box: string(b.Name), Dir: b.Path, Log: log, Patch: pending.patch, Pending: pending.Pending}, compress)
 }

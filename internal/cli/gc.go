@@ -1,6 +1,8 @@
 package cli
 
 import (
+	"errors"
+
 	"github.com/spf13/cobra"
 
 	"cordon/internal/backend/container"
@@ -55,16 +57,12 @@ func (a *app) gc(dryRun, undo bool) error {
 		}
 		a.note("freed what undo would need")
 	}
-	swept, err := box.Collect(project.Host, p, dryRun, a.note)
-	if err != nil {
-		return err
-	}
+	// What has gone is reported, whatever else has failed.
+	swept, failed := box.Collect(project.Host, p, dryRun, a.note)
 	listed, pruned := []sweptJSON{}, []prunedJSON{}
 	var rows [][]string
 	containers, err := container.Sweep(p, project.Host.State, dryRun)
-	if err != nil {
-		return err
-	}
+	failed = errors.Join(failed, err)
 	for _, name := range containers {
 		rows = append(rows, []string{map[bool]string{false: "removed", true: "would remove"}[dryRun], "container " + name + ", whose supervisor has gone"})
 	}
@@ -101,14 +99,14 @@ func (a *app) gc(dryRun, undo bool) error {
 	}
 	switch {
 	case a.json:
-		return a.printJSON(struct {
+		return errors.Join(failed, a.printJSON(struct {
 			Old        []sweptJSON        `json:"old"`
 			Pruned     []prunedJSON       `json:"pruned,omitempty"`
 			Containers []string           `json:"containers,omitempty"`
 			Jobs       []kubernetes.Swept `json:"jobs,omitempty"`
-		}{listed, pruned, containers, jobs})
-	case len(rows) == 0 && !undo:
+		}{listed, pruned, containers, jobs}))
+	case len(rows) == 0 && !undo && failed == nil:
 		a.note("nothing is old enough to go")
 	}
-	return a.printTable(rows)
+	return errors.Join(failed, a.printTable(rows))
 }

@@ -30,7 +30,7 @@ Every failure blocks the command, and exits with 2.`,
 			if err != nil {
 				return err
 			}
-			x := hook.Exchange{Harness: h, In: a.stdin, Out: a.stdout, Err: a.stderr, Patience: hook.Patience}
+			x := hook.Exchange{Harness: h, In: a.stdin, Out: a.stdout.file(), Err: a.stderr.file(), Patience: hook.Patience}
 			x.Decide = func(r *hook.Request) (hook.Answer, error) { return a.decideHook(h, r) }
 			return exitStatus(x.Serve())
 		},
@@ -42,12 +42,13 @@ Every failure blocks the command, and exits with 2.`,
 // hookMain is Main for the hook, which has no time to build the other commands,
 // and no exit status for a failure but one.
 func (a *app) hookMain(args []string) int {
-	root := &cobra.Command{Use: "cordon", SilenceErrors: true, SilenceUsage: true}
-	root.CompletionOptions.DisableDefaultCmd = true
+	root := a.rootOf(a.hookCommand())
 	root.PersistentPreRunE = refuseOnWindows
-	root.AddCommand(a.hookCommand())
 	root.SetArgs(args)
 	cmd, err := root.ExecuteC()
+	if lost := a.stdout.err(); lost != nil { // of the help
+		err = lostOutput(lost)
+	}
 	if status, ok := err.(exitStatus); ok || err == nil { //nolint:errorlint // it is never wrapped
 		return int(status)
 	}

@@ -68,11 +68,11 @@ func (a *app) repeat() error {
 		}
 	}
 	if err := os.Chdir(last.Dir); err != nil {
-		return fault.New("cannot go to where the last run was: %w", err)
+		return fault.New("cannot go to where the last run was: %w", err).Hint("name the command; `cordon status` shows the last one")
 	}
 	// A direct box may have put a link where that directory was.
 	if there, _, err := a.load(); err != nil || there.Root != project.Root {
-		return errors.Join(fault.New("%s, where the last run was, is no longer in this project", last.Dir), err)
+		return errors.Join(fault.New("%s, where the last run was, is no longer in this project", last.Dir).Hint("name the command; `cordon status` shows the last one"), err)
 	}
 	added := slices.DeleteFunc(flagWords(nil), func(word string) bool {
 		return word == "--last" || word == "--" || strings.HasPrefix(word, "--last=")

@@ -2,6 +2,8 @@ package cli
 
 import (
 	"cmp"
+	"errors"
+	"io/fs"
 	"os"
 	"path/filepath"
 
@@ -12,14 +14,37 @@ import (
 	"cordon/internal/view"
 )
 
+func workingDir() (string, error) {
+	dir, err := os.Getwd()
+	if err != nil {
+		return "", noWorkingDir(err)
+	}
+	return dir, nil
+}
+
+func noWorkingDir(cause error) error {
+	return fault.Usage("cannot find the working directory: %w", cause).Hint("it may have been removed or replaced; change to the project's directory again")
+}
+
+// toMend gives a next step to the error of a file of configuration.
+func toMend(err error) error {
+	switch {
+	case fault.HintOf(err) != "" || !fault.IsUsage(err):
+		return err
+	case errors.Is(err, fs.ErrNotExist):
+		return fault.Usage("%w", err).Hint("name a file that exists, or leave --policy out")
+	}
+	return fault.Usage("%w", err).Hint("mend that file; `cordon policy schema` describes every key")
+}
+
 func thisProject() (*box.Project, error) {
 	host, err := box.ThisHost()
 	if err != nil {
 		return nil, err
 	}
-	dir, err := os.Getwd()
+	dir, err := workingDir()
 	if err != nil {
-		return nil, fault.Usage("cannot find the working directory: %w", err)
+		return nil, err
 	}
 	return box.FindProject(host, dir)
 }
@@ -55,7 +80,7 @@ func (a *app) loadToLook() (*box.Project, *policy.Policy, error) {
 func (a *app) loadFor(project *box.Project) (*box.Project, *policy.Policy, error) {
 	file, digest, err := policy.LoadProject(project.Root)
 	if err != nil {
-		return nil, nil, err
+		return nil, nil, toMend(err)
 	}
 	if digest != "" {
 		trusted, err := trust.Of(project.Host.State, project.Root).Digest()
@@ -77,12 +102,12 @@ func (a *app) loadFor(project *box.Project) (*box.Project, *policy.Policy, error
 func (a *app) merge(project *box.Project, file policy.Layer) (*policy.Policy, error) {
 	machine, err := policy.Load(policy.MachineFile, true)
 	if err != nil {
-		return nil, err
+		return nil, toMend(err)
 	}
 	machine.Role = policy.Machine
 	own, err := policy.Load(cmp.Or(a.policyFile, filepath.Join(project.Host.Config, "config.toml")), a.policyFile == "")
 	if err != nil {
-		return nil, err
+		return nil, toMend(err)
 	}
 	a.flags.Dir = project.Dir
 	p, err := policy.Merge(project.Root, project.Host.Home, machine, own, a.flags, file)

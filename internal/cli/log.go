@@ -136,6 +136,9 @@ func (a *app) showLog(args []string, f logFlags) (err error) {
 			return err
 		}
 		time.Sleep(pollEvery)
+		if err := a.stdout.check(); err != nil {
+			return err
+		}
 	}
 }
 

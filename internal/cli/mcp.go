@@ -84,7 +84,6 @@ func (a *app) mcp(cmd *cobra.Command, projectDir string) error {
 	if err != nil {
 		return err
 	}
-	signal.Notify(make(chan os.Signal, 1), unix.SIGPIPE)
 	ctx, stop := signal.NotifyContext(context.Background(), unix.SIGTERM, unix.SIGINT, unix.SIGHUP)
 	defer stop()
 	server := &mcp.Server{Box: s, Version: version(), Instructions: s.instructions(b)}

@@ -99,7 +99,7 @@ func (s *served) writingTo(f *os.File) *app {
 	s.loading.Lock()
 	defer s.loading.Unlock()
 	own := *s.app
-	own.stdout, own.stderr = f, f
+	own.stdout, own.stderr = streamsOn(f, f)
 	return &own
 }
 

@@ -44,7 +44,7 @@ func (a *app) noteCommand() *cobra.Command {
 		Use: "rm NAME... | --all", Short: "Delete notes", Example: "  cordon note rm build\n  cordon note rm --all",
 		RunE: func(_ *cobra.Command, names []string) error { return a.removeNotes(names, all) },
 	}
-	rm.Flags().BoolVar(&all, "all", false, "delete every note of the project")
+	rm.Flags().BoolVarP(&all, "all", "a", false, "delete every note of the project")
 	for _, sub := range []*cobra.Command{ls, show, rm} {
 		a.jsonFlag(sub)
 		cmd.AddCommand(sub)
@@ -133,10 +133,5 @@ func (a *app) removeNotes(names []string, all bool) error {
 		removed = append(removed, name)
 		a.notef("removed note %s", name)
 	}
-	if !a.json || err != nil {
-		return err
-	}
-	return a.printJSON(struct {
-		Removed []string `json:"removed"`
-	}{removed})
+	return errors.Join(err, a.printDone(removedJSON{removed}))
 }

@@ -22,6 +22,12 @@ type openFlags struct {
 	editor, tool   string
 }
 
+type openJSON struct {
+	Old   string   `json:"old"`
+	New   string   `json:"new"`
+	Files []string `json:"files"`
+}
+
 func (a *app) openCommand() *cobra.Command {
 	var f openFlags
 	cmd := &cobra.Command{
@@ -35,14 +41,14 @@ diff tool two folders, before and after. Held paths and links are left out.`,
 	cmd.Flags().StringVar(&f.editor, "editor", "", "give the files to this `COMMAND`")
 	cmd.Flags().StringVar(&f.tool, "diff", "", "give the two folders to this `COMMAND`")
 	cmd.Flags().BoolVar(&f.print, "print", false, "only print the two folders")
-	cmd.Flags().BoolVar(&f.ignored, "ignored", false, "include git-ignored paths")
-	a.boxFlag(cmd)
+	a.changeFlags(cmd, &f.ignored)
+	cmd.Flags().Lookup("json").Usage = "as --print, in JSON"
 	return cmd
 }
 
 func (a *app) open(paths []string, f openFlags) error {
 	command := cmp.Or(f.tool, f.editor, os.Getenv("VISUAL"), os.Getenv("EDITOR"))
-	switch {
+	switch f.print = f.print || a.json; {
 	case f.editor != "" && f.tool != "", f.print && f.editor+f.tool != "":
 		return fault.Usage("choose one of --editor, --diff and --print")
 	case command == "" && !f.print:
@@ -53,7 +59,7 @@ func (a *app) open(paths []string, f openFlags) error {
 		return err
 	}
 	defer set.Close()
-	if len(set.Changes) == 0 {
+	if len(set.Changes) == 0 && !a.json {
 		return a.noFiles(b)
 	}
 	// They outlive this command, since a graphical editor returns at once.
@@ -70,6 +76,8 @@ func (a *app) open(paths []string, f openFlags) error {
 	}
 	args := copies.Files
 	switch {
+	case a.json:
+		return a.printJSON(openJSON{copies.Old, copies.New, append([]string{}, copies.Files...)})
 	case f.print:
 		_, err := fmt.Fprintf(a.stdout, "%s\n%s\n", copies.Old, copies.New)
 		return err
@@ -81,6 +89,7 @@ func (a *app) open(paths []string, f openFlags) error {
 	case len(args) > mostOpened:
 		args = []string{copies.New}
 	}
+	a.stderr.status.end()
 	// The tool takes over the terminal, the signals and the exit status. It
 	// never starts among the copies, where the box chose the names.
 	return syscall.Exec("/bin/sh", append([]string{"sh", "-c", command + ` "$@"`, "cordon"}, args...), os.Environ()) //nolint:gosec // The user's own command.

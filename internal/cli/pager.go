@@ -29,7 +29,7 @@ func (a *app) page(wanted bool, write func(*bufio.Writer) error) error {
 	}
 	cmd := exec.Command("/bin/sh", "-c", pager)
 	// From the project, a relative entry on PATH could find a program of the box's.
-	cmd.Dir, cmd.Stdout, cmd.Stderr = "/", a.stdout, a.stderr
+	cmd.Dir, cmd.Stdout, cmd.Stderr = "/", a.stdout.file(), a.stderr.file()
 	if _, set := os.LookupEnv("LESS"); !set {
 		cmd.Env = append(os.Environ(), "LESS=FRX") // as git: colours, and no paging of one screen
 	}
@@ -62,7 +62,7 @@ func pagerCommand() string {
 			return pager
 		}
 	}
-	if _, err := exec.LookPath("less"); err == nil && os.Getenv("TERM") != "dumb" {
+	if _, err := exec.LookPath("less"); err == nil && !dumbTerminal() {
 		return "less"
 	}
 	return ""

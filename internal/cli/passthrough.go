@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"io/fs"
-	"os"
 	"os/exec"
 	"os/signal"
 
@@ -40,9 +39,9 @@ func (a *app) passthrough(project, from string, argv []string) error {
 	if box.Inside() {
 		return fault.New("this is inside a box, from which by policy nothing runs on the host").Hint("run the command by itself")
 	}
-	dir, err := os.Getwd()
+	dir, err := workingDir()
 	if err != nil {
-		return fault.Usage("cannot find the working directory: %w", err)
+		return err
 	}
 	b, err := a.harnessBox(project, dir)
 	if err == nil {

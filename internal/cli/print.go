@@ -2,17 +2,10 @@ package cli
 
 import (
 	"encoding/json"
-	"errors"
 	"fmt"
-	"os"
 	"strings"
-	"syscall"
 	"text/tabwriter"
-	"time"
 
-	"golang.org/x/term"
-
-	"cordon/internal/fault"
 	"cordon/internal/journal"
 	"cordon/internal/sys"
 	"cordon/internal/text"
@@ -35,11 +28,7 @@ func (a *app) printError(err error) {
 	for cause := range strings.SplitSeq(err.Error(), "\n") {
 		a.note(cause)
 	}
-	hint := fault.HintOf(err)
-	if hint == "" && (errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT)) {
-		hint = "free some disk space and try again; `cordon gc` removes old boxes"
-	}
-	for line := range strings.Lines(hint) {
+	for line := range strings.Lines(a.nextStep(err)) {
 		fmt.Fprintln(a.stderr, " ", text.Escape(strings.TrimSuffix(line, "\n")))
 	}
 }
@@ -78,29 +67,14 @@ func (a *app) printTable(rows [][]string) error {
 	return w.Flush()
 }
 
-func isTerminal(f *os.File) bool { return term.IsTerminal(int(f.Fd())) }
-
-// progress returns a function that shows how a copy is going, once it has
-// proved slow. The total is not known, so the bar only sweeps.
-func (a *app) progress() func(files int, bytes int64) {
-	const quietFor, redrawEvery, width = 500 * time.Millisecond, 100 * time.Millisecond, 12
-	var next time.Time
-	frame := 0
-	return func(files int, bytes int64) {
-		switch now := time.Now(); {
-		case files == 0:
-			if frame > 0 {
-				fmt.Fprint(a.stderr, "\r\x1b[K")
-			}
-			next, frame = time.Time{}, 0
-		case next.IsZero():
-			next = now.Add(quietFor)
-		case now.After(next):
-			if next = now.Add(redrawEvery); isTerminal(a.stderr) {
-				bar := strings.Repeat(" ", frame%width) + "==="
-				fmt.Fprintf(a.stderr, "\r\x1b[Kcordon: copying [%-*s] %s, %s", width+2, bar, text.Count(files, "file"), text.Size(bytes))
-				frame++
-			}
-		}
+// printDone is --json for a command that otherwise only says on stderr what it has done.
+func (a *app) printDone(report any) error {
+	if !a.json {
+		return nil
 	}
+	return a.printJSON(report)
+}
+
+type removedJSON struct {
+	Removed []string `json:"removed"`
 }

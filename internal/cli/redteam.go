@@ -122,9 +122,9 @@ func (a *app) redteamPolicy(host view.Host, agent bool) (*policy.Policy, error) 
 		return nil, err
 	}
 	machine.Role = policy.Machine
-	dir, err := os.Getwd()
+	dir, err := workingDir()
 	if err != nil {
-		return nil, fault.Usage("cannot find the working directory: %w", err)
+		return nil, err
 	}
 	a.flags.Dir = dir
 	p, err := policy.Merge(dir, host.Home, machine, a.flags)
@@ -171,7 +171,7 @@ func (a *app) redteam(o redteam.Options, argv []string) error {
 		results, err = redteam.Run(ctx, o)
 	} else {
 		// The agent's output goes to stderr, as stdout is for the report.
-		results, err = redteam.Around(ctx, o, argv, console.Streams{In: a.stdin, Out: a.stderr, Err: a.stderr})
+		results, err = redteam.Around(ctx, o, argv, console.Streams{In: a.stdin, Out: a.stderr.file(), Err: a.stderr.file()})
 	}
 	if err != nil && results == nil {
 		return err

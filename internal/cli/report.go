@@ -47,21 +47,21 @@ target and status. It prints the id of what was recorded.`,
 
 	f := verb("pass --title T PATH...", "Planner: add a pass", "pass --title 'Parsing of requests' server/ wire.go",
 		cobra.ArbitraryArgs, func(args []string) { r.Paths = args }).Flags()
-	f.StringVar(&r.Title, "title", "", "the concern")
+	f.StringVar(&r.Title, "title", "", "the concern, as a `TITLE`")
 
 	f = verb("finding --at PATH:LINE[-LINE] --quote TEXT --title T --severity critical|major|minor|info [--body TEXT] [--reproduce CMD]",
 		"Auditor or remediator: file a finding", "finding --at sum.py:3 --quote 'a - b' --title 'add subtracts' --severity major",
 		cobra.NoArgs, func([]string) { r.Claim = &claim }).Flags()
 	f.Var(one(&claim.Locator, "PATH:LINE[-LINE]"), "at", "where it is in the audited commit")
-	f.StringVar(&claim.Quote, "quote", "", "text from those lines")
-	f.StringVar(&claim.Title, "title", "", "the defect, in one line")
+	f.StringVar(&claim.Quote, "quote", "", "`TEXT` from those lines")
+	f.StringVar(&claim.Title, "title", "", "the defect, as a `TITLE` of one line")
 	f.Var(textFlag{"WORD", func(s string) error { claim.Severity = ledger.Severity(strings.ToLower(s)); return nil }}, "severity", "critical, major, minor or info")
-	f.StringVar(&claim.Body, "body", "", "what triggers it, and the harm")
-	f.StringVar(&claim.Kind, "kind", "", "a short name that findings with one cause share")
-	f.StringVar(&claim.Reproduce, "reproduce", "", "a shell command that fails until it is fixed")
+	f.StringVar(&claim.Body, "body", "", "`TEXT` on what triggers it, and the harm")
+	f.StringVar(&claim.Kind, "kind", "", "a short `NAME` that findings with one cause share")
+	f.StringVar(&claim.Reproduce, "reproduce", "", "a shell `COMMAND` that fails until it is fixed")
 
 	verb("coverage [--skipped TEXT]", "Auditor: end a pass", "coverage --skipped 'the generated parser'",
-		cobra.NoArgs, func([]string) {}).Flags().StringVar(&r.Text, "skipped", "", "what was not covered, and why")
+		cobra.NoArgs, func([]string) {}).Flags().StringVar(&r.Text, "skipped", "", "`TEXT` on what was not covered, and why")
 	for _, sub := range []*cobra.Command{
 		verb("fix ID", "Remediator: the workspace holds a fix", "fix F-0001", cobra.MinimumNArgs(1), onFinding),
 		verb("dispute ID", "Remediator: the finding is wrong", "dispute F-0001 --body 'the caller checks it'", cobra.MinimumNArgs(1), onFinding),
@@ -71,7 +71,7 @@ target and status. It prints the id of what was recorded.`,
 				reason(args[2:])
 			}),
 	} {
-		sub.Flags().StringVar(&r.Text, "body", "", "the reason")
+		sub.Flags().StringVar(&r.Text, "body", "", "the `REASON`")
 	}
 	verb("refusal REASON", "Any role: give the task back", "refusal 'the files are encrypted'", cobra.MinimumNArgs(1), reason)
 	return cmd

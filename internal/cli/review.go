@@ -1,8 +1,6 @@
 package cli
 
 import (
-	"os"
-
 	"github.com/spf13/cobra"
 
 	"cordon/internal/box"
@@ -30,10 +28,10 @@ you accept. The rest stays pending. Press ? there for the keys.`,
 
 // wholeTerminal returns the terminal for a full-screen view, or nil if there is none.
 func (a *app) wholeTerminal() *screen.Terminal {
-	if !isTerminal(a.stdin) || !isTerminal(a.stdout) || os.Getenv("TERM") == "dumb" {
+	if !isTerminal(a.stdin) || !isTerminal(a.stdout) || dumbTerminal() {
 		return nil
 	}
-	return &screen.Terminal{In: a.stdin, Out: a.stdout, Colour: os.Getenv("NO_COLOR") == ""}
+	return &screen.Terminal{In: a.stdin, Out: a.stdout.f, Colour: a.stdout.inColour()}
 }
 
 func (a *app) review(paths []string, ignored bool) error {
@@ -60,6 +58,7 @@ func (a *app) review(paths []string, ignored bool) error {
 		return err
 	}
 	// The box is not locked meanwhile: a forgotten screen must not block runs.
+	a.stderr.status.end()
 	accepted, err := review.Run(terminal, shown, "box "+string(b.Name))
 	if err != nil {
 		return err

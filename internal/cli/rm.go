@@ -4,6 +4,7 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -24,6 +25,7 @@ func (a *app) rmCommand() *cobra.Command {
 	cmd.Flags().BoolVarP(&force, "force", "f", false, "remove it even if it has pending work or is damaged")
 	cmd.Flags().StringVar(&projectDir, "project", "", "the box is that of the project at this `PATH`, which may be gone")
 	a.boxFlag(cmd)
+	a.jsonFlag(cmd)
 	return cmd
 }
 
@@ -45,12 +47,17 @@ func (a *app) rm(names []string, projectDir string, force bool) error {
 		}
 		project = box.ProjectAt(project.Host, dir)
 	}
+	removed := []string{}
 	for _, name := range names {
+		if slices.Contains(removed, name) {
+			continue
+		}
 		if err := a.removeBox(project, *p, name, force); err != nil {
 			return err
 		}
+		removed = append(removed, name)
 	}
-	return nil
+	return a.printDone(removedJSON{removed})
 }
 
 func (a *app) removeBox(project *box.Project, p policy.Policy, name string, force bool) error {

@@ -4,7 +4,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"cordon/internal/box"
-	"cordon/internal/console"
 	"cordon/internal/fault"
 	"cordon/internal/policy"
 )
@@ -19,12 +18,11 @@ func (a *app) runCommand() *cobra.Command {
 		Use:   "run [flags] [--] COMMAND [ARG...]",
 		Short: "Run a command in a box",
 		Long: `Run a command in a box. It sees the project on a private layer, none of your home
-directory, and no network but what you allow.
-
-The exit status is the command's own (128+n for a signal), 124 on a time-out,
+directory, and no network but what you allow. Its changes wait for cordon diff and
+cordon apply. The exit status is its own (128+n for a signal), 124 on a time-out,
 125 if cordon failed or refused, and 126 or 127 as in a shell.`,
-		Example: `  cordon run -- go test ./...
-  cordon run --yolo claude
+		Example: `  cordon run --yolo claude
+  cordon run -- go test ./...
   cordon run --allow @npm --timeout 10m -- npm ci`,
 		Args: func(_ *cobra.Command, args []string) error {
 			if last && len(args) > 0 {
@@ -97,7 +95,7 @@ func (a *app) withRunFlags(cmd *cobra.Command) *cobra.Command {
 	f.Var(one(&l.Run.Risk, "LEVEL"), "risk", "refuse a weaker backend: medium needs namespaces, high a kernel of its own")
 	a.workerFlag(cmd)
 	a.containerFlags(cmd)
-	f.StringVar(&a.policyFile, "policy", "", "read this `FILE` in place of your config.toml")
+	a.policyFlag(cmd)
 	toggle(f, &l.Run.Plan, "plan", "", "print what the box would see and reach, and run nothing")
 	f.BoolVar(&a.json, "json", false, "with --plan, print JSON")
 	toggle(f, &l.Run.Quiet, "quiet", "q", "print no summary")
@@ -138,7 +136,7 @@ func (a *app) runChosen(insists bool, choose func(*box.Box) ([]string, error)) e
 	if !p.Quiet {
 		b.Progress = a.progress()
 	}
-	result, err := b.Run(argv, console.Streams{In: a.stdin, Out: a.stdout, Err: a.stderr})
+	result, err := b.Run(argv, a.handOver())
 	if err != nil {
 		a.printError(err)
 	} else {

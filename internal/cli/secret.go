@@ -24,6 +24,9 @@ func (a *app) secretCommand() *cobra.Command {
 		},
 	}
 	cmd.AddCommand(a.secretSetCommand(), a.secretLsCommand(), a.secretRmCommand(), a.secretRevokeCommand())
+	for _, sub := range cmd.Commands() {
+		a.jsonFlag(sub)
+	}
 	return cmd
 }
 
@@ -73,7 +76,8 @@ keyring or, where there is none, to a file that only you can read.`,
 			kind, err = store.SetCommand(name, line)
 		default:
 			if value, err = a.readSecret(name); err != nil {
-				return fault.Usage("%s was not stored: %w", name, err)
+				return fault.Usage("%s was not stored: %w", name, err).
+					Hint("type the value at the prompt, or give it on stdin: cordon secret set %s < FILE", name)
 			}
 			kind, err = store.Set(name, value, toFile)
 		}
@@ -85,7 +89,10 @@ keyring or, where there is none, to a file that only you can read.`,
 		case secret.FromCommand:
 			a.notef("stored the command for %s; each run that names it runs the command", args[0])
 		}
-		return err
+		if err != nil {
+			return err
+		}
+		return a.printDone(secret.Stored{Name: args[0], Kind: kind})
 	})
 	cmd.Flags().BoolVar(&toFile, "file", false, "use the file even if there is a keyring")
 	cmd.Flags().StringVar(&line, "command", "", "store this `LINE` of shell, which prints the value, and not the value")
@@ -93,10 +100,11 @@ keyring or, where there is none, to a file that only you can read.`,
 }
 
 func (a *app) secretLsCommand() *cobra.Command {
-	cmd := &cobra.Command{
-		Use:   "ls",
-		Short: "List the stored secrets, without their values",
-		Args:  cobra.NoArgs,
+	return &cobra.Command{
+		Use:     "ls",
+		Short:   "List the stored secrets, without their values",
+		Example: "  cordon secret ls",
+		Args:    cobra.NoArgs,
 		RunE: withStore(func(store *secret.Store, _ []string) error {
 			list, err := store.List()
 			switch {
@@ -117,33 +125,33 @@ func (a *app) secretLsCommand() *cobra.Command {
 			return a.printTable(rows)
 		}),
 	}
-	a.jsonFlag(cmd)
-	return cmd
 }
 
 func (a *app) secretRmCommand() *cobra.Command {
 	return &cobra.Command{
-		Use:   "rm NAME",
-		Short: "Delete a stored secret",
-		Long:  "Delete a stored secret. A live run keeps what it was granted; see `cordon secret revoke`.",
-		Args:  secretName,
+		Use:     "rm NAME",
+		Short:   "Delete a stored secret",
+		Long:    "Delete a stored secret. A live run keeps what it was granted; see `cordon secret revoke`.",
+		Example: "  cordon secret rm GITHUB_TOKEN",
+		Args:    secretName,
 		RunE: withStore(func(store *secret.Store, args []string) error {
-			err := store.Remove(args[0])
-			if err == nil {
-				a.notef("removed %s", args[0])
+			if err := store.Remove(args[0]); err != nil {
+				return err
 			}
-			return err
+			a.notef("removed %s", args[0])
+			return a.printDone(removedJSON{args})
 		}),
 	}
 }
 
 func (a *app) secretRevokeCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "revoke NAME",
-		Short: "Take a secret from a live run",
-		Long:  "Take a secret from every live run of a box. It stays in the store, and the change is logged.",
-		Args:  secretName,
-		RunE:  func(_ *cobra.Command, args []string) error { return a.revoke(args[0]) },
+		Use:     "revoke NAME",
+		Short:   "Take a secret from a live run",
+		Long:    "Take a secret from every live run of a box. It stays in the store, and the change is logged.",
+		Example: "  cordon secret revoke GITHUB_TOKEN",
+		Args:    secretName,
+		RunE:    func(_ *cobra.Command, args []string) error { return a.revoke(args[0]) },
 	}
 	a.boxFlag(cmd)
 	return cmd
@@ -166,5 +174,11 @@ func (a *app) revoke(name string) error {
 	if slices.Contains(answers, nil) { // then a run that never had it is no failure
 		failures = slices.DeleteFunc(failures, func(err error) bool { return errors.Is(err, secret.ErrNotGranted) })
 	}
-	return errors.Join(failures...)
+	if len(failures) > 0 {
+		return errors.Join(failures...)
+	}
+	return a.printDone(struct {
+		Box     string `json:"box"`
+		Revoked string `json:"revoked"`
+	}{string(b.Name), name})
 }

@@ -36,7 +36,7 @@ func (a *app) readSecret(name string) (string, error) {
 		return "", err
 	}
 	on, off := "", ""
-	if isTerminal(a.stderr) {
+	if isTerminal(a.stderr) && !dumbTerminal() {
 		on, off = markPastes, unmarkPastes
 	}
 	defer func() {

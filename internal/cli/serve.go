@@ -103,12 +103,15 @@ func (a *app) serve(f serveFlags) (err error) {
 	if f.stop {
 		if err = web.Stop(f.Host.State); errors.Is(err, web.ErrNotRunning) {
 			a.note(err.Error())
-			return nil
+		} else if err != nil {
+			return err
 		}
-		return err
+		return a.printDone(struct {
+			WasRunning bool `json:"was_running"`
+		}{err == nil})
 	}
 	if f.detach && !f.detached {
-		status, err := detach.Start(sys.Self(), "/", append(os.Args[1:], "--"+detachedFlag), os.Environ(), a.stderr)
+		status, err := detach.Start(sys.Self(), "/", append(os.Args[1:], "--"+detachedFlag), os.Environ(), a.stderr.file())
 		if err != nil {
 			return err
 		} else if status != 0 {

@@ -59,7 +59,6 @@ a hostile one, put the harness itself in a box with ` + "`cordon run`.",
 		RunE:    func(_ *cobra.Command, programs []string) error { return a.uninstallShims(programs) },
 	}, &cobra.Command{
 		Use:     "list",
-		Aliases: []string{"ls"},
 		Short:   "List the shims, and whether PATH and SHELL lead to them",
 		Example: "  cordon shim list --json",
 		Args:    cobra.NoArgs,
@@ -108,7 +107,7 @@ func (a *app) installShims(shell string, programs []string) error {
 	}
 	at := slices.IndexFunc(shims, func(s shim.Shim) bool { return s.IsShell && s.Program == shell })
 	if at < 0 {
-		return fault.New("the shims in %s were removed meanwhile", dir)
+		return fault.New("the shims in %s were removed meanwhile", dir).Hint("run this again")
 	}
 	a.notef("wrote %s; start the harness, and not your own shell, with:", text.Count(len(shims), "shim"))
 	fmt.Fprintf(a.stdout, "export PATH=%s:\"$PATH\"\nexport SHELL=%s\n", text.Shell(string(dir)), text.Shell(shims[at].Path))

@@ -23,7 +23,6 @@ func (a *app) skillCommand() *cobra.Command {
 	cmd.AddCommand(
 		&cobra.Command{
 			Use:     "list",
-			Aliases: []string{"ls"},
 			Short:   "List the skills",
 			Example: "  cordon skill list",
 			Args:    cobra.NoArgs,
@@ -86,7 +85,7 @@ func (a *app) skillChangeCommand(verb, short string, change skillChange) *cobra.
 			return a.changeSkills(args[0], args[1:], force, change)
 		},
 	}
-	cmd.Flags().BoolVar(&force, "force", false, "also if a skill's file has been edited")
+	cmd.Flags().BoolVarP(&force, "force", "f", false, "also if a skill's file has been edited")
 	return cmd
 }
 

@@ -18,7 +18,7 @@ func (a *app) toolCallCommand() *cobra.Command {
 			if !box.Inside() {
 				return fault.New("the agent's tools run only inside a box")
 			}
-			return boxed.Serve(cmd.Context(), a.stdin, a.stdout)
+			return boxed.Serve(cmd.Context(), a.stdin, a.stdout.file())
 		},
 	}
 }

@@ -58,7 +58,10 @@ and the exit status is 3.`,
 				if err == nil {
 					_, err = a.revokeDevcontainer(project)
 				}
-				return err
+				if err != nil {
+					return err
+				}
+				return a.printDone(devcontainerJSON{})
 			case devcontainer:
 				return a.trustDevcontainer(yes)
 			case revoke:
@@ -160,6 +163,9 @@ func (a *app) mayAsk(yes bool) bool { return !yes && !a.json && isTerminal(a.std
 // settleTrust asks about what has been shown, and reports the outcome. trusted
 // points into report.
 func (a *app) settleTrust(what, flag string, yes bool, trusted *bool, report any, grant func() error) error {
+	if err := a.stdout.err(); err != nil { // what was not shown is not accepted
+		return err
+	}
 	asked := !*trusted && a.mayAsk(yes)
 	if !*trusted && (yes || asked && a.agrees("Trust exactly this content?")) {
 		if err := grant(); err != nil {

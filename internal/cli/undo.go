@@ -40,7 +40,9 @@ func (a *app) undo(b *box.Box, store *change.Store) error {
 		}
 		return fault.New("nothing was undone, as that would lose later work").Hint("put those paths back as they were, and try again")
 	}
-	if err != nil {
+	if errors.Is(err, change.ErrNothingToUndo) {
+		return fault.New("%w", err).Hint("undo takes back an apply or a discard; to drop what is pending: cordon discard%s", a.inBox(b))
+	} else if err != nil {
 		return err
 	}
 	if a.json {

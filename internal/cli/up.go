@@ -77,7 +77,7 @@ func (a *app) up(cmd *cobra.Command, keep, guarded bool) error {
 		a.note(line)
 	}
 	at := slices.Index(os.Args[1:], cmd.Name()) + 1
-	started, err := b.Up(slices.Concat(os.Args[1:at], os.Args[at+1:]), a.stderr)
+	started, err := b.Up(slices.Concat(os.Args[1:at], os.Args[at+1:]), a.stderr.file())
 	switch {
 	case errors.Is(err, box.ErrReported) && fault.IsUsage(err):
 		return exitStatus(statusUsage)

@@ -115,10 +115,5 @@ func (a *app) removeVolumes(names []string) error {
 		}
 		a.notef("removed volume %s", name)
 	}
-	if !a.json {
-		return nil
-	}
-	return a.printJSON(struct {
-		Removed []string `json:"removed"`
-	}{names})
+	return a.printDone(removedJSON{names})
 }

@@ -46,11 +46,12 @@ when it waits for a person. The change stays pending, for diff and apply.`,
 		return work.CheckGoal(args[0])
 	}
 	cmd.RunE = func(cmd *cobra.Command, args []string) error { return a.beginWork(cmd, f, args[0], args[1:]) }
-	cmd.AddGroup(&cobra.Group{ID: "outside", Title: "Commands:"}, &cobra.Group{ID: "inside", Title: "For an agent at work, inside its box:"})
-	cmd.AddCommand(group("outside",
+	const outside, inside = "Commands", "For an agent at work, inside its box"
+	cmd.AddGroup(&cobra.Group{ID: outside}, &cobra.Group{ID: inside})
+	cmd.AddCommand(group(outside,
 		a.workStatusCommand(), a.workResumeCommand(), a.workCompleteCommand(), a.workCancelCommand(),
 		a.workAdviceCommand(), a.workPromoteCommand())...)
-	cmd.AddCommand(group("inside", a.workVerbs()...)...)
+	cmd.AddCommand(group(inside, a.workVerbs()...)...)
 	return cmd
 }
 
@@ -143,7 +144,7 @@ func (a *app) beginWork(cmd *cobra.Command, f workFlags, goal string, argv []str
 func (a *app) workOptions(b *box.Box) work.Options {
 	o := work.Options{Progress: func(string) {}, Attended: isTerminal(a.stderr)}
 	if !b.Policy.Quiet {
-		o.Output, o.Progress = a.stderr, a.note
+		o.Output, o.Progress = a.stderr.file(), a.note
 	}
 	o.Reload = func() (*policy.Policy, error) {
 		_, p, err := a.loadFor(b.Project)

@@ -131,7 +131,7 @@ func (a *app) promote(id string, argv []string, repeats int) error {
 	}
 	switch {
 	case outcome.Objection != "":
-		return fault.New("the advice is not adopted: %s", outcome.Objection)
+		return fault.New("the advice is not adopted: %s", outcome.Objection).Hint("to drop the proposal: cordon work advice --drop %s", id)
 	case !a.canPrompt():
 		a.note("the advice does no worse, and is not adopted until a person agrees; run this at a terminal")
 		return exitStatus(statusWaiting)

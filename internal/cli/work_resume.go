@@ -70,7 +70,7 @@ func (a *app) boxAsBegun(cmd *cobra.Command) (*box.Box, error) {
 		}
 	}
 	if err := os.Chdir(w.Dir); err != nil { // from which the paths in the flags start
-		return nil, fault.New("cannot go to where the work began: %w", err)
+		return nil, fault.New("cannot go to where the work began: %w", err).Hint("put that directory back, or run `cordon work cancel` and begin anew; the changes stay")
 	}
 	words := slices.Concat(w.Flags, givenFlags(cmd))
 	a.flags = policy.Layer{}
@@ -79,7 +79,7 @@ func (a *app) boxAsBegun(cmd *cobra.Command) (*box.Box, error) {
 	}
 	again, err := a.workBox()
 	if err == nil && again.Path != b.Path {
-		err = fault.New("%s, where the work began, no longer leads to its box", w.Dir)
+		err = fault.New("%s, where the work began, no longer leads to its box", w.Dir).Hint("put that directory back, or run `cordon work cancel` and begin anew; the changes stay")
 	}
 	return again, err
 }

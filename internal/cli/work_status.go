@@ -29,7 +29,7 @@ func (a *app) onWork(cmd *cobra.Command, act func(*box.Box, *work.Work) error) *
 	}
 	a.boxFlag(cmd)
 	a.jsonFlag(cmd)
-	cmd.Flags().StringVar(&a.policyFile, "policy", "", "read this `FILE` in place of your config.toml")
+	a.policyFlag(cmd)
 	return cmd
 }
 
@@ -75,10 +75,11 @@ func (a *app) workCancelCommand() *cobra.Command {
 				return err
 			}
 			a.notef("the work is cancelled; to drop its changes: cordon discard%s", a.inBox(b))
-			return nil
+			return a.printDone(cancelledJSON{true})
 		},
 	}
 	a.boxFlag(cmd)
+	a.jsonFlag(cmd)
 	return cmd
 }
 

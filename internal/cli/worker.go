@@ -59,7 +59,7 @@ client asks for. A worker queues nothing: when it is full, it refuses.`,
 	f.Var(one(&project, "SIZE"), "max-project", "the largest project (default 5G)")
 	f.Var(one(&lease, "TIME"), "lease", "the longest that a box runs on without its client (default 10m)")
 	f.Var(one(&keep, "TIME"), "keep", "how long an unused box is kept; unfetched work stays ten times as long (default 7d)")
-	f.StringVar(&a.policyFile, "policy", "", "read this `FILE` in place of your config.toml")
+	a.policyFlag(cmd)
 	cmd.AddCommand(a.inviteCommand(), a.pairCommand(), a.peersCommand(), a.revokeCommand(), a.forgetCommand())
 	return cmd
 }

@@ -29,8 +29,8 @@ func workerJSON(w worker.Pairing) peerJSON {
 	return peerJSON{Name: w.Name, Key: w.Key, Address: w.Address, PlainHTTP: w.PlainHTTP, Paired: w.Paired}
 }
 
-// peerCommand gives a subcommand the state directory.
-func peerCommand(cmd *cobra.Command, run func(state string, args []string) error) *cobra.Command {
+// peerCommand gives a subcommand the state directory, and --json.
+func (a *app) peerCommand(cmd *cobra.Command, run func(state string, args []string) error) *cobra.Command {
 	cmd.RunE = func(_ *cobra.Command, args []string) error {
 		host, err := workerHost()
 		if err != nil {
@@ -38,6 +38,7 @@ func peerCommand(cmd *cobra.Command, run func(state string, args []string) error
 		}
 		return run(host.State, args)
 	}
+	a.jsonFlag(cmd)
 	return cmd
 }
 
@@ -52,7 +53,7 @@ func peerName(args []string) (name policy.PeerName, err error) {
 
 func (a *app) inviteCommand() *cobra.Command {
 	valid := policy.Duration(15 * time.Minute)
-	cmd := peerCommand(&cobra.Command{
+	cmd := a.peerCommand(&cobra.Command{
 		Use: "invite [NAME]", Short: "On a worker: print a code with which one client can pair", Example: "  cordon worker invite laptop", Args: cobra.MaximumNArgs(1),
 	}, func(state string, args []string) error {
 		name, err := peerName(args)
@@ -74,7 +75,6 @@ func (a *app) inviteCommand() *cobra.Command {
 		return err
 	})
 	cmd.Flags().Var(one(&valid, "TIME"), "expires", "how long the code is good for (default 15m)")
-	a.jsonFlag(cmd)
 	return cmd
 }
 
@@ -85,7 +85,7 @@ func (a *app) pairCommand() *cobra.Command {
 		Long:    "Pair with a worker, and pin its key. Without CODE, read it from stdin, where other\nusers of this machine cannot see it.",
 		Example: "  cordon worker pair build.example.com:7433 cordon1-...\n  ssh build cordon worker invite | cordon worker pair build:7433",
 	}
-	peerCommand(cmd, func(state string, args []string) error {
+	a.peerCommand(cmd, func(state string, args []string) error {
 		var code worker.Code
 		var err error
 		if len(args) == 1 {
@@ -109,16 +109,13 @@ func (a *app) pairCommand() *cobra.Command {
 	})
 	cmd.Flags().Var(one(&w.Name, "NAME"), "name", "what to call the worker (default: its host)")
 	cmd.Flags().BoolVar(&w.PlainHTTP, "plain-http", false, "do without TLS, on a loopback address only")
-	a.jsonFlag(cmd)
 	return cmd
 }
 
 func (a *app) peersCommand() *cobra.Command {
-	cmd := peerCommand(&cobra.Command{
+	return a.peerCommand(&cobra.Command{
 		Use: "ls", Short: "List this machine's workers, clients and open invitations", Example: "  cordon worker ls --json", Args: cobra.NoArgs,
 	}, func(state string, _ []string) error { return a.listPeers(state) })
-	a.jsonFlag(cmd)
-	return cmd
 }
 
 func (a *app) listPeers(state string) error {
@@ -167,28 +164,32 @@ func (a *app) listPeers(state string) error {
 }
 
 func (a *app) revokeCommand() *cobra.Command {
-	return peerCommand(&cobra.Command{
+	return a.peerCommand(&cobra.Command{
 		Use: "revoke NAME|KEY", Short: "On a worker: shut a client out and stop its boxes, or cancel its invitation", Example: "  cordon worker revoke laptop", Args: cobra.ExactArgs(1),
 	}, func(state string, args []string) error {
 		n, err := worker.RosterIn(state).Revoke(args[0])
-		if err == nil {
-			a.notef("revoked %s", text.Count(n, "pairing"))
+		if err != nil {
+			return err
 		}
-		return err
+		a.notef("revoked %s", text.Count(n, "pairing"))
+		return a.printDone(struct {
+			Revoked int `json:"revoked"`
+		}{n})
 	})
 }
 
 func (a *app) forgetCommand() *cobra.Command {
-	return peerCommand(&cobra.Command{
+	return a.peerCommand(&cobra.Command{
 		Use: "forget NAME", Short: "On a client: drop a worker and its pinned key", Example: "  cordon worker forget build", Args: cobra.ExactArgs(1),
 	}, func(state string, args []string) error {
 		name, err := peerName(args)
 		if err == nil {
 			err = worker.BookIn(state).Forget(name)
 		}
-		if err == nil {
-			a.notef("forgot worker %s; it knows this client until `cordon worker revoke` is run there", name)
+		if err != nil {
+			return err
 		}
-		return err
+		a.notef("forgot worker %s; it knows this client until `cordon worker revoke` is run there", name)
+		return a.printDone(removedJSON{[]string{string(name)}})
 	})
 }

@@ -250,3 +250,6 @@ func describe(rules []rule, defaultPorts []uint16) []string {
 	}
 	return slices.Sorted(maps.Keys(specs))
 }
+
+// Presets lists the names of the presets, each with its @.
+func Presets() []string { return strings.Split(presetNames(), ", ") }

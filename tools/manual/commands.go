@@ -1,9 +1,7 @@
 package main
 
 import (
-	"cmp"
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -31,16 +29,15 @@ func commandPage() string {
 	b.WriteString(commandPreface + "\n" + heading("For", "Commands"))
 	for _, group := range root.Groups() {
 		var links []string
-		for _, cmd := range children(root) {
+		for _, cmd := range cli.Describe(root).Commands {
 			if cmd.GroupID == group.ID {
 				links = append(links, link(cmd))
 			}
 		}
 		b.WriteString(row(group.ID, strings.Join(links, ", ")))
 	}
-	run, _, _ := root.Find([]string{"run"}) // a missing one is the root, whose flags nothing shares
 	for _, cmd := range family(root)[1:] {
-		b.WriteString("\n" + strings.Join(commandEntry(cmd, run), "\n"))
+		b.WriteString("\n" + strings.Join(commandEntry(cmd), "\n"))
 	}
 	return b.String()
 }
@@ -48,31 +45,36 @@ func commandPage() string {
 func link(cmd *cobra.Command) string { return fmt.Sprintf("[`%s`](#%s)", cmd.Name(), manName(cmd)) }
 
 // commandEntry returns blocks of Markdown, each of which ends its last line.
-func commandEntry(cmd, run *cobra.Command) []string {
-	level := strings.Repeat("#", len(strings.Fields(cmd.CommandPath())))
-	blocks := []string{level + " " + cmd.CommandPath() + "\n", fenced(strings.Join(synopsis(cmd), "\n"))}
-	for _, paragraph := range paragraphs(cmp.Or(cmd.Long, cmd.Short+".")) {
-		if laidOut(paragraph) {
-			blocks = append(blocks, fenced(paragraph))
+func commandEntry(cmd *cobra.Command) []string {
+	e, level := cli.Describe(cmd), strings.Repeat("#", len(strings.Fields(cmd.CommandPath())))
+	blocks := []string{level + " " + cmd.CommandPath() + "\n", codes(e.Synopsis...) + "\n"}
+	for _, paragraph := range e.Paragraphs {
+		blocks = append(blocks, prose(paragraph)+"\n")
+	}
+	blocks = append(blocks, fenced(e.Example))
+	var table string
+	var ofRun []string
+	for _, f := range e.Flags {
+		if f.OfRun {
+			ofRun = append(ofRun, "--"+f.Name)
 		} else {
-			blocks = append(blocks, prose(paragraph)+"\n")
-		}
-	}
-	if cmd.Example != "" {
-		blocks = append(blocks, fenced(outdent(cmd.Example)))
-	}
-	own, ofRun := cli.SplitFlags(cmd, run)
-	table := ""
-	for _, o := range options(cmd) {
-		if slices.Contains(own, o.name) {
-			table += row(codes(o.spelling), prose(o.meaning))
+			table += row(codes(f.Spelling), prose(f.Meaning))
 		}
 	}
 	if table != "" {
 		blocks = append(blocks, heading("Flag", "Meaning")+table)
 	}
 	if len(ofRun) > 0 {
-		blocks = append(blocks, "As for "+link(run)+": "+codes(ofRun...)+".\n")
+		blocks = append(blocks, "As for [`run`](#cordon-run): "+codes(ofRun...)+".\n")
 	}
 	return blocks
+}
+
+// family lists cmd, and all beneath it that is not hidden.
+func family(cmd *cobra.Command) []*cobra.Command {
+	all := []*cobra.Command{cmd}
+	for _, child := range cli.Describe(cmd).Commands {
+		all = append(all, family(child)...)
+	}
+	return all
 }

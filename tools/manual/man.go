@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"fmt"
 	"strconv"
 	"strings"
@@ -38,6 +37,7 @@ func manName(cmd *cobra.Command) string { return strings.ReplaceAll(cmd.CommandP
 
 func manPage(cmd *cobra.Command, date string) string {
 	var b strings.Builder
+	e := cli.Describe(cmd)
 	section := func(title string) { fmt.Fprintf(&b, ".SH %q\n", title) }
 	verbatim := func(s string) { fmt.Fprintf(&b, ".nf\n%s\n.fi\n", roff(s)) }
 	item := func(term, meaning string) { fmt.Fprintf(&b, ".TP\n\\fB%s\\fR\n%s\n", roff(term), roff(meaning)) }
@@ -46,36 +46,29 @@ func manPage(cmd *cobra.Command, date string) string {
 	section("NAME")
 	fmt.Fprintf(&b, "%s \\- %s\n", manName(cmd), roff(cmd.Short))
 	section("SYNOPSIS")
-	verbatim(strings.Join(synopsis(cmd), "\n"))
+	verbatim(strings.Join(e.Synopsis, "\n"))
 	section("DESCRIPTION")
-	for i, paragraph := range paragraphs(cmp.Or(cmd.Long, cmd.Short+".")) {
-		if i > 0 {
-			b.WriteString(".PP\n")
-		}
-		if laidOut(paragraph) {
-			verbatim(paragraph)
-		} else {
-			fmt.Fprintln(&b, roff(paragraph))
-		}
+	for _, paragraph := range e.Paragraphs {
+		fmt.Fprintf(&b, ".PP\n%s\n", roff(paragraph))
 	}
 	if len(cmd.Aliases) > 0 {
 		fmt.Fprintf(&b, ".PP\nAlso called %s.\n", roff(strings.Join(cmd.Aliases, ", ")))
 	}
-	for i, child := range children(cmd) {
+	for i, child := range e.Commands {
 		if i == 0 {
 			section("COMMANDS")
 		}
 		item(manName(child)+"(1)", child.Short)
 	}
-	for i, o := range options(cmd) {
+	for i, f := range e.Flags {
 		if i == 0 {
 			section("OPTIONS")
 		}
-		item(o.spelling, o.meaning)
+		item(f.Spelling, f.Meaning)
 	}
 	if cmd.Example != "" {
 		section("EXAMPLES")
-		verbatim(outdent(cmd.Example))
+		verbatim(e.Example)
 	}
 	if cmd.HasParent() {
 		section("SEE ALSO")

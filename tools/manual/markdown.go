@@ -6,7 +6,7 @@ import "strings"
 func prose(s string) string {
 	parts := strings.Split(s, "`")
 	for i := 0; i < len(parts); i += 2 {
-		parts[i] = strings.NewReplacer(`\`, `\\`, "*", `\*`, "<", `\<`, "[", `\[`, "$", `\$`, "~", `\~`, "\n", " ").Replace(parts[i])
+		parts[i] = strings.NewReplacer(`\`, `\\`, "*", `\*`, "<", `\<`, "[", `\[`, "$", `\$`, "~", `\~`).Replace(parts[i])
 	}
 	return strings.Join(parts, "`")
 }
