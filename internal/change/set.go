@@ -10,6 +10,7 @@ import (
 
 	"cordon/internal/fault"
 	"cordon/internal/fsx"
+	"cordon/internal/git"
 )
 
 // Status says what a change does to its path.
@@ -48,6 +49,19 @@ type Entry struct {
 	Kind fsx.Kind
 	Perm uint32
 	Size int64
+}
+
+// GitMode is the entry's mode as git spells it, or 0 if it is no file or link.
+func (e Entry) GitMode() uint32 {
+	switch {
+	case e.Kind == fsx.Link:
+		return git.ModeLink
+	case e.Kind != fsx.File:
+		return 0
+	case e.Perm&0o100 != 0:
+		return git.ModeExecutable
+	}
+	return git.ModeFile
 }
 
 // Options chooses changes.

@@ -2,6 +2,7 @@ package commits
 
 import (
 	"errors"
+	"io"
 	"os"
 	"strings"
 	"testing"
@@ -248,5 +249,17 @@ func TestACherryPickOrRevertLeftHalfDone(t *testing.T) {
 				b.equal("the host", b.hostBusy()+b.work().Unfinished, op)
 			})
 		}
+	}
+}
+
+func TestALongComplaintKeepsItsStart(t *testing.T) {
+	talk := func(_ []string, _ io.Reader, _, stderr io.Writer) error {
+		if _, err := io.WriteString(stderr, "the cause"+strings.Repeat(".", 5000)); err != nil {
+			t.Errorf("git would have been cut off: %v", err)
+		}
+		return errors.New("failed")
+	}
+	if err := inSandbox(talk, "", "", io.Discard, 0); err == nil || !strings.Contains(err.Error(), "the cause") || len(err.Error()) > 3000 {
+		t.Errorf("got %.100v", err)
 	}
 }

@@ -38,7 +38,7 @@ func (p *Plan) makeCommit(parent string) (string, error) {
 	}
 	m := maker{Plan: p, git: q, parent: parent, scratch: p.store.Dir + "/scratch"}
 	defer func() { _, _ = fsx.RemoveAll(m.scratch), os.Remove(index) }()
-	m.changes = slices.DeleteFunc(slices.Clone(p.Files.Chosen), func(c *change.Change) bool { return modeOf(c.Old)|modeOf(c.New) == 0 })
+	m.changes = slices.DeleteFunc(slices.Clone(p.Files.Chosen), func(c *change.Change) bool { return c.Old.GitMode()|c.New.GitMode() == 0 })
 	tree, err := m.tree()
 	if tree == "" {
 		return "", err
@@ -70,18 +70,6 @@ func withTrailer(message, trailer string) string {
 	return message + gap + trailer + "\n"
 }
 
-func modeOf(e change.Entry) uint32 {
-	switch {
-	case e.Kind == fsx.Link:
-		return git.ModeLink
-	case e.Kind != fsx.File:
-		return 0
-	case e.Perm&0o100 != 0:
-		return git.ModeExecutable
-	}
-	return git.ModeFile
-}
-
 // tree returns "" if it would be the parent's.
 func (m *maker) tree() (string, error) {
 	parents, err := m.reset()
@@ -103,7 +91,7 @@ func (m *maker) tree() (string, error) {
 	trustModes, _ := m.git.run("config", "--type=bool", "core.fileMode")
 	var removals, additions strings.Builder
 	for _, c := range m.changes {
-		old, want, have := treeEntry{modeOf(c.Old), olds[c.Path]}, treeEntry{modeOf(c.New), news[c.Path]}, parents[c.Path]
+		old, want, have := treeEntry{c.Old.GitMode(), olds[c.Path]}, treeEntry{c.New.GitMode(), news[c.Path]}, parents[c.Path]
 		if isFile(want) && isFile(have) && (want.mode == old.mode || trustModes == "false") {
 			want.mode = have.mode
 		}
@@ -243,7 +231,7 @@ func (m *maker) withoutUsersEdits(name string, old, have, want treeEntry) (strin
 		}
 		var text strings.Builder
 		cmd := m.git.command("cat-file", "blob", e.id)
-		cmd.Stdout = &limited{w: &text, room: maxMerge}
+		cmd.Stdout = &git.Limited{W: &text, Room: maxMerge}
 		if _, err := git.Output(cmd); err != nil {
 			return "", mixed
 		}

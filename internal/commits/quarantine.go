@@ -140,27 +140,15 @@ done < "$GIT_DIR/found" > "$GIT_DIR/haves"
 `
 
 func inSandbox(sandbox Sandbox, script, input string, out io.Writer, limit int64, args ...string) error {
-	var stderr strings.Builder
-	stdout := &limited{w: out, room: limit}
-	err := sandbox(append([]string{"sh", "-c", script, "sh"}, args...), strings.NewReader(input), stdout, &limited{w: &stderr, room: 1000})
-	if stdout.room < 0 {
+	var stderr git.Complaint
+	stdout := &git.Limited{W: out, Room: limit}
+	err := sandbox(append([]string{"sh", "-c", script, "sh"}, args...), strings.NewReader(input), stdout, &stderr)
+	if stdout.Room < 0 {
 		return fmt.Errorf("git in the box wrote more than the limit of %d MiB", limit>>20)
 	} else if err != nil {
-		return fmt.Errorf("git in the box: %s (%w)", strings.TrimSpace(stderr.String()), err)
+		return fmt.Errorf("git in the box: %s (%w)", strings.TrimSpace(string(stderr)), err)
 	}
 	return nil
-}
-
-type limited struct {
-	w    io.Writer
-	room int64
-}
-
-func (l *limited) Write(p []byte) (int, error) {
-	if l.room -= int64(len(p)); l.room < 0 {
-		return 0, io.ErrShortWrite
-	}
-	return l.w.Write(p)
 }
 
 // fetch brings objects from the box into the quarantine, checked as by fsck.

@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"os/exec"
 	"slices"
@@ -104,15 +103,15 @@ func (r *Repo) overrides() ([][2]string, error) {
 const (
 	maxMemory = 2 << 30
 	maxOutput = 256 << 20
-	maxWords  = 2000 // of git's complaint
 )
 
 // Output runs a command made by [Repo.Command] and returns what it printed,
 // unless the caller set Stdout. An error holds git's own words.
 func Output(cmd *exec.Cmd) ([]byte, error) {
-	var stderr complaint
+	var stderr Complaint
+	var data bytes.Buffer
 	name := cmd.Args[2]
-	stdout := &capped{room: maxOutput}
+	stdout := &Limited{W: &data, Room: maxOutput}
 	if cmd.Stdout == nil {
 		cmd.Stdout = stdout
 	}
@@ -122,12 +121,12 @@ func Output(cmd *exec.Cmd) ([]byte, error) {
 		limitMemory(cmd.Process.Pid)
 		err = cmd.Wait()
 	}
-	if stdout.room < 0 {
+	if stdout.Room < 0 {
 		return nil, fmt.Errorf("git %s printed more than the limit of %d MiB", name, maxOutput>>20)
 	}
 	switch {
 	case err == nil:
-		return stdout.data, nil
+		return data.Bytes(), nil
 	case errors.Is(err, exec.ErrNotFound):
 		return nil, fault.New("this step needs git: %w", err).Hint("Install git 2.31 or later.")
 	case cmd.Process != nil && cmd.ProcessState.ExitCode() == exitUsage && bytes.Contains(stderr, []byte(needsVersion)):
@@ -141,14 +140,6 @@ func Output(cmd *exec.Cmd) ([]byte, error) {
 // exitUsage is git's status for an unknown option.
 const exitUsage = 129
 
-// complaint keeps the start of what git says. It can have a word for each object of a box.
-type complaint []byte
-
-func (c *complaint) Write(p []byte) (int, error) {
-	*c = append(*c, p[:min(len(p), maxWords-len(*c))]...)
-	return len(p), nil
-}
-
 // ErrTooLarge is the answer of [Repo.Blob] for content past the caller's limit.
 var ErrTooLarge = errors.New("the object is too large")
 
@@ -159,26 +150,14 @@ func (r *Repo) Blob(id string, limit int64) ([]byte, error) {
 		return nil, fmt.Errorf("%q is not an object name", id)
 	}
 	cmd := r.Command("cat-file", "blob", id)
-	out := &capped{room: limit}
+	var data bytes.Buffer
+	out := &Limited{W: &data, Room: limit}
 	cmd.Stdout = out
 	_, err := Output(cmd)
-	if out.room < 0 {
+	if out.Room < 0 {
 		return nil, ErrTooLarge
 	} else if err != nil {
 		return nil, err
 	}
-	return out.data, nil
-}
-
-type capped struct {
-	data []byte
-	room int64
-}
-
-func (c *capped) Write(p []byte) (int, error) {
-	if c.room -= int64(len(p)); c.room < 0 {
-		return 0, io.ErrShortWrite
-	}
-	c.data = append(c.data, p...)
-	return len(p), nil
+	return data.Bytes(), nil
 }

@@ -47,25 +47,13 @@ type side struct {
 	content *fsx.Content
 }
 
-func gitMode(e change.Entry) uint32 {
-	switch {
-	case e.Kind == fsx.Link:
-		return 0o120000
-	case e.Kind != fsx.File:
-		return 0
-	case e.Perm&0o100 != 0:
-		return 0o100755
-	}
-	return 0o100644
-}
-
 // Compare reads both sides of f. Close the result.
 func Compare(set *change.Set, f File) (*Diff, error) {
 	from := f.Change
 	if f.From != nil {
 		from = f.From
 	}
-	d := &Diff{File: f, old: side{path: from.Path, mode: gitMode(from.Old)}, new: side{path: f.Path, mode: gitMode(f.New)}}
+	d := &Diff{File: f, old: side{path: from.Path, mode: from.Old.GitMode()}, new: side{path: f.Path, mode: f.New.GitMode()}}
 	d.describe(from.Old)
 	var err error
 	if d.old.content, err = set.OpenOld(from); err != nil {
