@@ -43,6 +43,24 @@ func TestWhatStopsAFastForward(t *testing.T) {
 	}
 }
 
+func TestTheHintToMergeWorks(t *testing.T) {
+	t.Parallel()
+	w := gitWorld(t, "")
+	w.box(gitCommit("x")).ok()
+	w.host(gitCommit("h")).ok()
+	w.cordon("apply").ok().says("cordon undo && cordon apply --refs-only && git merge refs/cordon/default")
+	w.cordon("undo").ok()
+	w.cordon("apply", "--refs-only").ok()
+	w.host("git merge -q --no-edit refs/cordon/default; git status -s; git ls-files h x").ok().prints("h\nx\n")
+
+	// A merge would bring the link to the host, so it is not suggested.
+	w.box("ln -s /etc out; git add out; git commit -qm out").ok()
+	w.host(gitCommit("i")).ok()
+	if said := w.cordon("apply").ok().says("no fast-forward").stderr; strings.Contains(said, "git merge") {
+		t.Error(said)
+	}
+}
+
 func TestCommitsLandOnceAllTheirFilesAreApplied(t *testing.T) {
 	t.Parallel()
 	w := gitWorld(t, "")

@@ -198,6 +198,10 @@ func (a *app) reportLanding(b *box.Box, p *commits.Plan, dryRun bool) {
 	if p.Resettable && p.Made == "" && !dryRun {
 		a.notef("to take the commits all the same: git reset %s", text.Shell(p.HeadRef))
 	}
+	if p.Mergeable && p.Made == "" && !dryRun {
+		// Git merges nothing over files that are applied and not committed.
+		a.notef("to merge the commits instead: cordon undo%[1]s && cordon apply --refs-only%[1]s && git merge %[2]s", a.inBox(b), text.Shell(p.HeadRef))
+	}
 	if !p.Clears && len(p.Work.Refs) > 0 && !dryRun {
 		a.notef("the commits stay pending with the rest; see `cordon status%s`", a.inBox(b))
 	}

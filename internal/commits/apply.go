@@ -42,6 +42,8 @@ type Plan struct {
 	// Resettable says that blocked commits descend from the host's HEAD and
 	// touch nothing held, so that the user may well want them all the same.
 	Resettable bool
+	// Mergeable says the same of commits that are blocked because the host has moved.
+	Mergeable bool
 	// Saved is where the box's refs are put in the host's repository.
 	Saved []Saved
 	// Made is the commit that Commit made, if there was anything to put in it.

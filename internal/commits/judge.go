@@ -29,10 +29,11 @@ func (p *Plan) judge(onto git.Head, tip string) (reason string, err error) {
 	}
 	if onto.Commit != "" {
 		if forward, err := q.is("merge-base", "--is-ancestor", onto.Commit, tip); !forward {
+			p.Mergeable = !newBranch && p.Work.Moved != "" && !p.touchesHeld()
 			return cmp.Or(reason, p.Work.Moved, "the box has rewritten commits that the host has"), err
 		}
 	}
-	p.Resettable = !newBranch && !slices.ContainsFunc(p.Work.Paths, p.Files.Set.HeldPath)
+	p.Resettable = !newBranch && !p.touchesHeld()
 	if reason != "" {
 		return reason, nil
 	}
@@ -48,6 +49,14 @@ func (p *Plan) judge(onto git.Head, tip string) (reason string, err error) {
 	}
 	p.Landing, p.Resettable = commits, false
 	return "", nil
+}
+
+// touchesHeld also counts a path that is held for what it is, such as a link.
+func (p *Plan) touchesHeld() bool {
+	return slices.ContainsFunc(p.Work.Paths, p.Files.Set.HeldPath) || slices.ContainsFunc(p.Files.Set.All(), func(c *change.Change) bool {
+		_, touched := slices.BinarySearch(p.Work.Paths, c.Path)
+		return c.Held && touched
+	})
 }
 
 func (p *Plan) judgePaths(commits []Commit, from, tip string) (reason string, err error) {
