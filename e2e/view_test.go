@@ -142,6 +142,32 @@ func TestToolchainsUnderTheHomeWorkReadOnly(t *testing.T) {
 	})
 }
 
+func TestNoManagerShowsTheLoginsOfItsInstalls(t *testing.T) {
+	eachUser(t, func(_ *testing.T, w *world) {
+		installs := map[string]string{
+			"n[v]m/versions/node/v1":                         "etc/npmrc",
+			".local/share/fnm/node-versions/v1/installation": "etc/npmrc",
+			".volta/tools/image/node/1":                      "etc/npmrc",
+			".asdf/installs/nodejs/1":                        "etc/npmrc",
+			".local/share/mise/installs/python/3":            "pip.conf",
+			".pyenv/versions/3":                              "pip.conf",
+			"conda":                                          "envs/ml/.condarc",
+			"brew":                                           "var/postgresql/table",
+		}
+		for install, file := range installs {
+			w.write(w.home+"/"+install+"/"+file, "s3cret")
+			w.write(w.home+"/"+install+"/bin/tool", "in view")
+			w.onPath(w.home + "/" + install + "/bin")
+		}
+		w.host("cd; mkdir brew/Cellar conda/conda-meta; ln -s 3 .local/share/mise/installs/python/latest").ok()
+		w.setenv("NVM_DIR", w.home+"/n[v]m")
+		w.setenv("HOMEBREW_PREFIX", w.home+"/brew")
+		const search = "grep -rls 'in view' ~ | wc -l; grep -rls s3cret ~ | wc -l"
+		w.host(search).ok().prints("8\n8\n")
+		w.box(search).ok().prints("8\n0\n")
+	})
+}
+
 func TestPackageCachesAreCopyOnWrite(t *testing.T) {
 	eachUser(t, func(t *testing.T, w *world) {
 		w.write(w.home+"/.npm/_cacache/dir/entry", "host\n")

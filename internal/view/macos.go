@@ -44,11 +44,7 @@ func (b *builder) macSystem(root string) {
 		}
 	}
 	for _, prefix := range homebrews {
-		for _, name := range homebrewsOwn {
-			if path := root + prefix + "/" + name; exists(path) {
-				b.secrets = append(b.secrets, path)
-			}
-		}
+		b.maskThose(root+prefix, homebrewsOwn[:])
 	}
 }
 

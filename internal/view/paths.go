@@ -32,7 +32,7 @@ func (b *builder) share(flag, path string, writable bool) error {
 	t, ok := b.follow(path)
 	switch {
 	case !ok:
-		return fault.Usage("%s %s: there is no such file or directory, or you may not reach it", flag, path)
+		return fault.Usage("%s %s: there is no such file or directory, or you may not reach it", flag, path).Hint("make it first, or leave it out")
 	case kernelPath(t.real) && (b.Flat == nil || t.real != SharedMemory):
 		return fault.Usage("%s %s: a box has its own /proc, /sys, /dev and /run", flag, path).Hint("name a narrower path")
 	case Within(t.real, b.Host.State) || Within(t.real, b.Host.Config):
@@ -105,7 +105,7 @@ func Hidden(patterns []string, project string) (paths, unmatched []string, err e
 			// The project's own name is never a pattern.
 			glob := pattern
 			if rest, ok := strings.CutPrefix(pattern, project+"/"); ok {
-				glob = strings.NewReplacer(`\`, `\\`, "*", `\*`, "?", `\?`, "[", `\[`).Replace(project) + "/" + rest
+				glob = literalGlob(project) + "/" + rest
 			}
 			if matches, err = filepath.Glob(glob); err != nil || strings.Contains(glob, "**") {
 				return nil, nil, fault.Usage("--hide %s: cannot read this pattern", pattern).
@@ -124,6 +124,14 @@ func Hidden(patterns []string, project string) (paths, unmatched []string, err e
 	}
 	slices.Sort(paths)
 	return slices.Compact(paths), unmatched, nil
+}
+
+// literalGlob returns the pattern that matches path alone.
+func literalGlob(path string) string {
+	if !strings.ContainsAny(path, `\*?[`) {
+		return path
+	}
+	return strings.NewReplacer(`\`, `\\`, "*", `\*`, "?", `\?`, "[", `\[`).Replace(path)
 }
 
 func (b *builder) isHidden(path string) bool {

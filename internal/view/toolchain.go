@@ -41,6 +41,14 @@ var (
 		".git", ".env", ".netrc", ".npmrc", "etc/npmrc", "pip.conf", ".pypirc", ".condarc", "condarc",
 		"credentials", "credentials.toml", "credentials.json", "auth.json",
 	}
+	// versionSettings are where the installs in other managers' trees keep registry logins.
+	versionSettings = [...]struct{ installs, file string }{
+		{"versions/*", "etc/npmrc"}, {"versions/*", "pip.conf"}, // nodenv, pyenv
+		{"node-versions/*", "installation/etc/npmrc"},                        // fnm
+		{"tools/image/node/*", "etc/npmrc"},                                  // Volta
+		{"installs/node*/*", "etc/npmrc"}, {"installs/python/*", "pip.conf"}, // asdf, mise
+		{"envs/*", "etc/npmrc"}, {"envs/*", "pip.conf"}, {"envs/*", ".condarc"}, // conda
+	}
 )
 
 // maxLinkDepth is how far one program's link may lead on to another's.
@@ -217,13 +225,32 @@ func (b *builder) showTool(path string) {
 }
 
 func (b *builder) maskCredentials(root string) {
-	// A manager has each version's own settings a few levels down.
-	tops, _ := filepath.Glob(root + "/versions/node/*")
+	// A manager has each version's own settings a few levels down. These are nvm's.
+	tops, _ := filepath.Glob(literalGlob(root) + "/versions/node/*")
 	for _, top := range append(tops, root) {
-		for _, name := range credentialFiles {
-			if exists(top + "/" + name) {
-				b.secrets = append(b.secrets, top+"/"+name)
+		b.maskThose(top, credentialFiles[:])
+	}
+	for _, s := range versionSettings {
+		if first, _, _ := strings.Cut(s.installs, "/"); !b.at(root + "/" + first).found {
+			continue
+		}
+		installs, _ := filepath.Glob(literalGlob(root) + "/" + s.installs)
+		for _, install := range installs {
+			if t, ok := b.follow(install + "/" + s.file); ok { // a version may be a link to another
+				b.secrets = append(b.secrets, t.real)
 			}
+		}
+	}
+	if exists(root + "/Cellar") {
+		b.maskThose(root, homebrewsOwn[:])
+	}
+}
+
+// maskThose masks those of the names that exist in dir.
+func (b *builder) maskThose(dir string, names []string) {
+	for _, name := range names {
+		if exists(dir + "/" + name) {
+			b.secrets = append(b.secrets, dir+"/"+name)
 		}
 	}
 }
