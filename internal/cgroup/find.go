@@ -37,6 +37,20 @@ func find(controller, membership string, mounts mountinfo.Table) (place, bool) {
 	return place{dir, true}, ok && lists(filepath.Join(dir, "cgroup.controllers"), controller)
 }
 
+// OnVersion1 reports whether version 1 has each controller that a Group uses. Then
+// no other process in the caller's cgroup stands in a Group's way.
+func OnVersion1() bool { return onVersion1(ownMembership()) }
+
+func onVersion1(membership string) bool {
+	var bound []string
+	for line := range strings.Lines(membership) {
+		if fields := strings.SplitN(line, ":", 3); len(fields) == 3 {
+			bound = append(bound, strings.Split(fields[1], ",")...)
+		}
+	}
+	return slices.Contains(bound, "memory") && slices.Contains(bound, "cpu") && slices.Contains(bound, "pids")
+}
+
 // locate turns a cgroup's path into a directory.
 func locate(path string, mounts mountinfo.Table, fits func(mountinfo.Mount) bool) (string, bool) {
 	for _, m := range slices.Backward(mounts) {

@@ -46,3 +46,16 @@ func FuzzFind(f *testing.F) {
 		}
 	})
 }
+
+func TestOneControllerOnVersion2IsEnoughToDelegate(t *testing.T) {
+	for membership, want := range map[string]bool{
+		"3:pids:/\n2:cpu,cpuacct:/a\n1:memory:/a\n0::/\n": true,
+		"3:pids:/\n2:cpuset:/cpu\n1:memory:/a\n0::/\n":    false,
+		"0::/memory,cpu,pids\n":                           false,
+		"":                                                false,
+	} {
+		if got := onVersion1(membership); got != want {
+			t.Errorf("%q: %t", membership, got)
+		}
+	}
+}

@@ -13,6 +13,7 @@ import (
 	"cordon/internal/backend"
 	"cordon/internal/backend/limits"
 	"cordon/internal/backend/native/clone"
+	"cordon/internal/cgroup"
 	"cordon/internal/fault"
 	"cordon/internal/guest"
 	"cordon/internal/mountinfo"
@@ -63,7 +64,9 @@ func (Backend) Start(p *policy.Policy) (backend.Guest, error) {
 	if l := p.Limits; l.Memory != 0 || l.CPUs != 0 || l.Pids != 0 {
 		dismiss(child)
 		child = nil
-		awaitDying()
+		if !cgroup.OnVersion1() {
+			awaitDying()
+		}
 	}
 	set, err := limits.New(p.Limits, true)
 	if err != nil {
