@@ -274,6 +274,20 @@ func TestTheNotifyCommandGetsTheQuestionAsData(t *testing.T) {
 	w.box("true").exits(125).says("cannot run")
 }
 
+func TestTheNotifyCommandStartsNothingOfTheProjects(t *testing.T) {
+	t.Parallel()
+	w := asUser(t)
+	w.write(w.home+"/tell", "#!/bin/sh\ntac </dev/null\ncd \"$CORDON_QUESTION_PROJECT\" && exec cordon approve \"$CORDON_QUESTION_ID\"\n")
+	w.write("bin/tac", "#!/bin/sh\necho ran > ~/planted\n")
+	w.onPath(w.path("bin"))
+	w.host("tac </dev/null; rm ~/planted").ok()
+	s := askingSite(w, askUnlisted, "[approvals]\nnotify = [\"~/tell\"]\n")
+	w.box(tryURL+`try $URL`, s.known()...).ok().prints("served\n")
+	if w.exists(w.home + "/planted") {
+		t.Error("a program of the project ran on the host")
+	}
+}
+
 func TestApproveRefusesBadUsage(t *testing.T) {
 	t.Parallel()
 	w := asUser(t)

@@ -59,3 +59,49 @@ func TestGCFreesOldBoxesButNeverPendingWork(t *testing.T) {
 		w.box("cat file", "-b", "files").ok().prints("work\n")
 	})
 }
+
+func TestTheHintsOfRmActOnNoOtherProject(t *testing.T) {
+	t.Parallel()
+	w := asUser(t)
+	w.box("echo work > file").ok()
+	other := w.home + "/other one"
+	w.dir = other
+	w.write(other+"/cordon.toml", "[volumes.cache]\npath = '~/cache'\n")
+	w.cordon("trust", "--yes").ok()
+	w.box("echo work > file").ok()
+	w.dir = w.project
+	forced := "cordon rm --force --project '" + other + "' default"
+	w.cordon("rm", "--project", other, "default").exits(1).says("pending work", "`"+forced+"`")
+	w.host("rm -r '" + other + "'").ok()
+	w.cordon("rm", "--project", other, "default").exits(1).says("is gone", "`"+forced+"`").omits("damaged")
+	w.cordon("gc", "--keep", "1ms").ok().shows(forced).omits("/volumes/")
+	w.host(forced).ok()
+	w.cordon("gc").ok().says(w.state + "/volumes/otherone-")
+	w.box("cat file").ok().prints("work\n")
+}
+
+func TestGCLeavesTheUndoOfANewerBoxAlone(t *testing.T) {
+	t.Parallel()
+	w := asUser(t)
+	w.box("echo work > file").ok()
+	w.cordon("apply").ok()
+	manifest := " " + w.state + "/boxes/*/default/box.json"
+	w.host(`sed -i 's/"version":1/"version":2/'` + manifest).ok()
+	w.cordon("gc", "--undo").ok().says("passed over")
+	w.host(`sed -i 's/"version":2/"version":1/'` + manifest).ok()
+	if w.cordon("undo").ok(); w.exists("file") {
+		t.Error("the apply was not undone")
+	}
+}
+
+func TestAFalseNoteOfARenameBlocksNoRecovery(t *testing.T) {
+	eachUser(t, func(_ *testing.T, w *world) {
+		l := w.start(`mkdir shut; ln -s $(printf %0300d 0) .cordon-aside-1.of; ln -s x shut/.cordon-aside-2.of; chmod 555 shut
+			echo work > file; echo ready; sleep 600`)
+		l.await("ready")
+		must(w.t, l.cmd.Process.Kill())
+		l.wait()
+		w.cordon("status").ok().shows("file")
+		w.cordon("discard").ok()
+	})
+}

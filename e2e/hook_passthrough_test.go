@@ -53,6 +53,18 @@ func TestPassthroughRunsNothingOfTheProjects(t *testing.T) {
 	w.host(line).exits(125).prints("")
 }
 
+// The box is live while the call runs, so it can make a directory that PATH names.
+func TestPassthroughLooksInNoDirectoryThatTheProjectGetsLater(t *testing.T) {
+	t.Parallel()
+	w := asUser(t)
+	w.withHostProgram("")
+	w.write("planted/tac", "#!/bin/sh\necho planted\n")
+	w.write(w.root+"/tools/bin/peek", "#!/bin/sh\nmv planted late; tac ~/decoy; mv late planted\n")
+	w.onPath(w.path("late"))
+	w.host("peek").ok().prints("planted\n")
+	w.host(w.rewritten("claude", "peek")).ok().prints("on the host\n")
+}
+
 func TestPassthroughObeysTheExecRules(t *testing.T) {
 	t.Parallel()
 	w := asUser(t)

@@ -21,6 +21,16 @@ func TestLastRepeatsARun(t *testing.T) {
 	})
 }
 
+func TestGCKeepsARunThatIsStillRepeated(t *testing.T) {
+	t.Parallel()
+	w := asUser(t)
+	w.cordon("run", "true").ok()
+	w.host("touch -d '31 days ago' " + w.state + "/last/*").ok()
+	w.cordon("run", "--last").ok()
+	w.cordon("gc").ok()
+	w.cordon("run", "--last").ok()
+}
+
 func TestLastKeepsNoKey(t *testing.T) {
 	t.Parallel()
 	w := asUser(t)

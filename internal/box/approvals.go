@@ -22,7 +22,7 @@ const reminder = "an action waits for approval; run `cordon approve` in another 
 
 // Approvals returns the answers that hold always, for every box of the project.
 func (p *Project) Approvals() *approve.Store {
-	return &approve.Store{Dir: filepath.Join(p.Host.State, "approvals", filepath.Base(p.boxesDir()))}
+	return &approve.Store{Dir: p.entryIn(approvalsDir)}
 }
 
 // NewDesk returns a desk that asks as the box's policy says.
@@ -94,7 +94,7 @@ func (b *Box) tell(ctx context.Context, q approve.Pending) bool {
 	if err == nil && argv == nil {
 		return approve.Desktop(ctx, secret.BusAddress(b.Host.Getenv), n)
 	} else if err == nil {
-		err = approve.RunCommand(ctx, argv, b.Host.Environ, n)
+		err = approve.RunCommand(ctx, argv, b.HostEnviron(), n)
 	}
 	if err != nil {
 		b.Notify("approvals.notify failed: " + err.Error())

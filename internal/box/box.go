@@ -12,6 +12,9 @@
 //	nix/PROJECT/             package devshell
 //	audits/PROJECT/          package ledger
 //	notes/PROJECT/           the agent's knowledgebase
+//	approvals/PROJECT/       package approve
+//	last/PROJECT             package lastrun
+//	routes/                  package router
 //	removed/                 the logs of removed boxes
 //	boxes/PROJECT/NAME/
 //	    box.json             {"version": 1, "project": PATH}
@@ -137,7 +140,7 @@ func readManifest(dir string) (m manifest, err error) {
 
 func (b *Box) damaged(cause error) error {
 	return fault.New("box %s is damaged: %w", b.Name, cause).
-		Hint("its files are in %s\nuse another box with --box NAME, or give this one up with `cordon rm --force %s`", b.Path, b.Name)
+		Hint("its files are in %s\nuse another box with --box NAME, or give this one up with `%s`", b.Path, b.forcedRemoval())
 }
 
 // create makes the box if it is not there.

@@ -173,6 +173,9 @@ func (c *command) cannotStart(cause error, wasFound bool) (Ending, error) {
 	switch errno := syscall.Errno(failed.Errno); {
 	case errno == syscall.ENOENT && wasFound:
 		return Ending{Code: StatusNotFound, Reason: "not found"}, fault.New("%s: its interpreter is not in the box", name).Hint("show it to the box with --read PATH")
+	case errno == syscall.EACCES:
+		return Ending{Code: StatusNotRunnable, Reason: "not runnable"}, fault.New("%s: %w", name, errno).
+			Hint("if it is a script, make it executable or put its interpreter first")
 	case errno != syscall.ENOENT && errno != syscall.ENOTDIR:
 		return Ending{Code: StatusNotRunnable, Reason: "not runnable"}, fault.New("%s: %w", name, errno)
 	}

@@ -84,14 +84,6 @@ func (b *Box) within() policy.Duration {
 	return b.Delegation.Within
 }
 
-// sooner takes zero for no limit.
-func sooner(a, b policy.Duration) policy.Duration {
-	if a == 0 || b == 0 {
-		return max(a, b)
-	}
-	return min(a, b)
-}
-
 // relay supervises a joined run.
 func (j *joined) relay(ctx context.Context, s *supervision, streams console.Streams) (end Ending, err error) {
 	b := j.box

@@ -16,11 +16,6 @@ import (
 	"cordon/internal/view"
 )
 
-// DevShell returns the store of the project's Nix dev shell.
-func (p *Project) DevShell() devshell.Store {
-	return devshell.Store(filepath.Join(p.Host.State, "nix", filepath.Base(p.boxesDir())))
-}
-
 // trustedShell returns nil if the box is to have no dev shell, which costs a
 // project without one a single system call.
 func (b *Box) trustedShell() (*devshell.Trust, error) {
@@ -72,7 +67,10 @@ func (l *liveBox) enterShell(ctx context.Context, out io.Writer) error {
 	if trusted == nil || err != nil {
 		return err
 	}
+	waited := sayIfSlow(l.Notify, "waiting for the Nix dev shell, which another command is building")
+	defer waited()
 	shell, err := l.DevShell().Build(ctx, trusted, l.Root, devshell.StoreDir(l.Host.Getenv), func(dir string) ([]byte, error) {
+		waited()
 		return l.runNix(ctx, trusted, dir, out)
 	})
 	if err == nil {

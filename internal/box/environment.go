@@ -90,22 +90,34 @@ func (l *liveBox) provide(n need) error {
 }
 
 func (l *liveBox) provideInTurn(ctx context.Context, n need) error {
-	const worthSaying = time.Second
-	for waiting, slow := true, time.After(worthSaying); waiting; {
-		select {
-		case l.turn <- struct{}{}:
-			waiting = false
-		case <-slow:
-			n.note("waiting for the box's setup or services, which another command has started")
-		case <-ctx.Done():
-			return context.Cause(ctx)
-		}
+	waited := sayIfSlow(n.note, "waiting for the box's setup or services, which another command has started")
+	defer waited()
+	select {
+	case l.turn <- struct{}{}:
+		waited()
+	case <-ctx.Done():
+		return context.Cause(ctx)
 	}
 	defer func() { <-l.turn }()
 	if err := l.setUp(ctx, n); err != nil || !l.warm {
 		return err
 	}
 	return l.startServices(ctx, n)
+}
+
+// sayIfSlow says what is being waited for, unless done is called within a second.
+// Once done has returned, nothing is being said.
+func sayIfSlow(note func(string), line string) (done func()) {
+	said := make(chan struct{})
+	timer := time.AfterFunc(time.Second, func() {
+		defer close(said)
+		note(line)
+	})
+	return sync.OnceFunc(func() {
+		if !timer.Stop() {
+			<-said
+		}
+	})
 }
 
 // provideFor is provide for a process that has called the keeper. r is nil unless it has joined.

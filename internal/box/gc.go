@@ -2,13 +2,17 @@ package box
 
 import (
 	"errors"
+	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"cordon/internal/backend/vm"
 	"cordon/internal/fsx"
 	"cordon/internal/policy"
+	"cordon/internal/text"
 	"cordon/internal/view"
 )
 
@@ -54,21 +58,43 @@ func Collect(h view.Host, pol *policy.Policy, dryRun bool, notify func(string)) 
 		}
 	}
 	if !dryRun {
-		for _, dir := range []string{"hashes", lastRuns, vm.CacheDir} {
+		for _, dir := range []string{"hashes", lastRunsDir, vm.CacheDir} {
 			for _, memo := range olderThan(filepath.Join(h.State, dir), pol.Keep) {
 				_ = os.Remove(memo)
 			}
 		}
 	}
+	for _, dirs := range leftovers(h.State) {
+		notify("a project that has no box still has " + text.Shell(dirs...) + "; gc frees none of that, so delete what you no longer need")
+	}
 	return swept, errors.Join(err, listErr)
+}
+
+// leftovers lists, for each project that has no box, the folders that outlive boxes.
+func leftovers(state string) (lists [][]string) {
+	found := map[string][]string{}
+	for _, kind := range []string{volumesDir, auditsDir, notesDir, nixDir} {
+		projects, _ := os.ReadDir(filepath.Join(state, kind))
+		for _, p := range projects {
+			dir := filepath.Join(state, kind, p.Name())
+			boxes, _ := os.ReadDir(filepath.Join(state, "boxes", p.Name()))
+			if kept, _ := os.ReadDir(dir); len(kept) > 0 && len(boxes) == 0 {
+				found[p.Name()] = append(found[p.Name()], dir)
+			}
+		}
+	}
+	for _, project := range slices.Sorted(maps.Keys(found)) {
+		lists = append(lists, found[project])
+	}
+	return lists
 }
 
 func (b *Box) whyKeep() error {
 	if _, err := b.Exists(); err != nil {
-		return err
+		return fmt.Errorf("%w; its files are in %s", err, b.Path)
 	}
 	if _, err := os.Stat(b.Root); err != nil {
-		return errors.New("its project is gone, so what is pending cannot be told")
+		return errors.New("its project is gone, so what is pending cannot be told; to drop it: " + b.forcedRemoval())
 	}
 	pending, err := b.Pending()
 	if err == nil && !pending.Empty() {
@@ -91,6 +117,11 @@ func olderThan(dir string, age time.Duration) (paths []string) {
 func ForgetUndo(h view.Host, pol *policy.Policy, notify func(string)) error {
 	boxes, err := AllBoxes(h, pol, notify)
 	for _, b := range boxes {
+		// What another version wrote is not this one's to settle.
+		if exists, err := b.Exists(); !exists || err != nil {
+			notify("passed over " + b.Path + ", which is no box that this cordon can use")
+			continue
+		}
 		unlock, lockErr := b.lock(editing)
 		if lockErr != nil {
 			notify(lockErr.Error())

@@ -18,7 +18,8 @@ import (
 // lend serves a keeper.Borrow.
 func (t *tender) lend(c *keeper.Conn, ask *keeper.Borrow) error {
 	if t == nil && ask.Edit {
-		return fault.New("the box is live with --workspace direct, so it has nothing pending, and nothing can be put back in it")
+		return fault.New("the box is live with --workspace direct, so it has nothing pending, and nothing can be put back in it").
+			Hint("end it with `cordon down`, then try again; what it wrote is in the project, where git can take it back")
 	} else if t == nil {
 		return c.Send(keeper.Message{Lent: &keeper.Lent{Current: true}})
 	}

@@ -1,7 +1,6 @@
 package box
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -16,6 +15,7 @@ import (
 	"cordon/internal/guard"
 	"cordon/internal/journal"
 	"cordon/internal/policy"
+	"cordon/internal/prep"
 	"cordon/internal/secret"
 	"cordon/internal/sys/unix"
 	"cordon/internal/text"
@@ -108,13 +108,11 @@ func (b *Box) outOfReach(path string) bool {
 	return filepath.IsAbs(path) && view.Exposed(path, b.Root, b.Policy.Write) == ""
 }
 
-// HostEnviron returns the variables for a passthrough call. Its PATH leaves out
-// where a box may write, since the program may start others by name.
+// HostEnviron returns the variables for a program of the operator's that runs on the
+// host. Its PATH leaves out where a box may write, since it may start others by name.
 func (b *Box) HostEnviron() []string {
-	dirs := slices.DeleteFunc(filepath.SplitList(b.Host.Getenv("PATH")), func(dir string) bool { return !b.outOfReach(dir) })
 	env := slices.DeleteFunc(slices.Clone(b.Host.Environ), func(v string) bool { return strings.HasPrefix(v, "PATH=") })
-	// An empty PATH would stand for the working directory.
-	return append(env, "PATH="+cmp.Or(strings.Join(dirs, ":"), "/usr/bin:/bin"))
+	return append(env, "PATH="+prep.Host{Root: b.Root, Write: b.Policy.Write}.Path(b.Host.Getenv("PATH")))
 }
 
 // ClearPassthrough applies the exec rules to a call of the program at path, asks

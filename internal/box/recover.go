@@ -6,6 +6,7 @@ import (
 	"cordon/internal/change"
 	"cordon/internal/journal"
 	"cordon/internal/policy"
+	"cordon/internal/torn"
 	"cordon/internal/view"
 )
 
@@ -49,6 +50,13 @@ func (b *Box) recover(interruptedRun bool) error {
 		return err
 	}
 	return w.collectCommits(changes)
+}
+
+func mendTorn(layers []*layer) (err error) {
+	for _, l := range layers {
+		err = errors.Join(err, torn.Mend(l.upper))
+	}
+	return err
 }
 
 // asLastRun returns the box on the backend of its last run, which is known to start

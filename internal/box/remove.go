@@ -12,6 +12,7 @@ import (
 	"cordon/internal/output"
 	"cordon/internal/policy"
 	"cordon/internal/sys/unix"
+	"cordon/internal/text"
 	"cordon/internal/view"
 )
 
@@ -86,6 +87,10 @@ func (b *Box) remove(force, purge bool) (logDir string, err error) {
 		if _, err := b.Exists(); err != nil {
 			return "", err
 		}
+		if _, err := os.Stat(b.Root); errors.Is(err, os.ErrNotExist) {
+			return "", fault.New("the project of box %s is gone, so what is pending cannot be told", b.Name).
+				Hint("put the project back at %s, or drop the box with `%s`", b.Root, b.forcedRemoval())
+		}
 		if _, err := b.Settle(); err != nil {
 			return "", b.damaged(err)
 		}
@@ -96,14 +101,14 @@ func (b *Box) remove(force, purge bool) (logDir string, err error) {
 	}
 	defer dir.Close()
 	if !tryLock(dir, unix.LOCK_EX) {
-		return "", fault.New("box %s %w", b.Name, ErrBusy).Hint("wait for its runs to end, or end it with `cordon down%s`", b.flag())
+		return "", fault.New("box %s %w", b.Name, ErrBusy).Hint("wait for its runs to end, or end it with `cordon down%s`%s", b.flag(), b.where())
 	}
 	if !force {
 		if pending, err := b.Pending(); err != nil {
 			return "", b.damaged(err)
 		} else if !pending.Empty() {
 			return "", fault.New("box %s %w", b.Name, ErrPending).
-				Hint("see it with `cordon status -b %s`, or drop it with `cordon rm --force %s`", b.Name, b.Name)
+				Hint("see it with `cordon status -b %s`%s, or drop it with `%s`", b.Name, b.where(), b.forcedRemoval())
 		}
 	}
 	b.dropFar(purge)
@@ -116,6 +121,22 @@ func (b *Box) remove(force, purge bool) (logDir string, err error) {
 	}
 	_ = os.Remove(filepath.Dir(b.Path)) // if it was the project's last
 	return keepOnlyLog(logDir)
+}
+
+// forcedRemoval is the command that removes this box, and no other of its name.
+func (b *Box) forcedRemoval() string {
+	if b.byPath {
+		return text.Shell("cordon", "rm", "--force", "--project", b.Root, string(b.Name))
+	}
+	return "cordon rm --force " + string(b.Name)
+}
+
+// where follows a suggested command that has to be typed in the box's project.
+func (b *Box) where() string {
+	if b.byPath {
+		return " in " + b.Root
+	}
+	return ""
 }
 
 func keepOnlyLog(dir string) (string, error) {

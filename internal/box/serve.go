@@ -10,6 +10,7 @@ import (
 
 	"cordon/internal/backend"
 	"cordon/internal/keeper"
+	"cordon/internal/policy"
 	"cordon/internal/wire"
 )
 
@@ -125,7 +126,7 @@ func (l *liveBox) serveRun(c *keeper.Conn, join *keeper.Join) error {
 	if l.notes != nil {
 		defer l.notes.listen(note)()
 	}
-	timeout := sooner(cmp.Or(join.Timeout, terms.timeout), join.Within)
+	timeout := policy.Shortest(cmp.Or(join.Timeout, terms.timeout), join.Within)
 	if err := v.begin(terms.argv, terms.env, join.Dir, timeout, join.OnTerminal); err != nil {
 		return err
 	}

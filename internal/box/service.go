@@ -67,7 +67,9 @@ func (l *liveBox) startService(ctx context.Context, name string, n need) error {
 	defer context.AfterFunc(s.life, cancel)()
 	select {
 	case <-started:
+		waited := sayIfSlow(n.note, fmt.Sprintf("waiting up to %s for service %s to be ready", policy.Duration(limit), name))
 		err = l.awaitReady(waiting, name, def)
+		waited()
 	case <-s.life.Done():
 	}
 

@@ -31,8 +31,8 @@ func (s *signals) release() {
 }
 
 // catchSignals keeps the supervisor alive through the signals that are meant
-// for its command, from now until the log is sealed. One
-// that the caller ignores, as nohup does, stays ignored.
+// for its command, from now until the log is sealed. One that the caller ignores,
+// as nohup does, stays ignored.
 func catchSignals() <-chan os.Signal {
 	signals := make(chan os.Signal, 16)
 	var caught []os.Signal

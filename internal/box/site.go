@@ -59,6 +59,9 @@ type Project struct {
 	Root string
 	Repo *git.Repo // nil without git
 	Dir  string    // the working directory
+	// byPath says that the user may be in another project, on which a suggested
+	// command would act.
+	byPath bool
 }
 
 // FindProject returns the project that dir belongs to.
@@ -79,7 +82,7 @@ func FindProject(h view.Host, dir string) (*Project, error) {
 
 // ProjectAt returns the project whose root is exactly dir, which may be gone.
 func ProjectAt(h view.Host, dir string) *Project {
-	p := &Project{Host: h, Root: resolve(dir), Dir: resolve(dir)}
+	p := &Project{Host: h, Root: resolve(dir), Dir: resolve(dir), byPath: true}
 	if repo, err := git.Discover(p.Root); err == nil && repo != nil && repo.Top == p.Root {
 		p.Repo = repo
 	}

@@ -1,6 +1,7 @@
 package box
 
 import (
+	"errors"
 	"os"
 	"path/filepath"
 	"time"
@@ -31,7 +32,7 @@ func (b *Box) sweepThrowaways() {
 			continue
 		}
 		f, err := os.Open(filepath.Join(dir, "lock"))
-		if err != nil || tryLock(f, unix.LOCK_EX) {
+		if errors.Is(err, os.ErrNotExist) || err == nil && tryLock(f, unix.LOCK_EX) {
 			_ = fsx.RemoveAll(dir)
 		}
 		_ = f.Close()

@@ -15,11 +15,6 @@ import (
 	"cordon/internal/volume"
 )
 
-// Volumes returns the project's store of volumes.
-func (p *Project) Volumes() volume.Store {
-	return volume.Store(filepath.Join(p.Host.State, "volumes", filepath.Base(p.boxesDir())))
-}
-
 func (b *Box) volumeStore() volume.Store {
 	if b.OwnVolumes {
 		return volume.Store(filepath.Join(b.data, "volumes"))

@@ -12,6 +12,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"time"
 
 	"cordon/internal/fsx"
 )
@@ -59,11 +60,12 @@ func (r Run) encode() []byte {
 	return data
 }
 
-// Save replaces the file, unless it says the same already.
+// Save replaces the file. If that says the same already, only its time changes, by
+// which gc goes.
 func (r Run) Save(path string) error {
 	data := r.encode()
 	if old, err := os.ReadFile(path); err == nil && bytes.Equal(old, data) {
-		return nil
+		return os.Chtimes(path, time.Time{}, time.Now())
 	}
 	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 		return err

@@ -3,6 +3,7 @@
 package prep
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -132,8 +133,10 @@ func (h Host) Program(name, path string, bound Files) (string, error) {
 	} else if program = filepath.Clean(name); !filepath.IsAbs(name) {
 		program = filepath.Join(h.Dir, name)
 	}
-	if _, err := os.Stat(program); err != nil {
-		return "", err
+	if info, err := os.Stat(program); err != nil {
+		return "", fault.New("%s: %w", program, errors.Unwrap(err)).Hint("put the program there, or correct the prep's `run`")
+	} else if info.Mode()&0o111 == 0 {
+		return "", fault.New("%s is not executable", program).Hint("make it so with chmod +x, or put its interpreter first in `run`")
 	}
 	if place := view.Exposed(program, h.Root, h.Write); place != "" && bound[strings.TrimPrefix(program, h.Root+"/")] == "" {
 		return "", fault.New("%s lies in %s, where a box could have changed it", program, place).

@@ -1,27 +1,29 @@
-package box
+// Package torn puts back together a directory that the guest was moving aside, for
+// a rename, when it was killed. See wire.AsidePrefix.
+package torn
 
 import (
 	"errors"
+	"io/fs"
 	"strings"
+	"syscall"
 
 	"cordon/internal/fsx"
 	"cordon/internal/wire"
 )
 
-// maxTornDepth is past the depth at which anything can be applied.
-const maxTornDepth = 512
+// maxDepth is past the depth at which anything can be applied.
+const maxDepth = 512
 
-// mendTorn puts back together any directory that the guest was moving aside,
-// for a rename, when it was killed. See wire.AsidePrefix. It looks through the
-// whole of each upper directory, so it is only for a run that was killed.
-func mendTorn(layers []*layer) (err error) {
-	for _, l := range layers {
-		if upper, openErr := fsx.Open(l.upper); openErr == nil {
-			err = errors.Join(err, mendBelow(upper, 0))
-			upper.Close()
-		}
+// Mend looks through the whole of an upper directory, which need not exist. So it is
+// only for a run that was killed.
+func Mend(upper string) error {
+	top, err := fsx.Open(upper)
+	if err != nil {
+		return nil //nolint:nilerr // the box has written nothing
 	}
-	return err
+	defer top.Close()
+	return mendBelow(top, 0)
 }
 
 func mendBelow(dir *fsx.Dir, depth int) error {
@@ -33,14 +35,16 @@ func mendBelow(dir *fsx.Dir, depth int) error {
 			if err != nil || strings.Contains(name, "/") || name == "." || name == ".." || name == aside {
 				continue // not the guest's
 			}
-			if err := putBack(dir, aside, dir, name, depth); err != nil {
-				return err
+			if err = putBack(dir, aside, dir, name, depth); err == nil {
+				err = dir.Unlink(e.Name)
 			}
-			if err := dir.Unlink(e.Name); err != nil {
+			// Any program in the box can write such a note. One that can never be
+			// followed stays as a change, or it would block each recovery.
+			if err != nil && !errors.Is(err, fs.ErrPermission) && !errors.Is(err, syscall.ENAMETOOLONG) {
 				return err
 			}
 		}
-		if !e.IsDir || depth >= maxTornDepth {
+		if !e.IsDir || depth >= maxDepth {
 			continue
 		}
 		if sub, _ := dir.Sub(e.Name); sub != nil {
@@ -58,7 +62,7 @@ func mendBelow(dir *fsx.Dir, depth int) error {
 func putBack(from *fsx.Dir, aside string, to *fsx.Dir, name string, depth int) error {
 	moved, err := from.Lstat(aside)
 	there, thereErr := to.Lstat(name)
-	if err := errors.Join(err, thereErr); err != nil || moved.Kind == fsx.Absent || depth > maxTornDepth {
+	if err := errors.Join(err, thereErr); err != nil || moved.Kind == fsx.Absent || depth > maxDepth {
 		return err
 	}
 	source, _ := from.Sub(aside)
