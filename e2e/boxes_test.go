@@ -97,8 +97,7 @@ func TestGCLeavesTheUndoOfANewerBoxAlone(t *testing.T) {
 func TestAFalseNoteOfARenameBlocksNoRecovery(t *testing.T) {
 	eachUser(t, func(_ *testing.T, w *world) {
 		l := w.start(`mkdir shut; ln -s $(printf %0300d 0) .cordon-aside-1.of; ln -s x shut/.cordon-aside-2.of; chmod 555 shut
-			echo work > file; echo ready; sleep 600`)
-		l.await("ready")
+			echo work > file; echo ready; read x`)
 		must(w.t, l.cmd.Process.Kill())
 		l.wait()
 		w.cordon("status").ok().shows("file")
