@@ -55,8 +55,9 @@ func (l *liveBox) runPreps(ctx context.Context, out io.Writer) error {
 	var bound prep.Files
 	if slices.ContainsFunc(preps, func(p policy.SourcedPrep) bool { return p.OfProject }) {
 		store := trust.Of(l.Host.State, l.Root)
+		waited := sayIfSlow(l.Notify, "waiting for the project's prep, which another command is running")
 		unlock, err := store.Lock() // boxes that come up together take turns
-		if err != nil {
+		if waited(); err != nil {
 			return err
 		}
 		defer unlock()

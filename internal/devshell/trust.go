@@ -19,7 +19,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"net/url"
 	"os"
 	"path/filepath"
 	"slices"
@@ -30,6 +29,7 @@ import (
 	"cordon/internal/inputs"
 	"cordon/internal/prep"
 	"cordon/internal/text"
+	"cordon/internal/trust"
 )
 
 const version = 1
@@ -132,24 +132,15 @@ func (s Store) Trusted() (*Trust, error) {
 	case err != nil || r.Version < 1:
 		return nil, fault.New("%s is damaged", s.file("trust.json")).Hint(again)
 	}
-	t := &Trust{r.Name, r.Inputs, prep.Files{}}
-	for escaped, sum := range r.Files {
-		path, _ := url.PathUnescape(escaped) // one that is damaged matches no file
-		t.Files[path] = sum
-	}
-	return t, nil
+	return &Trust{r.Name, r.Inputs, trust.UnescapePaths(r.Files)}, nil
 }
 
 // Grant trusts a shell, in place of any other.
 func (s Store) Grant(t *Trust) error {
-	r := record{version, t.Name, t.Inputs, map[string]string{}}
-	for path, sum := range t.Files {
-		r.Files[(&url.URL{Path: path}).EscapedPath()] = sum
-	}
 	if err := os.MkdirAll(string(s), 0o700); err != nil {
 		return err
 	}
-	return s.write("trust.json", r)
+	return s.write("trust.json", record{version, t.Name, t.Inputs, trust.EscapePaths(t.Files)})
 }
 
 func (s Store) write(name string, value any) error {

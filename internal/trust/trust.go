@@ -51,12 +51,26 @@ func (s Store) Digest() (string, error) {
 // Files returns the files that were trusted along with that content.
 func (s Store) Files() (map[string]string, error) {
 	r, err := s.read()
+	return UnescapePaths(r.Files), err
+}
+
+// EscapePaths spells the keys of a map of files for JSON, which holds only UTF-8.
+func EscapePaths(files map[string]string) map[string]string {
+	stored := map[string]string{}
+	for path, sum := range files {
+		stored[(&url.URL{Path: path}).EscapedPath()] = sum
+	}
+	return stored
+}
+
+// UnescapePaths is the reverse of EscapePaths.
+func UnescapePaths(stored map[string]string) map[string]string {
 	files := map[string]string{}
-	for escaped, sum := range r.Files {
+	for escaped, sum := range stored {
 		path, _ := url.PathUnescape(escaped) // one that is damaged matches no file
 		files[path] = sum
 	}
-	return files, err
+	return files
 }
 
 // Lock waits until no other process acts on this trust, and fails if there is none.
@@ -94,10 +108,7 @@ func (s Store) Grant(digest string, now time.Time) error { return s.GrantWith(di
 
 // GrantWith is Grant for content that depends on other files.
 func (s Store) GrantWith(digest string, files map[string]string, now time.Time) error {
-	r := record{version, s.project, digest, now.UTC().Truncate(time.Second), map[string]string{}}
-	for path, sum := range files {
-		r.Files[(&url.URL{Path: path}).EscapedPath()] = sum
-	}
+	r := record{version, s.project, digest, now.UTC().Truncate(time.Second), EscapePaths(files)}
 	data, err := json.Marshal(r)
 	if err != nil {
 		return err
