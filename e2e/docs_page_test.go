@@ -13,6 +13,7 @@ import (
 	"github.com/yuin/goldmark"
 	"github.com/yuin/goldmark/ast"
 	"github.com/yuin/goldmark/extension"
+	tables "github.com/yuin/goldmark/extension/ast"
 	"github.com/yuin/goldmark/text"
 	"mvdan.cc/sh/v3/syntax"
 )
@@ -22,6 +23,7 @@ type docPage struct {
 	path     string // from the top of the repository
 	examples []*docExample
 	spans    []docText // in backticks
+	packages []docText // the spans in a table's column of that name
 	links    []docText
 	anchors  []string
 	setup    string
@@ -64,6 +66,9 @@ func readDocPage(path string, source []byte) *docPage {
 			p.addBlock("", docText{line, string(n.Lines().Value(source))})
 		case *ast.CodeSpan:
 			p.spans = append(p.spans, docText{line, wordsOf(n, source)})
+			if isInPackagesColumn(n, source) {
+				p.packages = append(p.packages, docText{line, wordsOf(n, source)})
+			}
 		case *ast.Link:
 			p.links = append(p.links, docText{line, string(n.Destination)})
 		case *ast.Image:
@@ -74,6 +79,11 @@ func readDocPage(path string, source []byte) *docPage {
 		return ast.WalkContinue, nil
 	})
 	return p
+}
+
+func isInPackagesColumn(span ast.Node, source []byte) bool {
+	cell, ok := span.Parent().(*tables.TableCell)
+	return ok && cell.PreviousSibling() == nil && wordsOf(cell.Parent().Parent().FirstChild().FirstChild(), source) == "Packages"
 }
 
 func wordsOf(node ast.Node, source []byte) (words string) {

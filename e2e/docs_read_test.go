@@ -81,6 +81,9 @@ func (m *manual) proofread() {
 				p.checkMention(span)
 			}
 		}
+		for _, name := range p.packages {
+			m.checkPackage(p, name)
+		}
 		for _, link := range p.links {
 			m.checkLink(p, link)
 		}
@@ -272,6 +275,19 @@ func (m *manual) checkLink(p *docPage, link docText) {
 		p.fault(link.line, "the link %s leads to no file", link.text)
 	} else if to := m.pages[target]; anchor != "" && (to == nil || !slices.Contains(to.anchors, anchor)) {
 		p.fault(link.line, "the link %s leads to no heading", link.text)
+	}
+}
+
+// checkPackage takes a name from internal/ or from the top, also as a/{b,c}.
+func (m *manual) checkPackage(p *docPage, name docText) {
+	parent, list, _ := strings.Cut(strings.TrimSuffix(name.text, "}"), "{")
+	for leaf := range strings.SplitSeq(list, ",") {
+		if !slices.ContainsFunc([]string{"internal", "."}, func(base string) bool {
+			_, err := fs.Stat(m.repo, path.Join(base, parent, leaf))
+			return err == nil
+		}) {
+			p.fault(name.line, "there is no package %s", path.Join(parent, leaf))
+		}
 	}
 }
 

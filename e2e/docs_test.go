@@ -97,6 +97,7 @@ func TestDocsProofreadingCanFail(t *testing.T) {
 		{"test", "`TestSound`", "", "`TestSound", "`TestSoun", "there is no TestSoun"},
 		{"selector", fenced("sh", "go test -run Soun ./..."), "", "run Soun", "run Gone", "selects no test"},
 		{"path", "`internal/box/`", "", "box/`", "crate/`", "has no internal/crate/"},
+		{"package", "| Packages |\n|---|\n| `box`, `internal/{box,box}` |", "", ",box}", ",lid}", "no package internal/lid"},
 		{"package path", "`box/*_test.go`", "", "*_test", "lid", "has no box/lid.go"},
 	} {
 		t.Run(s.name, func(t *testing.T) { s.judge(t, (*manual).proofread) })

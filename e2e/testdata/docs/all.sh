@@ -36,6 +36,8 @@ audited() {
 }
 
 for agent in codex gemini opencode copilot; do program $agent 'exec claude "$@"'; done
+# doctor asks every engine, and must not start the machine's own.
+for engine in podman docker kubectl; do program $engine 'exit 1'; done
 ANTHROPIC_BASE_URL=http://127.0.0.1:11434
 ANTHROPIC_API_KEY=made-up-key-0123456789 OPENAI_API_KEY=made-up-key-1234567890 GEMINI_API_KEY=made-up-key-2345678901
 
