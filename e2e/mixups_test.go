@@ -51,6 +51,18 @@ func TestALoginInTheProjectIsHidden(t *testing.T) {
 	})
 }
 
+func TestHideHoldsForWhatAProfileCopies(t *testing.T) {
+	w := inWorld(t)
+	w.write(w.home+"/.claude/CLAUDE.md", "open-notes\n")
+	w.write(w.home+"/.claude/skills/a/SKILL.md", "private-skill\n")
+	w.write(w.home+"/.claude/settings.json", `{"model": "private-model"}`)
+	look := func(flags ...string) result {
+		return w.cordon(append(append([]string{"run", "--harness", "claude"}, flags...), "grep", "-rh", ".", w.home+"/.claude")...).ok()
+	}
+	look().shows("open-notes", "private-skill", "private-model")
+	look("--hide", w.home+"/.claude/s*").shows("open-notes").omits("private-").says("settings.json is hidden")
+}
+
 func TestSettingsThatUndoAProfileAreNamed(t *testing.T) {
 	w := inWorld(t)
 	w.setenv("ANTHROPIC_API_KEY", realValue)

@@ -18,6 +18,7 @@ import (
 	"cordon/internal/hostrule"
 	"cordon/internal/policy"
 	"cordon/internal/secret"
+	"cordon/internal/view"
 )
 
 // profile returns the harness that the run is of, or nil.
@@ -51,8 +52,12 @@ func (a *access) useHarness() error {
 		value, passed := a.Policy.Passes(name, a.Host.Getenv)
 		return value, passed && value != ""
 	}
+	hidden, _, err := view.Hidden(a.Policy.Hide, a.Root)
+	if err != nil {
+		return err
+	}
 	host := harness.Host{
-		Home: a.Host.Home, HTTP: a.loginClient,
+		Home: a.Host.Home, HTTP: a.loginClient, Hidden: hidden,
 		Getenv: func(name string) string {
 			if value, ok := given(name); ok {
 				return value

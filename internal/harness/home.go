@@ -3,7 +3,6 @@ package harness
 import (
 	"bytes"
 	"errors"
-	"fmt"
 	"io/fs"
 	"maps"
 	"os"
@@ -26,6 +25,7 @@ type userHome struct {
 	dir, project string
 	moved        map[string]string
 	getenv       func(string) string
+	hidden       []string
 }
 
 // path returns where the user keeps what is usually at name.
@@ -46,17 +46,29 @@ func (h userHome) inProject(path string) bool { return h.project != "" && within
 
 // resolve follows the user's links, as dotfile managers make them, and stops
 // at one in the project: that could lead to any of the user's files.
-func (h userHome) resolve(path string) (string, error) {
-	return fsx.Resolve(path, func(path string) (string, error) {
-		target, err := os.Readlink(path)
-		switch {
-		case errors.Is(err, syscall.EINVAL):
-			return "", nil
-		case err == nil && h.inProject(path):
-			return "", errProjectLink
-		}
-		return target, err
+func (h userHome) resolve(path string) (string, error) { return fsx.Resolve(path, h.readlink) }
+
+func (h userHome) readlink(path string) (string, error) {
+	target, err := os.Readlink(path)
+	switch {
+	case errors.Is(err, syscall.EINVAL):
+		return "", nil
+	case err == nil && h.inProject(path):
+		return "", errProjectLink
+	}
+	return target, err
+}
+
+// hides reports whether the way to a file passes through a hidden path.
+func (h userHome) hides(path string) (hidden bool) {
+	if len(h.hidden) == 0 {
+		return false
+	}
+	_, _ = fsx.Resolve(path, func(step string) (string, error) { // what does not resolve is not read either
+		hidden = hidden || slices.Contains(h.hidden, step)
+		return h.readlink(step)
 	})
+	return hidden
 }
 
 // read returns a file's content, or nil if there is no such file, and whether
@@ -70,9 +82,18 @@ func (h userHome) read(path string) (data []byte, inProject bool, err error) {
 		return nil, false, nil
 	}
 	if err != nil {
-		return nil, false, fmt.Errorf("cannot read %s: %w", path, err)
+		return nil, false, unreadable(path, err)
 	}
 	return data, h.inProject(target), nil
+}
+
+const withoutProfile = "or run without the harness's settings and login: --harness none"
+
+func unreadable(path string, err error) error {
+	if cause, ok := errors.AsType[*fs.PathError](err); ok {
+		err = cause.Err
+	}
+	return fault.New("cannot read %s: %w", path, err).Hint("mend or move it, " + withoutProfile)
 }
 
 // document is read for JSON and TOML.
@@ -83,7 +104,7 @@ func (h userHome) document(path string) (doc document, inProject bool, err error
 	}
 	if doc, err = parse(path, data); err != nil {
 		// It may name another base URL, so going on could misdirect a key.
-		return nil, false, fault.New("%s: %w", path, err).Hint("mend the file, or run without its settings and login: --harness none")
+		return nil, false, fault.New("%s: %w", path, err).Hint("mend the file, " + withoutProfile)
 	}
 	return doc, inProject, nil
 }

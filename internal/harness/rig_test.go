@@ -23,6 +23,7 @@ type rig struct {
 	configured         map[string]Profile
 	client             *http.Client
 	yolo               bool
+	hidden             []string
 }
 
 func newRig(t *testing.T) *rig {
@@ -61,7 +62,7 @@ func (r *rig) prepare(argv ...string) (*Setup, error) {
 		r.t.Fatalf("no profile for %s", argv[0])
 	}
 	return p.Prepare(Host{
-		Home: r.home, Getenv: func(name string) string { return r.env[name] }, HTTP: func() *http.Client { return r.client },
+		Home: r.home, Hidden: r.hidden, Getenv: func(name string) string { return r.env[name] }, HTTP: func() *http.Client { return r.client },
 		Lookup: func(name string) (string, error) {
 			for _, value := range []string{r.store[name], r.env[name]} {
 				if value != "" {

@@ -37,7 +37,7 @@ func (s *Setup) Seed(boxHome string) error {
 	defer root.Close()
 	w := &seeder{Setup: s, root: root}
 	for _, name := range s.copies {
-		if err := w.copy(name, s.home.path(name), nil); err != nil {
+		if err := w.copy(name, s.home.path(name), nil, false); err != nil {
 			return err
 		}
 	}
@@ -180,34 +180,41 @@ func levels(value any) (n int) {
 }
 
 // copy brings a file or a tree of the user's into the box. above lists the
-// directories on the way there.
-func (w *seeder) copy(name, source string, above []string) error {
+// directories on the way there. What is hidden it does not bring, and takes back
+// from where an earlier run put it.
+func (w *seeder) copy(name, source string, above []string, hidden bool) error {
+	if hidden = hidden || w.home.hides(source); hidden && w.lacks(name) {
+		return nil
+	}
 	source, err := w.home.resolve(source)
 	if err != nil || slices.Contains(above, source) {
 		return nil //nolint:nilerr // absent, a dead or circular link, or one of the project's
 	}
 	info, err := os.Stat(source)
-	if err != nil {
-		return err
+	switch {
+	case err != nil:
+		return unreadable(source, err)
+	case info.IsDir():
+	case hidden:
+		return w.at(name, (*fsx.Dir).RemoveAll)
+	case !info.Mode().IsRegular(), info.Size() > maxFile: // a program or a data set, not instructions
+		return nil
 	}
 	w.count, w.bytes = w.count+1, w.bytes+int(info.Size())
 	if w.count > maxCopies || w.bytes > maxCopyBytes || len(above) > maxCopyLevels {
 		return fault.New("~/%s is past the limit on what is copied into a box: %d files, %d MB, %d levels", name, maxCopies, maxCopyBytes>>20, maxCopyLevels).
 			Hint("move the bulk out of that directory, or use --harness none")
 	}
-	if info.Mode().IsRegular() {
-		return w.copyFile(name, source, info)
-	}
 	if !info.IsDir() {
-		return nil
+		return w.copyFile(name, source, info)
 	}
 	entries, err := os.ReadDir(source)
 	if err != nil {
-		return err
+		return unreadable(source, err)
 	}
 	for _, e := range entries {
 		if !leftBehind(e.Name()) {
-			if err := w.copy(name+"/"+e.Name(), filepath.Join(source, e.Name()), append(above, source)); err != nil {
+			if err := w.copy(name+"/"+e.Name(), filepath.Join(source, e.Name()), append(above, source), hidden); err != nil {
 				return err
 			}
 		}
@@ -215,13 +222,18 @@ func (w *seeder) copy(name, source string, above []string) error {
 	return nil
 }
 
+// lacks reports whether the box's home is known to have nothing at name.
+func (w *seeder) lacks(name string) bool {
+	tree := fsx.NewTree(w.root)
+	defer tree.Reset()
+	st, err := tree.Lstat(name)
+	return err == nil && st.Kind == fsx.Absent
+}
+
 func (w *seeder) copyFile(name, source string, info os.FileInfo) error {
-	if info.Size() > maxFile {
-		return nil // a program or a data set, not instructions
-	}
 	data, err := readRegular(source)
 	if err != nil {
-		return fmt.Errorf("cannot read %s: %w", source, err)
+		return unreadable(source, err)
 	}
 	for value, placeholder := range w.values {
 		data = bytes.ReplaceAll(data, []byte(value), []byte(placeholder))

@@ -62,6 +62,39 @@ func TestMaskLeavesOrdinaryTextAlone(t *testing.T) {
 	}
 }
 
+func TestWhatIsHiddenIsTakenBack(t *testing.T) {
+	r := newRig(t)
+	r.write(claudeLogin, claudeSubscription)
+	r.write(claudeState, `{"theme":"PRIVATE-theme"}`)
+	r.write(claudeSettings, `{"model":"PRIVATE-model"}`)
+	r.write("dotfiles/rules.md", "PRIVATE-rules")
+	r.link(r.home+"/dotfiles/rules.md", ".claude/CLAUDE.md")
+	r.link(r.home+"/dotfiles", ".claude/skills/a")
+	if seen := r.everything(r.start("claude")); strings.Count(seen, "PRIVATE") != 4 {
+		t.Fatalf("with nothing hidden, the box has:\n%s", seen)
+	}
+	writeFile(t, r.box+"/.claude/skills/a/own.md", "made in the box")
+	r.write(".claude/skills/PRIVATE-name/SKILL.md", "new")
+	r.hidden = []string{r.home + "/.claude", r.home + "/" + claudeState}
+	s := r.start("claude")
+	if seen := r.everything(s); strings.Contains(seen, "PRIVATE") || !strings.Contains(seen, "made in the box") || len(s.Grants) != 1 {
+		t.Errorf("the box has %d grants, and:\n%s", len(s.Grants), seen)
+	}
+	if _, err := os.Lstat(r.box + "/.claude/skills/PRIVATE-name"); err == nil {
+		t.Error("the box has the name of a hidden directory")
+	}
+}
+
+func TestAFileThatIsSkippedCountsForNoLimit(t *testing.T) {
+	r := newRig(t)
+	r.write(".claude/skills/a/SKILL.md", "KEPT")
+	r.write(".claude/skills/a/model.bin", "")
+	must(t, os.Truncate(r.home+"/.claude/skills/a/model.bin", maxCopyBytes+1))
+	if seen := r.everything(r.start("claude")); !strings.Contains(seen, "KEPT") {
+		t.Errorf("the box has:\n%s", seen)
+	}
+}
+
 func TestSeedKeepsTheBoxsHistory(t *testing.T) {
 	r := newRig(t)
 	r.write(claudeLogin, claudeSubscription)

@@ -15,6 +15,8 @@ type settingsFile struct {
 	// login is what this run's login adds. It goes in last, and unmasked.
 	login document
 	box   document
+	// hidden is one of the user's files that the box may not see, and so gets none of box.
+	hidden string
 }
 
 func (r *preparation) readSettings() error {
@@ -53,6 +55,9 @@ func (f *settingsFile) read(home userHome, path string) error {
 	if inProject {
 		f.fromProject[path] = doc
 	}
+	if len(doc) > 0 && home.hides(path) {
+		f.hidden = path
+	}
 	f.user.merge(doc)
 	return err
 }
@@ -80,7 +85,9 @@ func (r *preparation) finishSettings() {
 		kept, _ := keep(map[string]any(f.user), patterns)
 		m := newMasker(r.values)
 		f.box, _ = m.value(kept).(map[string]any)
-		if m.masked > 0 {
+		if f.hidden != "" {
+			r.note("%s is hidden, so the box's ~/%s has none of your settings", f.hidden, name)
+		} else if m.masked > 0 {
 			r.note("the box's ~/%s has %s in place of what looks like a credential", name, masked)
 		}
 		if f.box == nil {
@@ -97,7 +104,9 @@ func (f *settingsFile) over(old document, project string) document {
 	for key := range f.box {
 		delete(doc, key)
 	}
-	doc.merge(f.box)
+	if f.hidden == "" {
+		doc.merge(f.box)
+	}
 	doc.merge(withProject(f.Set, project))
 	doc.merge(f.login)
 	return doc

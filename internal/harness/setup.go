@@ -20,6 +20,9 @@ type Host struct {
 	Lookup func(name string) (string, error)
 	// HTTP returns the client that refreshes a login.
 	HTTP func() *http.Client
+	// Hidden has the real paths that the user keeps from the box. A login is still
+	// read there, but no setting or file is passed on.
+	Hidden []string
 }
 
 // Setup is what a profile adds to a run.
@@ -75,7 +78,7 @@ func (p *Profile) Prepare(h Host, argv []string, project string, yolo bool) (*Se
 	r := &preparation{
 		Setup: &Setup{
 			Argv: slices.Clone(argv), Allow: slices.Clone(p.Allow), copies: p.Copy,
-			home:     userHome{dir: h.Home, project: project, moved: p.Moved, getenv: h.Getenv},
+			home:     userHome{dir: h.Home, project: project, moved: p.Moved, getenv: h.Getenv, hidden: h.Hidden},
 			settings: map[string]*settingsFile{}, values: map[string]string{},
 		},
 		profile: p, host: h, env: map[string]string{}, over: map[string]string{}, under: map[string]string{}, done: map[string]bool{},
