@@ -32,7 +32,7 @@ const ProjectFile = "cordon.toml"
 // empty and has no Name; a file that is there and cannot be read, such as a
 // link that leads nowhere, is always an error.
 func Load(path string, optional bool) (Layer, error) {
-	f, _, err := fsx.OpenRegular(path, fsx.NoFollow)
+	f, err := os.OpenFile(path, os.O_RDONLY|unix.O_NOFOLLOW, 0) // it may be /dev/null, or a pipe
 	switch {
 	case optional && errors.Is(err, os.ErrNotExist):
 		return Layer{}, nil
@@ -56,7 +56,7 @@ func LoadProject(root string) (l Layer, digest string, err error) {
 	path := filepath.Join(root, ProjectFile)
 	// The repository chooses what is there: a link could lead to any file of the
 	// user's, and opening a FIFO would wait for ever.
-	f, err := os.OpenFile(path, os.O_RDONLY|unix.O_NOFOLLOW|syscall.O_NONBLOCK|syscall.O_NOCTTY, 0)
+	f, _, err := fsx.OpenRegular(path, fsx.NoFollow)
 	switch {
 	case errors.Is(err, os.ErrNotExist):
 		return l, "", nil

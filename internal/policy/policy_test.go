@@ -2,6 +2,7 @@ package policy
 
 import (
 	"os"
+	"path/filepath"
 	"reflect"
 	"slices"
 	"strings"
@@ -12,6 +13,7 @@ import (
 	"pgregory.net/rapid"
 
 	"cordon/internal/fault"
+	"cordon/internal/sys/unix"
 	"cordon/internal/testenv"
 )
 
@@ -67,6 +69,19 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 		if !reflect.DeepEqual(merged(t, file).Settings(), merged(t, clean).Settings()) {
 			t.Errorf("%s reads differently", name)
 		}
+	}
+}
+
+func TestOnlyTheOperatorsFileMayBeIrregular(t *testing.T) {
+	if _, err := Load(os.DevNull, false); err != nil {
+		t.Error(err)
+	}
+	root := t.TempDir()
+	if err := unix.Mkfifo(filepath.Join(root, ProjectFile), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	if _, _, err := LoadProject(root); err == nil || !strings.Contains(err.Error(), "not a regular file") {
+		t.Errorf("a FIFO: %v", err)
 	}
 }
 
