@@ -35,6 +35,18 @@ func Backends() []BackendName {
 // project is sent.
 func (n BackendName) Far() bool { return n == Remote || n == Kubernetes }
 
+// DefaultLimits are the memory and processors of the backend's boxes where no
+// layer limits them. Zero is no limit.
+func (n BackendName) DefaultLimits() Limits {
+	switch n {
+	case Container:
+		return Limits{Memory: 8 << 30, CPUs: 4}
+	case Kubernetes:
+		return Limits{Memory: 4 << 30, CPUs: 2}
+	}
+	return Limits{}
+}
+
 // DefaultBackend is the one that needs nothing installed on this system.
 func DefaultBackend() BackendName {
 	if runtime.GOOS == "darwin" {

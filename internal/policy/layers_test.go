@@ -105,6 +105,28 @@ func TestWhatTightensNeedsNoTrustAndBeatsFlags(t *testing.T) {
 	}
 }
 
+func TestAProjectNeedsTrustToRaiseABackendsOwnLimits(t *testing.T) {
+	const container, more = "run.backend = 'container'\n", "limits = {memory = '9G', cpus = 5}"
+	for _, c := range []struct {
+		stack
+		memory Size
+		cpus   CPUs
+	}{
+		{stack{own: container, project: more}, 0, 0},
+		{stack{machine: container, project: more}, 0, 0},
+		{stack{flags: "run.backend = 'kubernetes'", project: "limits = {memory = '5G', cpus = 1}"}, 0, 1},
+		{stack{own: container, project: more, trusted: true}, 9 << 30, 5},
+		{stack{own: container + "container.without_limit = ['cpus']", project: more}, 0, 5},
+		{stack{own: container, machine: "limits.memory = '16G'", project: more}, 9 << 30, 0},
+		{stack{project: more}, 9 << 30, 5},
+	} {
+		p := c.policy(t)
+		if heldBack := c.memory == 0 || c.cpus == 0; p.Limits.Memory != c.memory || p.Limits.CPUs != c.cpus || heldBack != (p.Notices() != nil) {
+			t.Errorf("%+v: got %+v, %q", c.stack, p.Limits, p.Notices())
+		}
+	}
+}
+
 func TestFlagsBeatWhatATrustedProjectWidens(t *testing.T) {
 	s := stack{flags: "run = {box = 'mine', env = ['A=flag']}\nlimits.timeout = 1", project: "run = {box = 'its', env = ['A=file']}\nlimits.timeout = 9", trusted: true}
 	p := s.policy(t)

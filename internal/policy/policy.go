@@ -111,7 +111,7 @@ func (p *Policy) gather() (err error) {
 		}
 	}
 	if len(project) > 0 {
-		p.entries, err = p.withProject(p.entries, project)
+		p.entries, err = p.withProject(p.entries, project, machine)
 	}
 	if err == nil && len(machine) > 0 {
 		p.entries, err = p.capWith(keys, p.entries, machine)

@@ -14,8 +14,9 @@ import (
 
 // withProject adds what the project's file says. What provably tightens goes on
 // top of all else. The rest needs trust, and then ranks below the flags.
-func (p *Policy) withProject(own, project []entry) ([]entry, error) {
+func (p *Policy) withProject(own, project, machine []entry) ([]entry, error) {
 	now, said := baseline{Policy: p, settings: assemble(own)}, map[[2]string]bool{}
+	now.assumeLimits(own, machine)
 	for _, e := range own {
 		said[[2]string{e.key.Name, e.spell()}] = true
 		if rule, _ := e.rule(); rule.Action == Network && rule.Decision == Allow {
@@ -61,6 +62,23 @@ type baseline struct {
 	settings Layer
 	allowed  hostrule.List
 	hides    int // how many of the project's have been looked up
+}
+
+// assumeLimits adds the backend's own limits where the other layers set none,
+// since a project's higher figure would replace them.
+func (b *baseline) assumeLimits(own, machine []entry) {
+	isCeiling := func(e entry) bool { return e.key.Class() == Grant }
+	others := assemble(slices.DeleteFunc(slices.Concat(own, machine), isCeiling))
+	usual := others.Run.Backend.DefaultLimits()
+	waived := func(name LimitName) bool {
+		return others.Run.Backend == Container && slices.Contains(others.Container.WithoutLimits, name)
+	}
+	if others.Limits.Memory == 0 && !waived(MemoryLimit) {
+		b.settings.Limits.Memory = usual.Memory
+	}
+	if others.Limits.CPUs == 0 && !waived(CPULimit) {
+		b.settings.Limits.CPUs = usual.CPUs
+	}
 }
 
 // maxUntrustedHides bounds the look-ups that a repository can cause.

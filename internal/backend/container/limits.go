@@ -12,13 +12,8 @@ import (
 	"cordon/internal/wire"
 )
 
-// The limits of a policy that sets none. That on processes is policy.DefaultPids.
-const (
-	defaultMemory = 8 << 30
-	defaultCPUs   = 4
-	// ownTasks are cordon's threads in the container, which come on top.
-	ownTasks = wire.ContainerTasks
-)
+// ownTasks are cordon's threads in the container, which come on top.
+const ownTasks = wire.ContainerTasks
 
 // limits are a container's. One is zero only if it is waived, or not in force.
 type limits struct {
@@ -28,10 +23,11 @@ type limits struct {
 }
 
 func limitsOf(p *policy.Policy) limits {
+	usual := policy.Container.DefaultLimits()
 	l := limits{
-		Memory: int64(cmp.Or(p.Limits.Memory, defaultMemory)),
+		Memory: int64(cmp.Or(p.Limits.Memory, usual.Memory)),
 		// Docker refuses more processors than there are, and more would limit nothing.
-		CPUs: min(float64(cmp.Or(p.Limits.CPUs, defaultCPUs)), float64(runtime.NumCPU())),
+		CPUs: min(float64(cmp.Or(p.Limits.CPUs, usual.CPUs)), float64(runtime.NumCPU())),
 		Pids: int(cmp.Or(p.Limits.Pids, policy.DefaultPids)) + ownTasks,
 	}
 	// A waiver gives up the default. A limit that someone has set stays, to be met or refused.

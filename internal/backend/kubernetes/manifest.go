@@ -21,8 +21,6 @@ const (
 	program       = "/usr/local/bin/cordon"
 	podUser       = 65532
 
-	defaultMemory = 4 << 30
-	defaultCPUs   = 2
 	// timeToLive lets a person look at a Job that has ended with no supervisor.
 	timeToLive = 10 * time.Minute
 )
@@ -93,8 +91,9 @@ func (j *job) manifest(p *policy.Policy, keys policy.KubernetesKeys) (manifest, 
 // resourcesOf requests all the memory, since a pod above its request is the first
 // to be evicted, and a quarter of the rest, since an agent mostly waits.
 func resourcesOf(p *policy.Policy, keys policy.KubernetesKeys) resources {
-	memory, disk := int64(cmp.Or(p.Limits.Memory, defaultMemory)), int64(keys.Disk)
-	milli := int64(math.Round(1000 * float64(cmp.Or(p.Limits.CPUs, defaultCPUs))))
+	usual := policy.Kubernetes.DefaultLimits()
+	memory, disk := int64(cmp.Or(p.Limits.Memory, usual.Memory)), int64(keys.Disk)
+	milli := int64(math.Round(1000 * float64(cmp.Or(p.Limits.CPUs, usual.CPUs))))
 	spell := func(n int64, unit string) quantity { return quantity(strconv.FormatInt(max(n, 1), 10) + unit) }
 	return resources{
 		Requests: amounts{spell(milli/4, "m"), spell(memory, ""), spell(disk/4, "")},
