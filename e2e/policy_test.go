@@ -211,7 +211,8 @@ func TestPolicyExplain(t *testing.T) {
 	own := w.operatorSays("run.env = ['K=hush']\n" + policyRule("deny", "exec", "rm -rf*") + policyRule("ask", "secret", "K@*.test"))
 	w.write("cordon.toml", "network.allow = ['b.test']\n"+policyRule("deny", "apply", "sub/ops/"))
 	project := w.path("cordon.toml")
-	w.cordon("policy", "explain", "--allow", "a.test").ok().shows("built-in", "--allow", own+":2", project+":1 (held back)").omits("hush")
+	w.cordon("policy", "explain", "--allow", "a.test").ok().shows("built-in", "--allow", own+":2", project+":1 (held back)").omits("hush", "kubernetes.")
+	w.cordon("policy", "explain", "--backend", "vm").ok().shows("vm.acceleration")
 
 	type line struct{ Key, Value, Source, State string }
 	var all, plan struct {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -104,8 +105,10 @@ func (a *app) explainAll(p *policy.Policy) error {
 	guards := 0
 	for _, l := range p.Explain() {
 		j.Lines = append(j.Lines, asLineJSON(l))
+		table, _, _ := strings.Cut(l.Key, ".")
+		ofAnotherBackend := table != string(p.Backend) && slices.Contains(policy.Backends(), policy.BackendName(table))
 		switch {
-		case l.Source == policy.BuiltIn && l.State == policy.Overridden:
+		case l.Source == policy.BuiltIn && (l.State == policy.Overridden || ofAnotherBackend):
 		case l.Source == policy.BuiltIn && l.Key == "rule":
 			guards++
 		case l.State == policy.InForce:

@@ -2,6 +2,7 @@ package policy
 
 import (
 	"fmt"
+	"reflect"
 	"slices"
 	"strings"
 )
@@ -25,10 +26,8 @@ func (p *Policy) Explain() (lines []Line) {
 				continue
 			}
 			l := Line{key.Name, e.spell(), e.source, e.state, e.role == Trusted || e.role == Untrusted, e.widens}
-			if v, ok := e.value.Interface().(Variable); ok && !l.OfProject && v.Name() != string(v) {
-				l.Value = v.Name() + "=..."
-			} else if key.Name == "harness" && !l.OfProject {
-				l.Value = e.name
+			if !l.OfProject {
+				l.Value = e.spellDiscreetly()
 			}
 			if !key.many() && e.state == InForce {
 				if last >= 0 {
@@ -50,6 +49,29 @@ func (p *Policy) Explain() (lines []Line) {
 		}
 	}
 	return lines
+}
+
+// spellDiscreetly is spell without the values of variables.
+func (e entry) spellDiscreetly() string {
+	if v, ok := e.value.Interface().(Variable); ok && v.Name() != string(v) {
+		return v.Name() + "=..."
+	} else if e.key.Name == "harness" {
+		return e.name
+	}
+	if table := reflect.Indirect(e.value); table.Kind() == reflect.Struct {
+		e.value = reflect.New(table.Type()).Elem()
+		e.value.Set(table)
+		for field, value := range e.value.Fields() {
+			if field.Type == reflect.TypeFor[[]Assignment]() {
+				var names []Assignment
+				for _, a := range value.Interface().([]Assignment) {
+					names = append(names, Assignment(Variable(a).Name()+"=..."))
+				}
+				value.Set(reflect.ValueOf(names))
+			}
+		}
+	}
+	return e.spell()
 }
 
 // Notices says what was asked for and is not in force: one line for the

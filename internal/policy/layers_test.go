@@ -275,7 +275,7 @@ func TestTheMachinesCeilingHoldsAtTheGateway(t *testing.T) {
 
 func TestExplainGivesEachLinesSourceAndFate(t *testing.T) {
 	p := stack{
-		machine: "\nnetwork.host_port = []", own: "limits.timeout = 9\nrun.env = ['K=hush']\n\n[harness.x]\nenv = ['L=hush']",
+		machine: "\nnetwork.host_port = []", own: "limits.timeout = 9\nrun.env = ['K=hush']\n\n[harness.x]\nenv = ['L=hush']\n[mcp.m]\nrun = ['m']\nenv = ['M=hush']",
 		flags: "limits.timeout = 5\nnetwork.host_port = [22]", project: "[harness.y]\nread = ['.ssh']",
 	}.policy(t)
 	for _, want := range []Line{
@@ -286,10 +286,14 @@ func TestExplainGivesEachLinesSourceAndFate(t *testing.T) {
 		{Key: "network.host_port", Value: "22", Source: "--host-port", State: Capped},
 		{Key: "network.host_port", Value: "[]", Source: "machine:2", State: Ceiling},
 		{Key: "harness", Value: "x", Source: "own:4", State: InForce},
+		{Key: "mcp", Value: `m {run = ["m"], env = ["M=..."]}`, Source: "own:6", State: InForce},
 		{"harness", `y {read = [".ssh"]}`, "project:1", HeldBack, true, true},
 	} {
 		if !slices.Contains(p.Explain(), want) {
 			t.Errorf("no line is %+v", want)
 		}
+	}
+	if env := p.Config.MCP["m"].Env; env[0] != "M=hush" {
+		t.Errorf("explaining changed a variable to %q", env)
 	}
 }
