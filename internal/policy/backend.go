@@ -65,10 +65,11 @@ func (p *Policy) defaultBackend() {
 
 // UnmarshalText implements encoding.TextUnmarshaler.
 func (n *BackendName) UnmarshalText(b []byte) error {
-	if !slices.Contains(Backends(), BackendName(b)) {
+	name := BackendName(strings.ToLower(string(b)))
+	if !slices.Contains(Backends(), name) {
 		return fmt.Errorf("%q is not a backend that this cordon has: use %s", b, oneOf(Backends()))
 	}
-	*n = BackendName(b)
+	*n = name
 	return nil
 }
 
@@ -121,10 +122,11 @@ const (
 
 // UnmarshalText implements encoding.TextUnmarshaler.
 func (r *Risk) UnmarshalText(b []byte) error {
-	if !slices.Contains([]Risk{LowRisk, MediumRisk, HighRisk}, Risk(b)) {
+	risk := Risk(strings.ToLower(string(b)))
+	if !slices.Contains([]Risk{LowRisk, MediumRisk, HighRisk}, risk) {
 		return fmt.Errorf("%q is not a risk: use low, medium or high", b)
 	}
-	*r = Risk(b)
+	*r = risk
 	return nil
 }
 

@@ -158,12 +158,20 @@ func explain(err *toml.DecodeError) string {
 		return `each step is a table that starts with [[setup]], and has run = ["program", "argument"]`
 	case strings.Contains(message, "[]policy.Prep"), strings.HasSuffix(message, " policy.Prep"):
 		return `each command is a table that starts with [[prep]], and has run = ["program", "argument"]`
+	case strings.Contains(message, "[]policy.Port"):
+		return "this key takes a list of ports, as in [5432, 8080]"
 	case strings.Contains(message, "[]"):
 		return `this key takes a list of strings, as in ["a", "b"]`
 	case strings.Contains(message, "bool"):
 		return "this key takes true or false"
+	case strings.HasSuffix(message, " int"):
+		return "this key takes a whole number, without quotes"
+	case strings.HasSuffix(message, " string"):
+		return "this key takes text in quotes"
+	case strings.Contains(message, " field policy.Layer."):
+		return "this is a table: write its name in [brackets], and its keys on the lines below"
 	}
-	return "this key takes another kind of value"
+	return "this key takes another kind of value; `cordon policy schema` has the kind of each"
 }
 
 func keysOf(table string, t reflect.Type) (keys []string) {

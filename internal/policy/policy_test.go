@@ -101,6 +101,11 @@ func TestMistakesNameTheirLine(t *testing.T) {
 		"[network]\npublish = [{}]":             {"not [ADDR:]"},
 		"[[network.publish]]\nPort = 1":         {":1:"},
 		"[run]\nrm = 'yes'":                     {":2:", "true or false"},
+		"[network]\nhost_port = 80":             {":2:", "list of ports"},
+		"[checks.a]\nexit = '1'":                {":2:", "whole number"},
+		"[run]\nharness = 3":                    {":2:", "in quotes"},
+		"limits = 3":                            {":1:", "[brackets]"},
+		"[limits]\ntimeout = [1]":               {":2:", "policy schema"},
 		"[network]\nallow = 'a.test'":           {":2:", "list of strings"},
 		"[network]\nallow = [\n'a.test',\n'']":  {":4:"},
 		"[network]\nhost_port = [70000]":        {":2:", "not a port"},
@@ -119,6 +124,13 @@ func TestMistakesNameTheirLine(t *testing.T) {
 				t.Errorf("%.40q: want %s in %s", file, part, said)
 			}
 		}
+	}
+}
+
+func TestWordsAreReadInAnyLetterCase(t *testing.T) {
+	p := merged(t, "run = {backend = 'VM', risk = 'High', workspace = 'ReadOnly'}")
+	if p.Backend != VM || p.Config.Run.Risk != HighRisk || p.Workspace != ReadOnly {
+		t.Errorf("%+v", p.Config.Run)
 	}
 }
 
