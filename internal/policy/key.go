@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"reflect"
 	"slices"
+	"strings"
 	"sync"
 )
 
@@ -141,6 +142,17 @@ func (k Key) orDefault(v reflect.Value) reflect.Value {
 		return reflect.New(k.Type.Elem())
 	}
 	return v
+}
+
+// withDefaults gives each unset key of a table its built-in value.
+func (l Layer) withDefaults(table string) Layer {
+	for _, key := range Declared() {
+		if strings.HasPrefix(key.Name, table+".") {
+			field := reflect.ValueOf(&l).Elem().FieldByIndex(key.index)
+			field.Set(key.orDefault(field))
+		}
+	}
+	return l
 }
 
 // same reports whether two single values have the same effect.

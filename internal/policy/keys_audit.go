@@ -3,9 +3,7 @@ package policy
 import (
 	"errors"
 	"maps"
-	"reflect"
 	"slices"
-	"strings"
 
 	"cordon/internal/fault"
 )
@@ -27,13 +25,7 @@ type AuditKeys struct {
 // AuditKeys returns the [audit] table with the built-in value of each unset key.
 // They are not among the defaults of Merge, which every run pays for.
 func (p *Policy) AuditKeys() AuditKeys {
-	l := Layer{Audit: p.Config.Audit}
-	for _, key := range Declared() {
-		if strings.HasPrefix(key.Name, "audit.") {
-			field := reflect.ValueOf(&l).Elem().FieldByIndex(key.index)
-			field.Set(key.orDefault(field))
-		}
-	}
+	l := p.Config.withDefaults("audit")
 	return l.Audit
 }
 

@@ -3,7 +3,6 @@ package policy
 import (
 	"fmt"
 	"math"
-	"reflect"
 	"slices"
 	"strings"
 	"unicode"
@@ -29,13 +28,7 @@ type KubernetesKeys struct {
 // unset key. Its Image is --image, or its own, or a run.image that is not a
 // project's: the image's cordon builds the walls.
 func (p *Policy) KubernetesKeys() KubernetesKeys {
-	l := Layer{Kubernetes: p.Config.Kubernetes}
-	for _, key := range Declared() {
-		if strings.HasPrefix(key.Name, "kubernetes.") {
-			field := reflect.ValueOf(&l).Elem().FieldByIndex(key.index)
-			field.Set(key.orDefault(field))
-		}
-	}
+	l := p.Config.withDefaults("kubernetes")
 	for _, e := range slices.Backward(p.entries) {
 		if e.key.Name == "run.image" && (e.byFlag || l.Kubernetes.Image == "" && e.role != Trusted && e.role != Untrusted) {
 			l.Kubernetes.Image = Image(e.value.String())
