@@ -11,6 +11,7 @@ import (
 	"cordon/internal/backend"
 	"cordon/internal/change"
 	"cordon/internal/console"
+	"cordon/internal/fault"
 	"cordon/internal/fsx"
 	"cordon/internal/policy"
 	"cordon/internal/wire"
@@ -88,6 +89,9 @@ func (b *Box) on(name policy.BackendName) *Box {
 func (w *workspace) collectCommits(changes *change.Store) error {
 	if err := w.Commits(changes).End(w.errand); err != nil {
 		w.Notify(err.Error())
+		if hint := fault.HintOf(err); hint != "" {
+			w.Notify(hint)
+		}
 	}
 	return w.harvest(w.layers)
 }
