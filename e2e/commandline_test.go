@@ -66,6 +66,7 @@ func TestLostOutputIsNoSuccessAndLosesNothingElse(t *testing.T) {
 	}
 	w.host("cat a").prints("new\n")
 	w.printingTo(full, false, "undo").exits(1).says("took back", "cannot write the output")
+	w.printingTo(full, false, "apply").exits(1).says("applied 1 change", "cannot write the output")
 
 	w.write("flake.nix", "{}")
 	w.printingTo(closed, false, "trust --nix --yes").exits(141)

@@ -24,7 +24,7 @@ func TestSecretSetLsAndRm(t *testing.T) {
 		w.cordon("secret", "set", "KEY", "other-value").exits(2).says("cannot be an argument").omits("other-value")
 		w.cordon("secret", "set", "KEY=other-value").exits(2).says("cannot be an argument").omits("other-value")
 		w.storeSecret("KEY", "", "--command", "exit 7").exits(1).says("exit status 7")
-		w.cordon("secret", "list").exits(2).says("set, ls, rm and revoke")
+		w.cordon("secret", "show").exits(2).says("set, ls, rm and revoke")
 		w.storedKey().prints(realValue)
 
 		w.write(w.home+"/vault", "first-value\n")

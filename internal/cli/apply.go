@@ -120,6 +120,7 @@ func (a *app) reportApply(b *box.Box, plan *commits.Plan, dryRun bool) (err erro
 	if len(conflicts) > 0 {
 		applied, landing = nil, &commits.Plan{}
 	}
+	// If stdout fails, stderr still says what has become of the project.
 	if a.json {
 		err = a.printJSON(applyJSON{string(b.Name), dryRun, changesJSON(applied), changesJSON(held), changesJSON(conflicts), describeLanding(landing)})
 	} else if len(conflicts) == 0 {
@@ -127,8 +128,6 @@ func (a *app) reportApply(b *box.Box, plan *commits.Plan, dryRun bool) (err erro
 	}
 	in := a.inBox(b)
 	switch count := text.Count(len(applied), "change"); {
-	case err != nil:
-		return err
 	case len(conflicts) > 0:
 		for _, c := range conflicts {
 			a.notef("conflict in %s: %s", c.Path, c.Conflict)
@@ -155,7 +154,7 @@ func (a *app) reportApply(b *box.Box, plan *commits.Plan, dryRun bool) (err erro
 			break
 		}
 	}
-	return nil
+	return err
 }
 
 // printChanges lists what a command has moved, and what it has held back.

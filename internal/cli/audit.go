@@ -3,6 +3,7 @@ package cli
 import (
 	"github.com/spf13/cobra"
 
+	"cordon/internal/audit/ledger"
 	"cordon/internal/box"
 	"cordon/internal/fault"
 )
@@ -36,4 +37,14 @@ func auditedProject() (*box.Project, error) {
 			Hint("a role answers with `cordon report`; `cordon audit` is for the user, outside")
 	}
 	return thisProject()
+}
+
+// openAudit opens the project's ledger for writing.
+func openAudit() (*box.Project, *ledger.Store, error) {
+	project, err := auditedProject()
+	if err != nil {
+		return nil, nil, err
+	}
+	store, err := ledger.OpenStore(project.AuditDir())
+	return project, store, err
 }

@@ -1,10 +1,7 @@
 package cli
 
 import (
-	"context"
 	"fmt"
-	"os/signal"
-	"syscall"
 
 	"github.com/spf13/cobra"
 
@@ -73,9 +70,8 @@ func (a *app) driveAudit(oneStep bool) error {
 	if err != nil {
 		return err
 	}
-	ctx, release := signal.NotifyContext(context.Background(), syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP)
-	defer release()
-	context.AfterFunc(ctx, release) // a second signal ends cordon at once
+	ctx, stop := untilSignalled()
+	defer stop()
 	outcome, err := audit.Drive(ctx, project, p, oneStep, a.note)
 	if err != nil && ctx.Err() != nil {
 		return fault.New("the audit was interrupted").Hint("go on with `cordon audit loop`")

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"cordon/internal/audit/ledger"
 	"cordon/internal/audit/results"
 	"cordon/internal/audit/triage"
 	"cordon/internal/fault"
@@ -10,11 +9,7 @@ import (
 
 // auditScreen is `cordon audit triage` with no arguments.
 func (a *app) auditScreen() error {
-	project, err := auditedProject()
-	if err != nil {
-		return err
-	}
-	store, err := ledger.OpenStore(project.AuditDir())
+	project, store, err := openAudit()
 	if err != nil {
 		return err
 	}

@@ -36,11 +36,7 @@ arguments, go through the findings on one screen; press ? there for the keys.`,
 }
 
 func (a *app) auditTriage(d ledger.Decision) error {
-	project, err := auditedProject()
-	if err != nil {
-		return err
-	}
-	store, err := ledger.OpenStore(project.AuditDir())
+	_, store, err := openAudit()
 	if err != nil {
 		return err
 	}

@@ -86,7 +86,7 @@ func (a *app) diff(paths []string, f diffFlags) error {
 		return err
 	}
 	d.colour = a.stdout.inColour()
-	d.format = patch.Format{SHA256: b.Repo != nil && b.Repo.ObjectFormat() == "sha256", Brief: d.terminal || a.json}
+	d.format = patch.Format{SHA256: b.PatchFormat().SHA256, Brief: d.terminal || a.json}
 	write := d.writePatch
 	switch {
 	case a.json:

@@ -124,7 +124,7 @@ func (a *app) diffForModel(paths []string, stat bool) error {
 		a.note("changes to hidden paths are left out")
 	}
 	d := &differ{app: a, set: set, files: patch.Files(set, true), terminal: true} // which puts warnings among the lines
-	d.format = patch.Format{SHA256: b.Repo != nil && b.Repo.ObjectFormat() == "sha256", Brief: true}
+	d.format = patch.Format{SHA256: b.PatchFormat().SHA256, Brief: true}
 	if d.work, err = readWork(b, busy); err != nil {
 		return err
 	}

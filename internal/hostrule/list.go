@@ -74,7 +74,7 @@ func expand(verb, spec string, defaultPorts []uint16) ([]rule, error) {
 	specs := []string{hosts}
 	if name, ok := strings.CutPrefix(specs[0], "@"); ok {
 		if specs = preset(strings.ToLower(name)); specs == nil {
-			return nil, bad(errors.New("there is no such preset")).Hint("The presets are %s.", presetNames())
+			return nil, bad(errors.New("there is no such preset")).Hint("The presets are %s.", strings.Join(Presets(), ", "))
 		}
 	} else if _, rest, ok := strings.Cut(specs[0], "://"); ok {
 		host, _, _ := strings.Cut(rest, "/")
@@ -250,6 +250,3 @@ func describe(rules []rule, defaultPorts []uint16) []string {
 	}
 	return slices.Sorted(maps.Keys(specs))
 }
-
-// Presets lists the names of the presets, each with its @.
-func Presets() []string { return strings.Split(presetNames(), ", ") }

@@ -115,7 +115,7 @@ func TestLaterPinWins(t *testing.T) {
 }
 
 func TestPresetsHoldOnlyNames(t *testing.T) {
-	for name := range strings.SplitSeq(presetNames(), ", ") {
+	for _, name := range Presets() {
 		l := listOf(t, name)
 		if len(l.allow) == 0 || slices.ContainsFunc(l.allow, func(r rule) bool { return r.all || r.block.IsValid() }) {
 			t.Errorf("%s is %v", name, l.allow)

@@ -31,11 +31,11 @@ func PresetWith(host string) string {
 	return ""
 }
 
-func presetNames() string {
-	var names []string
+// Presets lists the names of the presets, each with its @.
+func Presets() (names []string) {
 	for line := range strings.Lines(presets) {
 		name, _, _ := strings.Cut(line, " ")
 		names = append(names, "@"+name)
 	}
-	return strings.Join(names, ", ")
+	return names
 }
