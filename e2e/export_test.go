@@ -53,7 +53,7 @@ func TestExportConvincesAStranger(t *testing.T) {
 		other.write(other.home+"/e.tgz", w.read(w.home+"/e.tgz"))
 		other.write(other.home+"/signers", "sender "+w.read(w.state+"/seal_key.pub"))
 		before := other.snapshot(other.home)
-		other.cordon("verify", "e.tgz").exits(1).shows("not trusted")
+		other.cordon("verify", "e.tgz").exits(1).shows("not trusted").says("--signers FILE")
 		other.cordon("verify", "e.tgz", "--signers", "signers").ok().shows("signer: sender", "2 runs, 3 changes pending").omits("not included")
 		if other.snapshot(other.home) != before {
 			t.Error("verify wrote something")
@@ -124,6 +124,9 @@ func TestExportLosesNoFileAndHidesNoDamage(t *testing.T) {
 	w.cordon("export", "no/such/e.tar").exits(2).says("cannot write no/such/e.tar")
 	w.cordon("export", ".", "--force").exits(2).says("not a regular file")
 	w.cordon("verify", "notes").exits(1).shows("not an archive")
+	w.cordon("verify", "e.tar").exits(2).says("cannot read e.tar")
+	w.cordon("export", "e.html").ok().says("add --html")
+	w.cordon("log", "e.html").exits(2).says("tar -xf")
 	w.cordon("export", "e.tar", "--json").ok().shows(`"format": "tar"`)
 	w.host(`sed -i '2s/exit 3/exit 0/' ` + w.logDir() + "/log.jsonl").ok()
 	w.cordon("export", "e.tar").exits(1).says("record 2")

@@ -136,3 +136,11 @@ func TestInstalledPluginThrowsOnAnyFailure(t *testing.T) {
 		call().exits(1).prints("")
 	}
 }
+
+func TestInstallGivesANextStep(t *testing.T) {
+	t.Parallel()
+	w := asUser(t)
+	w.cordon("install", "copilot").ok().shows("--allow and --secret")
+	w.host("mkdir -m 555 ~/.claude").ok()
+	w.cordon("install", "claude").exits(1).says("cannot write", "let your user write")
+}

@@ -12,6 +12,7 @@ import (
 	"cordon/internal/audit/ledger"
 	"cordon/internal/journal"
 	"cordon/internal/mockmodel"
+	"cordon/internal/signing"
 	"cordon/internal/testenv"
 )
 
@@ -56,7 +57,7 @@ func TestServePageInABrowser(t *testing.T) {
 	w.box("true", "-b", "long-log").ok()
 	logs, err := filepath.Glob(w.state + "/boxes/*/long-log")
 	must(t, err)
-	log, err := journal.Open(logs[0], w.state+"/seal_key")
+	log, err := journal.Open(logs[0], signing.Config{Own: w.state + "/seal_key"})
 	must(t, err)
 	for n := log.Head().Records + 1; n <= 100_000; n++ {
 		must(t, log.Append("", journal.Network{Host: fmt.Sprintf("host-%d.example.test", n), Port: 443, Allowed: n != 7}))

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"cordon/internal/journal"
+	"cordon/internal/signing"
 )
 
 func (s *site) bubblewrap() entrant {
@@ -111,7 +112,7 @@ func (s *site) fillLog() error {
 	if len(boxes) != 1 {
 		return errors.New("the box is not in " + state)
 	}
-	log, err := journal.Open(boxes[0], state+"/seal_key")
+	log, err := journal.Open(boxes[0], signing.Config{Own: state + "/seal_key"})
 	if err != nil {
 		return err
 	}

@@ -11,6 +11,7 @@ import (
 
 	"cordon/internal/journal"
 	"cordon/internal/provider"
+	"cordon/internal/signing"
 	"cordon/internal/testenv"
 )
 
@@ -19,7 +20,7 @@ func init() { testenv.Seed(60) }
 func logOf(t testing.TB, events ...journal.Event) (dir string) {
 	t.Helper()
 	dir = t.TempDir()
-	log, err := journal.Open(dir, filepath.Join(t.TempDir(), "key"))
+	log, err := journal.Open(dir, signing.Config{Own: filepath.Join(t.TempDir(), "key")})
 	for _, e := range events {
 		if err == nil {
 			err = log.Append("run", e)

@@ -10,6 +10,7 @@ import (
 
 	"cordon/internal/journal"
 	"cordon/internal/policy"
+	"cordon/internal/signing"
 	"cordon/internal/testenv"
 )
 
@@ -37,7 +38,7 @@ func TestAllowanceBoundsWhatIsWritten(t *testing.T) {
 
 func TestAFloodOfProgramsIsCountedAndHidesNoRefusal(t *testing.T) {
 	dir := t.TempDir()
-	log, err := journal.Open(dir, t.TempDir()+"/key")
+	log, err := journal.Open(dir, signing.Config{Own: t.TempDir() + "/key"})
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -18,7 +18,7 @@ func (b *Box) OpenLog() (*journal.Log, error) {
 	if err := b.refuseExposedKey(keys); err != nil {
 		return nil, err
 	}
-	log, err := journal.OpenWith(b.Path, keys)
+	log, err := journal.Open(b.Path, keys)
 	if err == nil {
 		b.observe(log)
 	}

@@ -8,13 +8,14 @@ import (
 	"testing"
 
 	"cordon/internal/journal"
+	"cordon/internal/signing"
 )
 
 func BenchmarkVerify(b *testing.B) {
 	const records = 200_000
 	dir := b.TempDir()
 	key := filepath.Join(dir, "key")
-	log, err := journal.Open(dir, key)
+	log, err := journal.Open(dir, signing.Config{Own: key})
 	must(b, err)
 	defer log.Close()
 	for range records {

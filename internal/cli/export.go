@@ -141,6 +141,9 @@ func (a *app) reportExport(done exportJSON) error {
 	}
 	a.notef("wrote %s with %s and %s; to check it: cordon verify %s", done.File,
 		text.Count(p.Runs, "run"), text.Count(p.Pending.Changes, "pending change"), text.Shell(done.File))
+	if strings.HasPrefix(strings.ToLower(filepath.Ext(done.File)), ".htm") {
+		a.note("warning: despite its name, that is an archive; for a page, add --html")
+	}
 	return nil
 }
 

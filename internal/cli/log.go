@@ -84,8 +84,14 @@ func (a *app) logDir(args []string) (string, error) {
 	if a.flags.Run.Box != "" {
 		return "", fault.Usage("name a box or a folder, not both")
 	}
-	if info, err := os.Stat(args[0]); err != nil || !info.IsDir() {
-		return "", fault.Usage("%s is not a folder", args[0]).Hint("name the folder that holds %s and %s", journal.LogFile, journal.SealFile)
+	const wanted = "name the folder that holds " + journal.LogFile + " and " + journal.SealFile
+	switch info, err := os.Stat(args[0]); {
+	case err != nil:
+		return "", fault.Usage("cannot read %s: %w", args[0], errors.Unwrap(err)).Hint("check the path; for a box, use -b NAME")
+	case namesArchive(args[0]):
+		return "", fault.Usage("%s is not a folder", args[0]).Hint(wanted + "; `tar -xf` unpacks them from an archive")
+	case !info.IsDir():
+		return "", fault.Usage("%s is not a folder", args[0]).Hint(wanted)
 	}
 	return args[0], nil
 }

@@ -9,7 +9,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"cordon/internal/journal"
-	"cordon/internal/signing"
 	"cordon/internal/text"
 )
 
@@ -26,13 +25,7 @@ from cordon export, it checks every member too, and extracts nothing.`,
   cordon verify --signers allowed_signers evidence.tar.gz
   cordon verify --signers token.pub --roots piv-ca.pem --level hardware`,
 		Args: cobra.MaximumNArgs(1),
-		RunE: func(_ *cobra.Command, args []string) error {
-			trust, err := given.trust()
-			if err != nil {
-				return err
-			}
-			return a.verify(args, trust)
-		},
+		RunE: func(_ *cobra.Command, args []string) error { return a.verify(args, given) },
 	}
 	given.add(cmd)
 	a.boxFlag(cmd)
@@ -40,9 +33,13 @@ from cordon export, it checks every member too, and extracts nothing.`,
 	return cmd
 }
 
-func (a *app) verify(args []string, trust signing.Trust) error {
+func (a *app) verify(args []string, given trustFlags) error {
 	if len(args) == 1 && namesArchive(args[0]) {
-		return a.verifyArchive(args[0], trust)
+		return a.verifyArchive(args[0], given)
+	}
+	trust, err := given.trust()
+	if err != nil {
+		return err
 	}
 	dir, err := a.logDir(args)
 	if err != nil {
@@ -66,9 +63,17 @@ func (a *app) verify(args []string, trust signing.Trust) error {
 		_, err = fmt.Fprint(a.stdout, describeVerdict(report))
 	}
 	if err == nil && report.Problem != nil {
-		return exitStatus(statusNo)
+		return a.failVerify(report, given)
 	}
 	return err
+}
+
+// failVerify follows a verdict of no. Someone else's evidence always gets one at first.
+func (a *app) failVerify(r journal.Report, given trustFlags) error {
+	if r.Stranger && len(given.signers) == 0 {
+		a.note("only your own keys are trusted; ask whoever sealed this for their public key, and name it with --signers FILE")
+	}
+	return exitStatus(statusNo)
 }
 
 func describeVerdict(r journal.Report) string {

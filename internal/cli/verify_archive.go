@@ -10,7 +10,6 @@ import (
 	"cordon/internal/bundle"
 	"cordon/internal/fault"
 	"cordon/internal/journal"
-	"cordon/internal/signing"
 	"cordon/internal/text"
 )
 
@@ -21,7 +20,11 @@ func namesArchive(path string) bool {
 	return err == nil && info.Mode().IsRegular() && name != journal.LogFile && name != journal.SealFile
 }
 
-func (a *app) verifyArchive(path string, trust signing.Trust) error {
+func (a *app) verifyArchive(path string, given trustFlags) error {
+	trust, err := given.trust()
+	if err != nil {
+		return err
+	}
 	if a.flags.Run.Box != "" {
 		return fault.Usage("name a box or an archive, not both")
 	}
@@ -45,7 +48,7 @@ func (a *app) verifyArchive(path string, trust signing.Trust) error {
 		_, err = fmt.Fprint(a.stdout, describeVerdict(report.Log), describeStatement(report.Statement))
 	}
 	if err == nil && report.Problem != nil {
-		return exitStatus(statusNo)
+		return a.failVerify(report.Log, given)
 	}
 	return err
 }

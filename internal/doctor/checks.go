@@ -14,6 +14,7 @@ import (
 	"cordon/internal/guest"
 	"cordon/internal/journal"
 	"cordon/internal/policy"
+	"cordon/internal/signing"
 )
 
 func (l *lab) namespaces() Finding {
@@ -124,11 +125,11 @@ func (l *lab) cpus() Finding {
 }
 
 func (l *lab) log() Finding {
-	keys, err := journal.OwnKeys(box.KeyPath(l.Host))
+	trust, err := signing.Config{Own: box.KeyPath(l.Host)}.Trust()
 	if err != nil {
 		return failed("log", err)
 	}
-	report, err := journal.Verify(l.Box(&policy.Policy{Box: policy.DefaultBox}, nil).Path, keys...)
+	report, err := journal.VerifyDir(l.Box(&policy.Policy{Box: policy.DefaultBox}, nil).Path, trust)
 	if err == nil && report.Problem != nil {
 		err = errors.New(report.Problem.Reason)
 	}

@@ -14,7 +14,7 @@ import (
 	"cordon/internal/text"
 )
 
-// The limits of a request. docs/hooks.md states them.
+// The limits of a request. docs/hook-commands.md states them.
 const (
 	maxRequest = 8 << 20
 	// Patience is shorter than any harness's own time-out, after which it would

@@ -108,7 +108,8 @@ func (f *file) write(data []byte) (err error) {
 		err = f.overwrite(data)
 	}
 	if err != nil {
-		return fmt.Errorf("cannot write %s: %w", f.path, err)
+		return fault.New("cannot write %s: %w", f.path, err).
+			Hint("let your user write %s and its directory; if a tool generates that file, put a copy in its place first", f.target)
 	}
 	return nil
 }

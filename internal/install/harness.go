@@ -32,7 +32,7 @@ type format interface {
 }
 
 // patience is the hook's time-out in seconds. A harness runs the command when a
-// hook times out, and this one may be waiting for a person.
+// hook times out, so the hook's own, which ends in a refusal, must come first.
 const patience = 24 * 60 * 60
 
 func harnesses() []harness {

@@ -17,7 +17,11 @@ const Caveat = "a hook guards against a careless agent, not a hostile one: the h
 
 // Remedy is the answer to the Caveat.
 func Remedy(harness string) string {
-	return "against a hostile agent, use `cordon run " + harness + "`"
+	remedy := "against a hostile agent, use `cordon run " + harness + "`"
+	if harness == "copilot" {
+		remedy += ", with --allow and --secret, since cordon has no profile for it"
+	}
+	return remedy
 }
 
 // Scope says whose settings are meant.

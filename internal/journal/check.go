@@ -95,7 +95,7 @@ func Vouched(dir string, trust signing.Trust, kind string) (records []Record, er
 			if head = head.after(line); !bytes.Equal(l.kind, []byte(kind)) && string(l.kind) != (Recover{}).Type() {
 				continue
 			}
-			r, err := decode(line)
+			r, err := Decode(line)
 			if err != nil {
 				return err
 			}

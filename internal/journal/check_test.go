@@ -11,7 +11,7 @@ func TestAStoredCheckIsRead(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	r, err := decode(bytes.TrimSpace(line))
+	r, err := Decode(bytes.TrimSpace(line))
 	c, _ := r.Event.(Check)
 	if err != nil || c.Verdict != Hollow || c.Tests.Passed != 2 || len(c.Warnings) != 2 || len(c.Contract+c.Base+c.Changes) != 3*64 {
 		t.Fatalf("%+v, %v", r.Event, err)

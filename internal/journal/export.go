@@ -38,6 +38,3 @@ func (l *Log) SealWith(e Event) (seal []byte, head Head, err error) {
 	})
 	return seal, head, err
 }
-
-// Decode reads one line of a log, without its newline.
-func Decode(line []byte) (Record, error) { return decode(line) }

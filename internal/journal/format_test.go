@@ -60,7 +60,7 @@ func TestVector(t *testing.T) {
 	if !bytes.Contains(docs, ssh.MarshalAuthorizedKey(l.key.Public)) {
 		t.Error("the docs lack the vector's key")
 	}
-	if report, err := Verify(stored.dir, l.key.Public); err != nil || report.Problem != nil || report.Records != 5 {
+	if report, err := VerifyDir(stored.dir, signing.Keys(l.key.Public)); err != nil || report.Problem != nil || report.Records != 5 {
 		t.Errorf("%+v, %v", report, err)
 	}
 	if got := stored.events(); !reflect.DeepEqual(got, events) {
@@ -125,10 +125,10 @@ func TestNewerVersionIsRefused(t *testing.T) {
 	f.run("a")
 	f.replace(1, `"version":1`, `"version":2`)
 	f.reseal(`"version":1`, `"version":2`)
-	keys, err := OwnKeys(f.key)
+	trust, err := signing.Config{Own: f.key}.Trust()
 	f.must(err)
-	_, openErr := Open(f.dir, f.key)
-	_, verifyErr := Verify(f.dir, keys...)
+	_, openErr := Open(f.dir, signing.Config{Own: f.key})
+	_, verifyErr := VerifyDir(f.dir, trust)
 	_, readErr := LastRun(f.dir)
 	for i, err := range []error{openErr, verifyErr, readErr} {
 		if err == nil || !strings.Contains(err.Error(), "format version 2") {
@@ -190,7 +190,7 @@ func FuzzStringsSurvive(f *testing.F) {
 		if err != nil || text.Escape(string(line)) != string(line) {
 			t.Fatalf("%q, %v", line, err)
 		}
-		if r, err := decode(line); err != nil || r.Run != s || !reflect.DeepEqual(r.Event, want) {
+		if r, err := Decode(line); err != nil || r.Run != s || !reflect.DeepEqual(r.Event, want) {
 			t.Fatalf("%s: %#v, %v", line, r, err)
 		}
 	})
@@ -201,7 +201,7 @@ func FuzzRecord(f *testing.F) {
 		f.Add(line)
 	}
 	f.Fuzz(func(t *testing.T, line []byte) {
-		if r, err := decode(line); err == nil && (r.Event == nil || !json.Valid(AppendInert(nil, line))) {
+		if r, err := Decode(line); err == nil && (r.Event == nil || !json.Valid(AppendInert(nil, line))) {
 			t.Fatalf("accepted %q", line)
 		}
 	})

@@ -5,6 +5,8 @@ import (
 	"os"
 	"path/filepath"
 	"testing"
+
+	"cordon/internal/signing"
 )
 
 // fixture is a log's folder and the key that seals it.
@@ -30,7 +32,7 @@ func (f fixture) must(err error) {
 
 func (f fixture) open() *Log {
 	f.Helper()
-	l, err := Open(f.dir, f.key)
+	l, err := Open(f.dir, signing.Config{Own: f.key})
 	f.must(err)
 	return l
 }
@@ -53,9 +55,9 @@ func (f fixture) die(l *Log) {
 
 func (f fixture) verify() Report {
 	f.Helper()
-	keys, err := OwnKeys(f.key)
+	trust, err := signing.Config{Own: f.key}.Trust()
 	f.must(err)
-	report, err := Verify(f.dir, keys...)
+	report, err := VerifyDir(f.dir, trust)
 	f.must(err)
 	return report
 }

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"testing"
 
+	"cordon/internal/signing"
 	"cordon/internal/testenv"
 )
 
@@ -45,7 +46,7 @@ func TestKeyFile(t *testing.T) {
 	f.run("a")
 	refused := func(want string) {
 		t.Helper()
-		if _, err := Open(f.dir, f.key); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := Open(f.dir, signing.Config{Own: f.key}); err == nil || !strings.Contains(err.Error(), want) {
 			t.Fatalf("got %v, want %q", err, want)
 		}
 	}

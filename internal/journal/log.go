@@ -37,7 +37,7 @@ type Log struct {
 }
 
 // Append adds a record for the run with the given id, or for none if that is
-// "". On a full disk it refuses all but Exit, Apply, Discard and Undo.
+// "". On a full disk it refuses all but those that tell of what has already happened.
 func (l *Log) Append(run string, e Event) error {
 	e, urgent := closing(e)
 	err := l.locked(func() error {

@@ -16,6 +16,7 @@ import (
 	"testing"
 	"time"
 
+	"cordon/internal/signing"
 	"cordon/internal/testenv"
 )
 
@@ -30,7 +31,7 @@ func TestMain(m *testing.M) {
 	fmt.Println("ready")
 	for ; runs > 0 && err == nil; runs-- {
 		var l *Log
-		if l, err = Open(os.Args[1], os.Args[2]); err == nil {
+		if l, err = Open(os.Args[1], signing.Config{Own: os.Args[2]}); err == nil {
 			err = errors.Join(l.Append("r", Start{Dir: strings.Repeat("x", 9000)}), l.Append("r", Exit{}), l.Close())
 		}
 	}
@@ -70,7 +71,7 @@ func TestGoroutinesRaceToMakeKeyAndLog(t *testing.T) {
 	var all sync.WaitGroup
 	for range 8 {
 		all.Go(func() {
-			l, err := Open(f.dir, f.key)
+			l, err := Open(f.dir, signing.Config{Own: f.key})
 			if err != nil {
 				t.Error(err)
 				return
@@ -193,7 +194,7 @@ func TestFullDiskStillSeals(t *testing.T) {
 	f.intact()
 
 	for _, dir := range []string{f.dir, filepath.Join(disk, "new")} {
-		if _, err := Open(dir, f.key); err == nil || !strings.Contains(err.Error(), "cannot reserve") {
+		if _, err := Open(dir, signing.Config{Own: f.key}); err == nil || !strings.Contains(err.Error(), "cannot reserve") {
 			t.Errorf("Open on a full disk: %v", err)
 		}
 	}

@@ -27,14 +27,11 @@ var (
 	errHead     = errors.New("the sealed records have been changed")
 )
 
-// Open is OpenWith for cordon's own key, which it makes at keyPath on first use.
-func Open(dir, keyPath string) (*Log, error) { return OpenWith(dir, signing.Config{Own: keyPath}) }
-
-// OpenWith opens the log in dir for writing, making it on first use. It refuses
+// Open opens the log in dir for writing, making it on first use. It refuses
 // a key that cannot sign and a log whose end does not match its seal, and
 // recovers one whose last writer died. Its cost does not depend on how much is
 // sealed.
-func OpenWith(dir string, keys signing.Config) (*Log, error) {
+func Open(dir string, keys signing.Config) (*Log, error) {
 	key, err := keys.Load()
 	if err != nil {
 		return nil, err

@@ -20,7 +20,7 @@ func startsInBackground(line []byte) bool {
 	if !bytes.Contains(line, []byte(`"purpose":`)) {
 		return false
 	}
-	r, _ := decode(line)
+	r, _ := Decode(line)
 	start, _ := r.Event.(Start)
 	return start.inBackground()
 }

@@ -52,7 +52,7 @@ func each(f *os.File, from, to int64, yield func(Record) bool) error {
 		}
 		var r Record
 		if err == nil {
-			r, err = decode(line)
+			r, err = Decode(line)
 		}
 		if err != nil {
 			return unreadable(f, from, err)

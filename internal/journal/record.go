@@ -108,7 +108,8 @@ func parseLink(line []byte) (link, error) {
 	return l, nil
 }
 
-func decode(line []byte) (Record, error) {
+// Decode reads one line of a log, without its newline.
+func Decode(line []byte) (Record, error) {
 	l, err := parseLink(line)
 	if err != nil {
 		return Record{}, err

@@ -27,7 +27,7 @@ import (
 func (f fixture) runWith(c signing.Config) signing.Trust {
 	f.Helper()
 	c.Own = f.key
-	l, err := OpenWith(f.dir, c)
+	l, err := Open(f.dir, c)
 	f.must(err)
 	f.must(errors.Join(l.Append("r", Exit{}), l.Close()))
 	return signing.Keys(l.key.Public)
@@ -136,7 +136,7 @@ func TestWriterDiesBeforeItCutsTheFiller(t *testing.T) {
 func TestAnOpenLogOutlivesAFailedSeal(t *testing.T) {
 	f, agent, path := newFixture(t), signingtest.StartAgent(t), signingtest.Write(t, signingtest.NewECDSA(t))
 	agent.Shell(`ssh-add "$1"`, path)
-	l, err := OpenWith(f.dir, signing.Config{Own: f.key, Key: path + ".pub", Agent: agent.Socket})
+	l, err := Open(f.dir, signing.Config{Own: f.key, Key: path + ".pub", Agent: agent.Socket})
 	f.must(err)
 	defer f.die(l)
 	// ECDSA's signatures vary in length, so these seals grow and shrink.

@@ -19,6 +19,8 @@ import (
 type Report struct {
 	// Problem is nil if the log is intact.
 	Problem *Problem `json:"problem,omitempty"`
+	// Stranger says that the problem is the seal's key, which the verifier does not trust.
+	Stranger bool `json:"-"`
 
 	// These come from the seal, and are set only if a trusted key made it.
 	Log     string `json:"log,omitempty"`
@@ -67,16 +69,6 @@ type Problem struct {
 	Reason string `json:"reason"`
 }
 
-// OwnKeys returns the keys that have sealed for the user whose own is at keyPath.
-func OwnKeys(keyPath string) ([]ssh.PublicKey, error) {
-	return signing.Config{Own: keyPath}.PublicKeys()
-}
-
-// Verify is VerifyDir for a verifier who has keys and nothing else.
-func Verify(dir string, trusted ...ssh.PublicKey) (Report, error) {
-	return VerifyDir(dir, signing.Keys(trusted...))
-}
-
 // VerifyDir checks the log in dir from end to end, in constant memory. An error
 // means that there is no verdict; it is fs.ErrNotExist if dir has neither log
 // nor seal.
@@ -111,7 +103,7 @@ func VerifyStream(log, seal io.Reader, trust signing.Trust) (Report, error) {
 func verify(log io.Reader, sealFile []byte, live bool, trust signing.Trust) (Report, error) {
 	s, signer, err := trustedSeal(sealFile, trust)
 	if err != nil {
-		return Report{Problem: &Problem{1, err.Error()}}, nil //nolint:nilerr // A bad seal is a verdict.
+		return Report{Problem: &Problem{1, err.Error()}, Stranger: errors.Is(err, signing.ErrStranger)}, nil //nolint:nilerr // A bad seal is a verdict.
 	}
 	if err := checkVersion(s.Version); err != nil {
 		return Report{}, err

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"cordon/internal/fault"
+	"cordon/internal/signing"
 	"cordon/internal/sys/unix"
 )
 
@@ -66,7 +67,7 @@ func TestTamperingIsNamedAndNeverLaundered(t *testing.T) {
 				}
 				if !c.refused {
 					f.run("c")
-				} else if _, err := Open(f.dir, f.key); !errors.Is(err, ErrBroken) || !strings.Contains(fault.HintOf(err), "cordon rm") {
+				} else if _, err := Open(f.dir, signing.Config{Own: f.key}); !errors.Is(err, ErrBroken) || !strings.Contains(fault.HintOf(err), "cordon rm") {
 					t.Fatalf("Open: %v", err)
 				}
 			}
@@ -77,7 +78,7 @@ func TestTamperingIsNamedAndNeverLaundered(t *testing.T) {
 func TestEveryFlippedByteIsFound(t *testing.T) {
 	f := newFixture(t)
 	f.run("a")
-	keys, err := OwnKeys(f.key)
+	trust, err := signing.Config{Own: f.key}.Trust()
 	f.must(err)
 	for _, name := range []string{LogFile, SealFile} {
 		good := f.read(name)
@@ -94,7 +95,7 @@ func TestEveryFlippedByteIsFound(t *testing.T) {
 			}
 			for _, mask := range []byte{0x01, 0x20, 0x80} {
 				put(b^mask, i)
-				report, err := Verify(f.dir, keys...)
+				report, err := VerifyDir(f.dir, trust)
 				if err != nil || report.Problem == nil || report.Problem.Record != want {
 					t.Fatalf("%s, byte %d ^ %#x: got %+v, %v; want record %d", name, i, mask, report.Problem, err, want)
 				}
@@ -149,12 +150,12 @@ func TestLiveWriterDoesNotSealTampering(t *testing.T) {
 
 func TestVerifyWithoutALog(t *testing.T) {
 	f := newFixture(t)
-	if _, err := Verify(f.dir); !errors.Is(err, fs.ErrNotExist) {
+	if _, err := VerifyDir(f.dir, signing.Trust{}); !errors.Is(err, fs.ErrNotExist) {
 		t.Errorf("no folder: %v", err)
 	}
 	f.write(SealFile, nil)
 	f.must(unix.Mkfifo(filepath.Join(f.dir, LogFile), 0o600))
-	if _, err := Verify(f.dir); err == nil || !strings.Contains(err.Error(), "not a regular file") {
+	if _, err := VerifyDir(f.dir, signing.Trust{}); err == nil || !strings.Contains(err.Error(), "not a regular file") {
 		t.Errorf("a FIFO: %v", err)
 	}
 }

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"cordon/internal/journal"
+	"cordon/internal/signing"
 )
 
 func TestALinkWorksOnceAndNotForLong(t *testing.T) {
@@ -68,7 +69,7 @@ func FuzzLogQuery(f *testing.F) {
 
 // grow adds events to the log in dir.
 func grow(t testing.TB, dir string, n int, event func(i int) journal.Event) {
-	log, err := journal.Open(dir, filepath.Join(filepath.Dir(dir), "key"))
+	log, err := journal.Open(dir, signing.Config{Own: filepath.Join(filepath.Dir(dir), "key")})
 	for i := 0; i < n && err == nil; i++ {
 		err = log.Append("", event(i))
 	}

@@ -12,7 +12,9 @@ export async function api(method, path, body) {
   } catch {
     throw new Error("the server does not answer\nif it has been stopped, run `cordon serve` for a new link");
   }
-  const value = await reply.json();
+  const value = await reply.json().catch(() => {
+    throw new Error(`the answer (status ${reply.status}) is not the server's\ncheck the proxy or tunnel in front of it`);
+  });
   if (reply.ok) return value;
   throw Object.assign(new Error([value.error, value.hint].filter(Boolean).join("\n")), { status: reply.status });
 }
