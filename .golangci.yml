@@ -40,7 +40,7 @@ linters:
             - { pkg: cordon/internal/box, desc: box is above the parts that it joins }
         parts-know-no-sandbox:
           files:
-            - "**/internal/{change,commits,egress,fsx,git,hostrule,journal,policy,replica,review,secret}/**"
+            - "**/internal/{change,commits,egress,fsx,git,hostrule,journal,policy,replica,review,secret,torn}/**"
           deny:
             - { pkg: cordon/internal/backend, desc: this part works the same on every backend }
             - { pkg: cordon/internal/guest, desc: this part works the same on every backend }
