@@ -46,6 +46,11 @@ func (h Hosts) Match(t Target) (rank int, ok bool) {
 	return rank, ok
 }
 
+// Holds reports whether the rule is for host, on whatever port.
+func (h Hosts) Holds(host Host) bool {
+	return slices.ContainsFunc(h.rules, func(r rule) bool { return r.holds(host) })
+}
+
 // Touches is Match for a rule that restricts, which also holds an IPv4 address
 // inside an IPv6 one.
 func (h Hosts) Touches(t Target) (rank int, ok bool) {

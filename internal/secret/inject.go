@@ -53,10 +53,7 @@ type claim struct {
 // records each use. Others stay as they are. An error refuses the request and
 // is for the box to read; req is then unchanged.
 func (v *Vault) Inject(t hostrule.Target, req *http.Request) error {
-	v.mu.Lock()
-	grants := slices.DeleteFunc(slices.Clone(v.grants), func(g *grant) bool { return !g.Covers(t) })
-	v.mu.Unlock()
-
+	grants := v.grantsTo(t)
 	fields, placeholders, err := findPlaceholders(req.Header, grants)
 	if err != nil || len(fields) == 0 {
 		return err

@@ -139,24 +139,30 @@ func (v *Vault) placeholderFor(g Grant) (string, error) {
 
 // Revoke ends every grant of a name. Its values are still scrubbed and redacted.
 func (v *Vault) Revoke(name string) error {
-	v.mu.Lock()
-	defer v.mu.Unlock()
-	var names []string
-	for _, g := range v.grants {
-		names = append(names, g.Name)
-	}
-	if !slices.Contains(names, name) {
+	if names := v.Names(); !slices.Contains(names, name) {
 		hint := "an exposed value cannot be taken back"
 		if len(names) > 0 {
-			slices.Sort(names)
-			hint = "the run has " + strings.Join(slices.Compact(names), ", ") + "; " + hint
+			hint = "the run has " + strings.Join(names, ", ") + "; " + hint
 		}
 		return fault.New("%s %w", name, ErrNotGranted).Hint("%s", hint)
 	}
+	v.mu.Lock()
+	defer v.mu.Unlock()
 	if !slices.Contains(v.revoked, name) {
 		v.revoked = append(v.revoked, name)
 	}
 	return nil
+}
+
+// Names lists the secrets that are bound to a host.
+func (v *Vault) Names() (names []string) {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	for _, g := range v.grants {
+		names = append(names, g.Name)
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
 }
 
 // Hosts returns the names, addresses and *.suffixes that have a secret bound.
@@ -176,6 +182,12 @@ func (v *Vault) Bound(t hostrule.Target) bool {
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	return slices.ContainsFunc(v.grants, func(g *grant) bool { return g.Covers(t) })
+}
+
+func (v *Vault) grantsTo(t hostrule.Target) []*grant {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	return slices.DeleteFunc(slices.Clone(v.grants), func(g *grant) bool { return !g.Covers(t) })
 }
 
 // ended says why g serves no more requests, or is empty.
