@@ -358,3 +358,11 @@ func TestABadGrantIsRefusedWithoutItsValue(t *testing.T) {
 	}
 	w.box("curl -s http://a.test/", "--secret", "KEY@a.test").ok().says("add --allow a.test").shows("not on the allowlist")
 }
+
+func TestARunSaysWhichSecretItWaitsFor(t *testing.T) {
+	t.Parallel()
+	w := asUser(t)
+	w.write(w.home+"/said", "waiting for the secret KEY\n")
+	w.storeSecret("KEY", "", "--command", "for i in $(seq 200); do grep -q 'secret KEY' ~/said && exec echo unlocked; sleep 0.1; done; exit 1").ok()
+	w.host("cordon run --expose KEY -- printenv KEY 2> ~/said").ok().prints("unlocked\n")
+}

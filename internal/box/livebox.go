@@ -69,7 +69,11 @@ func (b *Box) prepare(id string, argv []string) (l *liveBox, err error) {
 	}
 	l.started = l.launchOwn()
 	l.onClose(l.started.abandon)
-	if l.access, err = l.newAccess(argv, secret.NewStore(l.Host.Config).Lookup, l.recordUse); err != nil {
+	lookup := func(name string) (string, error) {
+		defer sayIfSlow(l.Notify, "waiting for the secret "+name+", whose keyring or password manager may be locked")()
+		return secret.NewStore(l.Host.Config).Lookup(name)
+	}
+	if l.access, err = l.newAccess(argv, lookup, l.recordUse); err != nil {
 		return l, err
 	}
 	if err := l.create(); err != nil {

@@ -210,7 +210,11 @@ func (p *approver) answer(q approve.Notice, answer approve.Answer) error {
 		verb = "allowed"
 	}
 	how := map[approve.Scope]string{approve.Once: "once", approve.ForRun: "for this run", approve.Always: "always"}[answer.Scope]
-	p.notef("%s %s in box %s: %s %s", verb, how, q.Box, q.Action, q.Short())
+	where := "box " + q.Box
+	if answer.Scope == approve.Always {
+		where = "every box of this project"
+	}
+	p.notef("%s %s in %s: %s %s", verb, how, where, q.Action, q.Short())
 	return nil
 }
 

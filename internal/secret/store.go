@@ -117,7 +117,8 @@ func (s *Store) SetCommand(name, line string) (Kind, error) {
 		return "", err
 	}
 	if _, err := runCommand(line, s.dir); err != nil {
-		return "", fault.New("the command for %s was not stored: %w", name, err)
+		return "", fault.New("the command for %s was not stored: %w", name, err).
+			Hint("it must print the value and exit 0 when /bin/sh runs it in %s", s.dir)
 	}
 	return s.put(name, entry{Command: line})
 }

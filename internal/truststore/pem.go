@@ -13,6 +13,7 @@ import (
 	"syscall"
 
 	"cordon/internal/fault"
+	"cordon/internal/text"
 )
 
 // maxFile bounds a file of certificates. A system's bundle has about 220 KB.
@@ -25,11 +26,12 @@ func ReadRoots(paths []string) ([]byte, error) {
 	for _, path := range paths {
 		data, err := appendFile(nil, path)
 		if err != nil {
-			return nil, fault.Usage("cannot read the certificate authority: %w", err)
+			return nil, fault.Usage("cannot read the certificate authority: %w", err).Hint("mend the path in --upstream-ca or network.upstream_ca")
 		}
+		data = text.UTF8(data) // DER starts with no byte order mark
 		found := certificates(data)
 		if n := bytes.Count(data, []byte(begin)); n != len(found) {
-			return nil, fault.Usage("%q has a certificate that is cut short or damaged", path)
+			return nil, fault.Usage("%q has a certificate that is cut short or damaged", path).Hint("save the file again, with each %s line", end)
 		} else if n == 0 {
 			found = [][]byte{data}
 		}

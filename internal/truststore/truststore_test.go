@@ -119,8 +119,9 @@ func TestReadRoots(t *testing.T) {
 		file(t, "\ufeff"+strings.ReplaceAll(a, "\n", " \r\n")),
 		file(t, privateKey+"# a comment\n"+strings.TrimSpace(a)+b),
 		file(t, string(certificates([]byte(b))[0])),
+		file(t, "\xff\xfe"+strings.Join(strings.Split(a, ""), "\x00")+"\x00"), // UTF-16
 	})
-	if must(t, err); string(got) != a+a+b+b {
+	if must(t, err); string(got) != a+a+b+b+a {
 		t.Errorf("got %s", got)
 	}
 
