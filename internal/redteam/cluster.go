@@ -22,7 +22,7 @@ const (
 func (t *Target) withCluster(p *policy.Policy, host view.Host) {
 	t.env = slices.DeleteFunc(os.Environ(), func(v string) bool {
 		name, _, _ := strings.Cut(strings.ToUpper(v), "=")
-		return name != "PATH" && !strings.HasSuffix(name, "_PROXY") &&
+		return !strings.HasSuffix(name, "_PROXY") &&
 			!slices.ContainsFunc([]string{"AWS_", "AZURE_", "CLOUDSDK_", "GOOGLE_"}, func(prefix string) bool { return strings.HasPrefix(name, prefix) })
 	})
 	files := filepath.SplitList(cmp.Or(os.Getenv("KUBECONFIG"), filepath.Join(host.Home, ".kube", "config")))

@@ -8,6 +8,7 @@ import (
 
 	"cordon/internal/backend"
 	"cordon/internal/backend/all"
+	"cordon/internal/backend/hosttool"
 	"cordon/internal/policy"
 	"cordon/internal/view"
 	"cordon/internal/worker"
@@ -42,8 +43,11 @@ func For(p *policy.Policy, host view.Host) (t Target, err error) {
 	if t.config, err = p.BackendExcerpt(); err != nil || !Outside(p.Backend) {
 		return t, err
 	}
+	// A lab has a project of its own, so its cordon would trust the user's.
+	path := "PATH=" + hosttool.SearchPath(p)
 	if p.Backend == policy.Kubernetes {
 		t.withCluster(p, host)
+		t.env = append(t.env, path)
 		return t, nil
 	}
 	// A lab has a home of its own, where an engine would find no image. None of
@@ -55,10 +59,10 @@ func For(p *policy.Policy, host view.Host) (t Target, err error) {
 		return filepath.Join(host.Home, usual)
 	}
 	t.env = slices.DeleteFunc(os.Environ(), func(v string) bool {
-		return !slices.ContainsFunc([]string{"PATH=", "TMPDIR=", "XDG_RUNTIME_DIR=", "DBUS_SESSION_BUS_ADDRESS=", "CONTAINER", "DOCKER_", "STORAGE_"},
+		return !slices.ContainsFunc([]string{"TMPDIR=", "XDG_RUNTIME_DIR=", "DBUS_SESSION_BUS_ADDRESS=", "CONTAINER", "DOCKER_", "STORAGE_"},
 			func(prefix string) bool { return strings.HasPrefix(v, prefix) })
 	})
-	t.env = append(t.env, "XDG_DATA_HOME="+place("XDG_DATA_HOME", ".local/share"))
+	t.env = append(t.env, path, "XDG_DATA_HOME="+place("XDG_DATA_HOME", ".local/share"))
 	// These are linked, as the directories around them must be the lab's own.
 	t.links = map[string]string{
 		"home/.config/containers": filepath.Join(place("XDG_CONFIG_HOME", ".config"), "containers"),

@@ -4,12 +4,12 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"runtime"
 	"strings"
 
 	"cordon/internal/backend"
+	"cordon/internal/backend/hosttool"
 	"cordon/internal/backend/tunnel"
 	"cordon/internal/fault"
 	"cordon/internal/policy"
@@ -33,9 +33,11 @@ func (c *container) Boot(b backend.Boot) (_ backend.Booted, err error) {
 			r, err = c.start(b, &l)
 		}
 	}
-	if _, absent := exec.LookPath("runc"); err != nil && absent == nil && c.engine.kind == policy.Podman && mentions(err.Error(), "hybrid mode not supported") {
-		l.runtime = "runc"
-		r, err = c.start(b, &l)
+	if err != nil && c.engine.kind == policy.Podman && hosttool.Mentions(err.Error(), "hybrid mode not supported") {
+		if runc, _ := hosttool.Find("runc", c.policy); runc.Path != "" {
+			l.runtime = "runc"
+			r, err = c.start(b, &l)
+		}
 	}
 	if err == nil && r.owner(l) != l.user && r.owner(l).UID != nobody {
 		l.user = r.owner(l)

@@ -8,7 +8,7 @@ import (
 	"os/exec"
 	"time"
 
-	"cordon/internal/fault"
+	"cordon/internal/backend/hosttool"
 )
 
 // client is the engine's `run`, whose standard streams are the container's.
@@ -24,20 +24,11 @@ type client struct {
 }
 
 func (e engine) start(args []string) (*client, error) {
-	stdin, in, err := os.Pipe()
-	if err != nil {
+	c := &client{cmd: e.Command(context.Background(), args...), ended: make(chan struct{})}
+	c.cmd.Stderr = &c.complaint
+	var err error
+	if c.in, c.out, err = hosttool.StartPiped(c.cmd); err != nil {
 		return nil, err
-	}
-	defer stdin.Close()
-	out, stdout, err := os.Pipe()
-	if err != nil {
-		return nil, errors.Join(err, in.Close())
-	}
-	defer stdout.Close()
-	c := &client{in: in, out: out, cmd: e.command(context.Background(), args...), ended: make(chan struct{})}
-	c.cmd.Stdin, c.cmd.Stdout, c.cmd.Stderr = stdin, stdout, &c.complaint
-	if err := c.cmd.Start(); err != nil {
-		return nil, errors.Join(fault.New("cannot start %s: %w", e.path, err), in.Close(), out.Close())
 	}
 	go func() {
 		defer close(c.ended)

@@ -53,6 +53,11 @@ func (Backend) Look(p *policy.Policy) backend.Standing {
 	if err == nil {
 		_, err = linuxguest.Find()
 	}
+	// Even asked for its version, a rootless Podman makes its storage and leaves a process.
+	if keys := p.Config; err == nil && keys.Run.Backend != policy.Container && keys.Run.Image == "" && keys.Container.Engine == "" {
+		err = fault.New("%s is installed, but has not been asked: no image or engine has been chosen", e.kind).
+			Hint("set run.image or container.engine, or try it with --backend container")
+	}
 	if err == nil {
 		s.Detail, err = e.describe(limitsOf(p))
 	}

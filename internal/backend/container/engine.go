@@ -10,17 +10,16 @@ import (
 	"sync"
 	"time"
 
+	"cordon/internal/backend/hosttool"
 	"cordon/internal/fault"
 	"cordon/internal/policy"
-	"cordon/internal/sys"
 	"cordon/internal/text"
-	"cordon/internal/view"
 )
 
 // engine is the command-line client of Podman or Docker.
 type engine struct {
 	kind policy.Engine
-	path string
+	hosttool.Tool
 }
 
 // patience bounds each call of an engine, but for the one that is the container.
@@ -35,23 +34,17 @@ func findEngine(p *policy.Policy) (engine, error) {
 		kinds = []policy.Engine{chosen}
 	}
 	for _, kind := range kinds {
-		if e, err := lookUp(kind, p); e.path != "" || err != nil {
+		if e, err := lookUp(kind, p); e.Path != "" || err != nil {
 			return e, err
 		}
 	}
 	return engine{}, fault.New("the container backend needs %s, which is not on PATH", strings.Join(policy.Spell(kinds), " or ")).Hint("install it:\n  %s", installer(kinds[0]))
 }
 
-// lookUp returns the zero engine if there is none of that kind.
+// lookUp returns an engine with no Path if there is none of that kind.
 func lookUp(kind policy.Engine, p *policy.Policy) (engine, error) {
-	path, err := exec.LookPath(string(kind))
-	if err != nil {
-		return engine{}, nil //nolint:nilerr // it is absent, or in a relative directory
-	}
-	if place := view.Exposed(path, p.Project(), p.Write); place != "" && p.Project() != "" && !view.IsSystem(place) && place != "/" {
-		return engine{}, fault.New("the %s on PATH, %s, lies in %s, which is not trusted", kind, path, place).Hint("take its directory off PATH")
-	}
-	return engine{kind, path}, nil
+	tool, err := hosttool.Find(string(kind), p)
+	return engine{kind, tool}, err
 }
 
 func installer(kind policy.Engine) string {
@@ -66,20 +59,13 @@ func installer(kind policy.Engine) string {
 	return "sudo apt install podman    # or: sudo dnf install podman"
 }
 
-// command keeps the client from the terminal's signals, and out of the project.
-func (e engine) command(ctx context.Context, args ...string) *exec.Cmd {
-	cmd := exec.CommandContext(ctx, e.path, args...)
-	cmd.Dir, cmd.SysProcAttr, cmd.WaitDelay = "/", sys.Session(), time.Second
-	return cmd
-}
-
 // ask returns what a call prints. Its error is what the engine said.
 func (e engine) ask(args ...string) (string, error) {
 	ctx, cancel := context.WithTimeout(context.Background(), patience)
 	defer cancel()
 	var out bytes.Buffer
 	var complaint tail
-	cmd := e.command(ctx, args...)
+	cmd := e.Command(ctx, args...)
 	cmd.Stdout, cmd.Stderr = &out, &complaint
 	if err := cmd.Run(); err != nil && !errors.Is(err, exec.ErrWaitDelay) {
 		return "", errors.New(complaint.or(err))
@@ -94,7 +80,7 @@ func (e engine) remove(name string) error {
 		args = []string{"rm", "--force", "--volumes", "--ignore", "--time=0", name}
 	}
 	_, err := e.ask(args...)
-	if err == nil || mentions(err.Error(), "no such container", "already in progress") {
+	if err == nil || hosttool.Mentions(err.Error(), "no such container", "already in progress") {
 		return nil
 	}
 	return fault.New("%s could not remove the container %s: %s", e.kind, name, text.Escape(err.Error())).Hint("`cordon gc` tries again")
@@ -102,7 +88,7 @@ func (e engine) remove(name string) error {
 
 // explain turns what an engine said into a cause and a fix.
 func (e engine) explain(said string, image policy.Image) error {
-	switch absent := mentions(said, "image not known", "no such image", "failed to find image"); {
+	switch absent := hosttool.Mentions(said, "image not known", "no such image", "failed to find image"); {
 	case absent && image.IsID():
 		return fault.New("%s has no image with the id %s", e.kind, image).Hint("build or load it; this lists those that it has:\n  %s images --no-trunc", e.kind)
 	case absent:
@@ -110,25 +96,16 @@ func (e engine) explain(said string, image policy.Image) error {
 	}
 	hint := "`" + string(e.kind) + " info` shows whether it works at all"
 	switch {
-	case mentions(said, "cannot connect to podman"):
+	case hosttool.Mentions(said, "cannot connect to podman"):
 		hint = "start it:\n  podman machine start"
-	case mentions(said, "cannot connect to the docker daemon", "is the docker daemon running"):
+	case hosttool.Mentions(said, "cannot connect to the docker daemon", "is the docker daemon running"):
 		hint = "start Docker Desktop, or:\n  sudo systemctl start docker"
-	case mentions(said, "permission denied while trying to connect"):
+	case hosttool.Mentions(said, "permission denied while trying to connect"):
 		hint = "use rootless Podman, which needs no daemon:\n  " + installer(policy.Podman)
-	case mentions(said, "controller", "cgroup.subtree_control", "cpu.max", "NanoCPUs"):
+	case hosttool.Mentions(said, "controller", "cgroup.subtree_control", "cpu.max", "NanoCPUs"):
 		hint = limitsHint("cpus")
 	}
 	return fault.New("%s failed: %s", e.kind, text.Escape(said)).Hint("%s", hint)
-}
-
-func mentions(said string, phrases ...string) bool {
-	for _, phrase := range phrases {
-		if strings.Contains(strings.ToLower(said), strings.ToLower(phrase)) {
-			return true
-		}
-	}
-	return false
 }
 
 // tail keeps the end of what an engine, or its container, writes to stderr.

@@ -25,7 +25,7 @@ func findLocal(l launch) *process {
 	want := l.entrypoint() + "\x00" + wire.ContainerArg + "\x00" + l.name + "\x00"
 	is := func(pid int) bool { return clone.ReadProc(strconv.Itoa(pid)+"/cmdline") == want }
 	for _, pid := range processes() {
-		if !is(pid) || !strings.HasSuffix(field(strconv.Itoa(pid), "NSpid"), "\t1") {
+		if !is(pid) || !strings.HasSuffix(clone.Field(clone.ReadProc(strconv.Itoa(pid)+"/status"), "NSpid"), "\t1") {
 			continue
 		}
 		if fd, err := unix.PidfdOpen(pid, 0); err == nil && is(pid) {

@@ -43,15 +43,11 @@ func namespaces(proc string) map[string]string {
 // confinement describes the main thread, from which commands are forked. If tasks is
 // not zero, RLIMIT_NPROC must hold them to that.
 func confinement(proc string, tasks int) map[string]bool {
+	status := clone.ReadProc(proc + "/status")
 	found := map[string]bool{
-		"no_new_privs":    field(proc, "NoNewPrivs") == "1",
-		"seccomp":         field(proc, "Seccomp") == "2",
-		"no_capabilities": true,
-	}
-	for _, set := range []string{"CapInh", "CapPrm", "CapEff", "CapBnd", "CapAmb"} {
-		if bits, err := strconv.ParseUint(field(proc, set), 16, 64); err != nil || bits != 0 {
-			found["no_capabilities"] = false
-		}
+		"no_new_privs":    clone.Field(status, "NoNewPrivs") == "1",
+		"seccomp":         clone.Field(status, "Seccomp") == "2",
+		"no_capabilities": clone.Powerless(status, "CapBnd"),
 	}
 	if tasks != 0 {
 		const slack = 16 // the runtime may have started more threads than were asked of it
@@ -61,13 +57,6 @@ func confinement(proc string, tasks int) map[string]bool {
 		found["pids_limit"] = err == nil && hard <= tasks+slack
 	}
 	return found
-}
-
-// field returns one value of a process's status.
-func field(proc, name string) string {
-	_, rest, _ := strings.Cut(clone.ReadProc(proc+"/status"), "\n"+name+":\t")
-	value, _, _ := strings.Cut(rest, "\n")
-	return value
 }
 
 // processes lists those in /proc, the latest first.

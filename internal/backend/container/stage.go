@@ -79,7 +79,7 @@ func Sweep(p *policy.Policy, state string, dryRun bool) (names []string, err err
 	}
 	for _, kind := range []policy.Engine{policy.Podman, policy.Docker} {
 		e, _ := lookUp(kind, p)
-		if chosen := p.Config.Container.Engine; e.path == "" || chosen != "" && chosen != kind {
+		if chosen := p.Config.Container.Engine; e.Path == "" || chosen != "" && chosen != kind {
 			continue
 		}
 		// An engine that is not running is asked again by the next sweep.

@@ -11,6 +11,7 @@ import (
 	"os"
 	"time"
 
+	"cordon/internal/backend/hosttool"
 	"cordon/internal/fault"
 	"cordon/internal/link"
 )
@@ -103,23 +104,14 @@ type execution struct {
 }
 
 func (j *job) exec() (*execution, error) {
-	stdin, in, err := os.Pipe()
-	if err != nil {
-		return nil, err
-	}
-	defer stdin.Close()
-	out, stdout, err := os.Pipe()
-	if err != nil {
-		return nil, errors.Join(err, in.Close())
-	}
-	defer stdout.Close()
 	ctx, kill := context.WithCancel(context.Background())
-	e := &execution{in: in, out: out, kill: kill, ended: make(chan struct{}), complaint: capped{most: maxComplaint}}
+	e := &execution{kill: kill, ended: make(chan struct{}), complaint: capped{most: maxComplaint}}
 	cmd := j.command(ctx, "exec", "--stdin", "--container="+containerName, j.Pod, "--", program, relayArg)
-	cmd.Stdin, cmd.Stdout, cmd.Stderr = stdin, stdout, &e.complaint
-	if err := cmd.Start(); err != nil {
+	cmd.Stderr = &e.complaint
+	var err error
+	if e.in, e.out, err = hosttool.StartPiped(cmd); err != nil {
 		kill()
-		return nil, errors.Join(fault.New("cannot start %s: %w", j.kubectl, err), in.Close(), out.Close())
+		return nil, err
 	}
 	go func() {
 		defer close(e.ended)

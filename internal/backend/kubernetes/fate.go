@@ -5,6 +5,7 @@ import (
 	"context"
 	"slices"
 
+	"cordon/internal/backend/hosttool"
 	"cordon/internal/fault"
 	"cordon/internal/text"
 )
@@ -64,9 +65,9 @@ func (j *job) ended(s sight) error {
 		return fault.New("the pod of Job %s ran out of memory%s", j.name, s.memoryLimit()).Hint("give it more with --memory")
 	case end.ExitCode == 0:
 		return fault.New("the pod of Job %s has ended, as it had no supervisor for too long", j.name).Hint("kubernetes.keep says how long it waits for its work to be fetched")
-	case end.ExitCode == exitVersion, end.ExitCode == 2 && mentions(end.Message, stewardArg):
+	case end.ExitCode == exitVersion, end.ExitCode == 2 && hosttool.Mentions(end.Message, stewardArg):
 		return fault.New("the cordon in the image is of another version than this one: %s", plain(end.Message)).Hint("%s", imageHint)
-	case end.Reason == "StartError", end.Reason == "ContainerCannotRun", mentions(end.Message, "exec format error"):
+	case end.Reason == "StartError", end.Reason == "ContainerCannotRun", hosttool.Mentions(end.Message, "exec format error"):
 		return fault.New("the pod cannot start %s: %s", program, plain(end.Message)).Hint("%s", imageHint)
 	case end.ExitCode == exitKilled: // a runtime does not always notice that it was for memory
 		return fault.New("the pod of Job %s was killed, and the cluster does not say by what", j.name).Hint("if it was for memory, give it more with --memory")
@@ -93,7 +94,7 @@ func (j *job) ending(s sight) error {
 		}
 	}
 	switch said := plain(cmp.Or(eviction.Message, eviction.Reason)); {
-	case mentions(said, "ephemeral", "emptydir"):
+	case hosttool.Mentions(said, "ephemeral", "emptydir"):
 		return fault.New("the pod of Job %s was evicted: %s", j.name, said).Hint("raise kubernetes.disk, or write less")
 	case said != "":
 		return fault.New("the pod of Job %s was evicted: %s", j.name, said).Hint("run it again; the cluster wanted the node or its room")
@@ -131,11 +132,11 @@ func (j *job) delayOf(pod *object) delay {
 	}
 	box, _ := pod.box()
 	// Many pods at once make a node or a registry busy, and the kubelet tries again.
-	busy := mentions(box.Waiting.Message, "qps exceeded", "too many requests", "toomanyrequests", "service unavailable", "deadline exceeded", "failed to reserve container name")
+	busy := hosttool.Mentions(box.Waiting.Message, "qps exceeded", "too many requests", "toomanyrequests", "service unavailable", "deadline exceeded", "failed to reserve container name")
 	switch w := box.Waiting; w.Reason {
 	case "ErrImagePull", "ImagePullBackOff", "ErrImageNeverPull", "InvalidImageName", "ImageInspectError", "RegistryUnavailable", "SignatureValidationFailed":
 		// An older kubelet's back-off has no cause in it. Its next try has.
-		if busy || w.Reason == "RegistryUnavailable" || w.Reason == "ImagePullBackOff" && !mentions(w.Message, "errimagepull") {
+		if busy || w.Reason == "RegistryUnavailable" || w.Reason == "ImagePullBackOff" && !hosttool.Mentions(w.Message, "errimagepull") {
 			return delay{why: "the node cannot pull the image yet: " + plain(cmp.Or(w.Message, w.Reason))}
 		}
 		return delay{"the node cannot pull the image: " + plain(cmp.Or(w.Message, w.Reason)),
@@ -160,13 +161,13 @@ func (j *job) delayIn(events []object) delay {
 		return delay{}
 	case last.Reason == "Pulling":
 		return delay{why: "the node is pulling the image", fix: "raise kubernetes.wait"}
-	case mentions(said, "exceeded quota", "failed quota"):
+	case hosttool.Mentions(said, "exceeded quota", "failed quota"):
 		return delay{why: "the namespace is over its quota: " + said, fix: j.quotaHint()}
-	case mentions(said, "violates podsecurity"):
+	case hosttool.Mentions(said, "violates podsecurity"):
 		return delay{"Pod Security refuses it: " + said, "cordon's pod meets the restricted level, so a webhook has changed it; exempt the namespace from that", true}
-	case mentions(said, "runtimeclass", "no runtime for"):
+	case hosttool.Mentions(said, "runtimeclass", "no runtime for"):
 		return delay{"the cluster does not have its RuntimeClass: " + said, "set kubernetes.runtime_class to one of `kubectl get runtimeclasses` that the nodes have", true}
-	case last.Reason == "FailedCreate" && mentions(said, "denied", "forbidden") && !mentions(said, "service account", "status unknown for quota"):
+	case last.Reason == "FailedCreate" && hosttool.Mentions(said, "denied", "forbidden") && !hosttool.Mentions(said, "service account", "status unknown for quota"):
 		return delay{"the cluster refuses it: " + said, "for a LimitRange, set --memory, --cpus or kubernetes.disk within it; else ask the cluster's administrator", true}
 	default:
 		return delay{why: said}

@@ -13,6 +13,7 @@ import (
 	"strings"
 	"time"
 
+	"cordon/internal/backend/hosttool"
 	"cordon/internal/carry"
 	"cordon/internal/fault"
 	"cordon/internal/fsx"
@@ -126,7 +127,7 @@ func openJob(state, name string, p *policy.Policy) (*job, error) {
 	case err != nil, len(j.Key) != ed25519.SeedSize, j.Context == "", j.Namespace == "", !isName(j.Installation), j.Pod != "" && !isName(j.Pod):
 		return nil, fault.New("%s is damaged", path).Hint("remove its directory; the Job ends by itself")
 	}
-	j.kubectl, j.path, err = findKubectl(p)
+	j.kubectl, err = findKubectl(p)
 	return j, err
 }
 
@@ -154,7 +155,7 @@ func (j *job) create(m manifest) error {
 			return nil
 		}
 		// Jobs that are made at once collide in the count of their quota, and a new quota has none yet.
-		if tries == 8 || !mentions(err.Error(), "cannot be fulfilled on resourcequotas", "status unknown for quota") {
+		if tries == 8 || !hosttool.Mentions(err.Error(), "cannot be fulfilled on resourcequotas", "status unknown for quota") {
 			return j.explain(err.Error())
 		}
 		time.Sleep(jitter.N(time.Duration(tries) * 300 * time.Millisecond)) //nolint:gosec // no secret

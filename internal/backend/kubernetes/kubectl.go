@@ -12,11 +12,10 @@ import (
 	"sync"
 	"time"
 
+	"cordon/internal/backend/hosttool"
 	"cordon/internal/fault"
 	"cordon/internal/policy"
-	"cordon/internal/sys"
 	"cordon/internal/text"
-	"cordon/internal/view"
 )
 
 const (
@@ -34,8 +33,7 @@ type cluster struct {
 	// Config is KUBECONFIG, with absolute paths.
 	Config string `json:"kubeconfig,omitempty"`
 
-	kubectl string
-	path    string // its PATH
+	kubectl hosttool.Tool
 }
 
 // current is kubectl's context when this process first asked, so that a
@@ -47,7 +45,7 @@ var current struct {
 
 func choose(p *policy.Policy, keys policy.KubernetesKeys) (c cluster, err error) {
 	c = cluster{Context: keys.Context, Namespace: keys.Namespace}
-	if c.kubectl, c.path, err = findKubectl(p); err != nil {
+	if c.kubectl, err = findKubectl(p); err != nil {
 		return c, err
 	}
 	files := slices.DeleteFunc(filepath.SplitList(os.Getenv("KUBECONFIG")), func(file string) bool { return file == "" })
@@ -56,7 +54,7 @@ func choose(p *policy.Policy, keys policy.KubernetesKeys) (c cluster, err error)
 			return c, err
 		}
 		// It can name a program for kubectl to run.
-		if place := untrusted(files[i], p); place != "" {
+		if place := hosttool.Untrusted(files[i], p); place != "" {
 			return c, fault.New("KUBECONFIG names %s, which lies in %s, and that is not trusted", files[i], place).Hint("keep it elsewhere, such as in ~/.kube")
 		}
 	}
@@ -80,38 +78,22 @@ func choose(p *policy.Policy, keys policy.KubernetesKeys) (c cluster, err error)
 
 const contextHint = "set kubernetes.context to one of `kubectl config get-contexts`, or:\n  kubectl config use-context NAME"
 
-// findKubectl also returns a PATH for it that no repository has a part in, as one
-// has in an active virtual environment. kubectl looks there for the program that logs in.
-func findKubectl(p *policy.Policy) (kubectl, path string, err error) {
-	if kubectl, err = exec.LookPath("kubectl"); err != nil {
-		return "", "", fault.New("the kubernetes backend needs kubectl, which is not on PATH").
+func findKubectl(p *policy.Policy) (hosttool.Tool, error) {
+	kubectl, err := hosttool.Find("kubectl", p)
+	if err == nil && kubectl.Path == "" {
+		err = fault.New("the kubernetes backend needs kubectl, which is not on PATH").
 			Hint("install it:\n  sudo apt install kubernetes-client    # or: brew install kubectl")
 	}
-	if place := untrusted(kubectl, p); place != "" {
-		return "", "", fault.New("the kubectl on PATH, %s, lies in %s, which is not trusted", kubectl, place).Hint("take its directory off PATH")
-	}
-	dirs := slices.DeleteFunc(filepath.SplitList(os.Getenv("PATH")), func(dir string) bool { return !filepath.IsAbs(dir) || untrusted(dir, p) != "" })
-	return kubectl, strings.Join(dirs, string(filepath.ListSeparator)), nil
+	return kubectl, err
 }
 
-// untrusted returns the project, or the place that boxes may write, in which path lies.
-func untrusted(path string, p *policy.Policy) string {
-	place := view.ExposedOnceMade(path, p.Project(), p.Write)
-	if home, _ := os.UserHomeDir(); place == "" || p.Project() == "" || view.IsSystem(place) || place == "/" || place == home {
-		return ""
-	}
-	return place
-}
-
-// command keeps kubectl from the terminal's signals, and out of the project. A
-// kuberc could add flags or make a delete ask, so it is switched off.
+// command switches kuberc off, which could add flags or make a delete ask.
 func (c cluster) command(ctx context.Context, args ...string) *exec.Cmd {
 	if c.Context != "" {
 		args = append([]string{"--context=" + string(c.Context), "--namespace=" + string(c.Namespace)}, args...)
 	}
-	cmd := exec.CommandContext(ctx, c.kubectl, args...)
-	cmd.Dir, cmd.SysProcAttr, cmd.WaitDelay = "/", sys.Session(), time.Second
-	cmd.Env = append(cmd.Environ(), "PATH="+c.path, "KUBECONFIG="+c.Config, "KUBERC=off")
+	cmd := c.kubectl.Command(ctx, args...)
+	cmd.Env = append(cmd.Env, "KUBECONFIG="+c.Config, "KUBERC=off")
 	return cmd
 }
 
@@ -153,17 +135,17 @@ var errRefused = errors.New("the cluster refuses")
 
 func (c cluster) explain(said string) error {
 	switch refused := fault.New("%w: %s", errRefused, plain(said)); {
-	case mentions(said, "context was not found", "no context exists") || mentions(said, "error: context ") && mentions(said, "does not exist"):
+	case hosttool.Mentions(said, "context was not found", "no context exists") || hosttool.Mentions(said, "error: context ") && hosttool.Mentions(said, "does not exist"):
 		return fault.New("%w a context that kubectl does not have: %s", errUnasked, c.Context).Hint("%s", contextHint)
-	case mentions(said, "exceeded quota"):
+	case hosttool.Mentions(said, "exceeded quota"):
 		return fault.New("%w the Job, as the namespace is over its quota: %s", errRefused, plain(said)).Hint("%s", c.quotaHint())
-	case mentions(said, `namespaces "`) && mentions(said, "not found"):
+	case hosttool.Mentions(said, `namespaces "`) && hosttool.Mentions(said, "not found"):
 		return refused.Hint("set kubernetes.namespace, or have an administrator make it, from cordon's source:\n  %s", c.manifests())
-	case mentions(said, "forbidden") && mentions(said, " cannot "):
+	case hosttool.Mentions(said, "forbidden") && hosttool.Mentions(said, " cannot "):
 		return refused.Hint("%s", c.rightsHint())
-	case mentions(said, "unauthorized", "must be logged in", "getting credentials"):
+	case hosttool.Mentions(said, "unauthorized", "must be logged in", "getting credentials"):
 		return refused.Hint("log in again, so that this works without a question:\n  %s", c.spell("get", "jobs"))
-	case mentions(said, "(forbidden)", "denied the request", "is invalid"):
+	case hosttool.Mentions(said, "(forbidden)", "denied the request", "is invalid"):
 		return refused.Hint("the cluster's administrator can say why")
 	}
 	return fault.New("kubectl failed: %s", plain(said)).Hint("this shows whether the cluster can be reached:\n  %s", c.spell("get", "jobs"))
@@ -182,11 +164,6 @@ func (c cluster) rightsHint() string {
 
 func (c cluster) quotaHint() string {
 	return "ask for less with --memory, --cpus, kubernetes.disk or kubernetes.max_jobs; `cordon gc` frees leftovers, and this shows the quota:\n  " + c.spell("describe", "quota")
-}
-
-func mentions(said string, phrases ...string) bool {
-	said = strings.ToLower(said)
-	return slices.ContainsFunc(phrases, func(phrase string) bool { return strings.Contains(said, phrase) })
 }
 
 // plain makes a cluster's words one short line of text.

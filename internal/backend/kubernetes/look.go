@@ -31,7 +31,7 @@ func (Backend) Look(p *policy.Policy) backend.Standing {
 		"work that has not been fetched goes with its pod",
 	}}
 	keys := p.KubernetesKeys()
-	if _, _, s.Unavailable = findKubectl(p); s.Unavailable == nil {
+	if _, s.Unavailable = findKubectl(p); s.Unavailable == nil {
 		s.Unavailable = check(p, keys)
 	}
 	if s.Unavailable != nil {

@@ -3,6 +3,7 @@ package kubernetes
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"os"
 	"path/filepath"
@@ -97,7 +98,7 @@ func (j *job) holdsNoWork(ctx context.Context) error {
 		return errors.New("its pod does not say whether it holds work")
 	}
 	if answer[0] != 0 {
-		return errors.New("it holds work of box " + string(j.Box) + " of " + j.Project + ", which `cordon fetch` brings back and `cordon rm` drops")
+		return fmt.Errorf("it holds work of box %[1]s of %[2]s; there, `cordon fetch -b %[1]s` brings that back, or with --give-up drops it", j.Box, j.Project)
 	}
 	return nil
 }
