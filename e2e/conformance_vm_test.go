@@ -17,7 +17,7 @@ import (
 // needVM returns the flags of a run in a virtual machine, for any user.
 func needVM(t *testing.T) []string {
 	t.Helper()
-	if err := (vm.Backend{}).Look(&policy.Policy{}).Unavailable; err != nil {
+	if err := (vm.Backend{}).In(os.TempDir(), "").Look(&policy.Policy{}).Unavailable; err != nil {
 		testenv.Missing(t, "what the vm backend needs: "+err.Error())
 	}
 	return []string{"--backend", "vm"}

@@ -71,13 +71,6 @@ func (l *Line) Close() {
 	}
 }
 
-// Sent counts the bytes of all transfers so far.
-func (l *Line) Sent() int64 {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return l.talk.sent
-}
-
 // Birth differs whenever the far side has made the box anew.
 func (l *Line) Birth() string { return l.birth }
 

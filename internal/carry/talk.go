@@ -140,13 +140,12 @@ type talk struct {
 	out      *bufio.Writer
 	messages *wire.Channel[message]
 	patience time.Duration // for each read; zero is for ever
-	sent     int64
 }
 
 func newTalk(conn net.Conn) *talk {
 	t := &talk{conn: conn}
 	t.in, t.out = bufio.NewReader(timed{t}), bufio.NewWriter(timed{t})
-	t.messages = wire.NewChannel[message](buffered{t})
+	t.messages = wire.NewChannel[message](wire.Plain{ReadWriter: bufio.NewReadWriter(t.in, t.out)})
 	return t
 }
 
@@ -165,7 +164,6 @@ func (t timed) Read(p []byte) (int, error) {
 func (t timed) Write(p []byte) (int, error) {
 	_ = t.conn.SetWriteDeadline(time.Now().Add(silence + link.LeaseOf(t.conn)))
 	n, err := t.conn.Write(p)
-	t.sent += int64(n)
 	return n, broken(err)
 }
 
@@ -175,17 +173,6 @@ func broken(err error) error {
 		return err
 	}
 	return mux.ErrEnded
-}
-
-// buffered is a wire.Transport.
-type buffered struct{ *talk }
-
-func (b buffered) Read(p []byte) (int, error) { return b.in.Read(p) }
-func (buffered) Received() []*os.File         { return nil }
-
-func (b buffered) Send(p []byte, _ []*os.File) error {
-	_, err := b.out.Write(p)
-	return err
 }
 
 func (t *talk) send(m message) error {

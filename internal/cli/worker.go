@@ -110,7 +110,7 @@ func (a *app) serveWorker(c worker.Config) (err error) {
 	if err := checkWorker(c); err != nil {
 		return err
 	}
-	c.Walls, c.Log = all.Named(c.Policy.Backend), a.notef
+	c.Walls, c.Log = all.In(c.Policy.Backend, c.Host.State, ""), a.notef
 	// A cap that cannot be enforced is the operator's to hear of, and now.
 	trial, err := c.Walls.Start(c.Policy)
 	if err != nil {

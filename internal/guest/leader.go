@@ -39,16 +39,6 @@ func (l *leader) tell(m wire.Message) {
 	}
 }
 
-// stream is a Transport with no files, which waits without taking a thread.
-type stream struct{ *os.File }
-
-func (s stream) Received() []*os.File { return nil }
-
-func (s stream) Send(b []byte, _ []*os.File) error {
-	_, err := s.Write(b)
-	return err
-}
-
 // newLeader starts the program self as the leader of a terminal's session. All
 // that becomes of the command goes to report, and end kills the rest of the run.
 func newLeader(fork forkExec, self string, terminal *os.File, s *wire.Spawn, streams []uintptr, report func(wire.Message), end func()) (*leader, error) {
@@ -67,7 +57,7 @@ func newLeader(fork forkExec, self string, terminal *os.File, s *wire.Spawn, str
 		_ = socket.Close()
 		return nil, errors.New("starting a session: " + err.Error()) // no errno: it is not the command's failure
 	}
-	conn, l := wire.NewConn(stream{socket}), &leader{pid, make(chan wire.Message, 64)}
+	conn, l := wire.NewConn(wire.Plain{ReadWriter: socket}), &leader{pid, make(chan wire.Message, 64)}
 	l.tell(wire.Message{Spawn: s})
 	go func() {
 		for m := range l.outbox {

@@ -25,6 +25,18 @@ type Transport interface {
 	Received() []*os.File
 }
 
+// Plain is a Transport that carries no files.
+type Plain struct{ io.ReadWriter }
+
+// Send implements Transport.
+func (p Plain) Send(b []byte, _ []*os.File) error {
+	_, err := p.Write(b)
+	return err
+}
+
+// Received implements Transport.
+func (Plain) Received() []*os.File { return nil }
+
 // Channel is one end of a conversation in messages of type M. Any goroutine may
 // send, and one at a time may receive.
 type Channel[M any] struct {

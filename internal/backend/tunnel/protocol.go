@@ -19,7 +19,6 @@ package tunnel
 import (
 	"errors"
 	"io"
-	"os"
 	"strconv"
 	"strings"
 
@@ -135,16 +134,6 @@ func printable(s string) string {
 	return text.EscapeLines(strings.ToValidUTF8(s[:min(len(s), most)], "?"))
 }
 
-// plain is a wire.Transport that carries no files.
-type plain struct{ io.ReadWriter }
-
-func (p plain) Send(b []byte, _ []*os.File) error {
-	_, err := p.Write(b)
-	return err
-}
-
-func (plain) Received() []*os.File { return nil }
-
 // talk sends messages of type S over a channel, and receives those of type R.
 type talk[S, R any] struct {
 	out *wire.Channel[S]
@@ -152,7 +141,8 @@ type talk[S, R any] struct {
 }
 
 func newTalk[S, R any](over io.ReadWriter) talk[S, R] {
-	return talk[S, R]{wire.NewChannel[S](plain{over}), wire.NewChannel[R](plain{over})}
+	plain := wire.Plain{ReadWriter: over}
+	return talk[S, R]{wire.NewChannel[S](plain), wire.NewChannel[R](plain)}
 }
 
 func (t talk[S, R]) send(m S) error { return t.out.Send(m) }

@@ -2,9 +2,7 @@ package vm
 
 import (
 	"errors"
-	"io"
 	"net"
-	"os"
 	"sync"
 	"time"
 
@@ -36,16 +34,6 @@ type bootOrder struct {
 	Emulated    bool
 }
 
-// plain is a wire.Transport that carries no files.
-type plain struct{ io.ReadWriter }
-
-func (p plain) Send(b []byte, _ []*os.File) error {
-	_, err := p.Write(b)
-	return err
-}
-
-func (plain) Received() []*os.File { return nil }
-
 // control is the supervisor's end of the control port.
 type control struct {
 	mu   sync.Mutex
@@ -58,7 +46,7 @@ func (c *control) give(o order) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	_ = c.conn.SetDeadline(time.Now().Add(orderPatience))
-	channel := wire.NewChannel[order](plain{c.conn})
+	channel := wire.NewChannel[order](wire.Plain{ReadWriter: c.conn})
 	o.Now = time.Now().UnixNano()
 	err := channel.Send(o)
 	if err == nil {

@@ -46,7 +46,7 @@ func serveAsInit() error {
 	if err != nil {
 		return err
 	}
-	channel, mounted := wire.NewChannel[order](plain{orders}), share{}
+	channel, mounted := wire.NewChannel[order](wire.Plain{ReadWriter: orders}), share{}
 	for {
 		o, _, err := channel.Receive()
 		if err != nil {

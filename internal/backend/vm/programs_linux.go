@@ -97,15 +97,3 @@ func checkStatic() error {
 	}
 	return nil
 }
-
-// cacheDir is CacheDir for this user.
-func cacheDir() string {
-	state, home := os.Getenv("XDG_STATE_HOME"), os.Getenv("HOME")
-	if !filepath.IsAbs(home) {
-		_, home = view.Account(os.Geteuid())
-	}
-	if !filepath.IsAbs(state) {
-		state = filepath.Join(home, ".local/state")
-	}
-	return filepath.Join(state, "cordon", CacheDir)
-}

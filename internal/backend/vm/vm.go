@@ -11,8 +11,11 @@ package vm
 
 import "cordon/internal/backend"
 
-// Backend implements backend.Backend.
-type Backend struct{}
+// Backend implements backend.Backend, once In has placed it.
+type Backend struct{ state string }
+
+// In implements backend.Placed.
+func (Backend) In(state, _ string) backend.Backend { return Backend{state} }
 
 // Features implements backend.Backend.
 func (Backend) Features() backend.Features { return backend.Everything }

@@ -2,9 +2,11 @@ package vm
 
 import (
 	"fmt"
+	"path/filepath"
 
 	"cordon/internal/backend"
 	"cordon/internal/backend/native"
+	"cordon/internal/fault"
 	"cordon/internal/policy"
 )
 
@@ -18,7 +20,7 @@ type parts struct {
 	noKVM error
 }
 
-func findParts(p *policy.Policy) (found parts, err error) {
+func (b Backend) findParts(p *policy.Policy) (found parts, err error) {
 	if err := checkStatic(); err != nil {
 		return found, err
 	}
@@ -31,7 +33,10 @@ func findParts(p *policy.Policy) (found parts, err error) {
 	if found.kernel, err = findKernel("/", string(p.Config.VM.Kernel)); err != nil {
 		return found, err
 	}
-	found.cache = cacheDir()
+	if b.state == "" {
+		return found, fault.New("there is no state directory, in which the initramfs is kept").Hint("set HOME to a directory of your own")
+	}
+	found.cache = filepath.Join(b.state, CacheDir)
 	found.noKVM, err = chooseAcceleration(p.Config.VM.Acceleration, found.cache)
 	return found, err
 }
@@ -49,8 +54,8 @@ func jailPolicy(p *policy.Policy) *policy.Policy {
 }
 
 // Look implements backend.Backend.
-func (Backend) Look(p *policy.Policy) backend.Standing {
-	found, err := findParts(p)
+func (b Backend) Look(p *policy.Policy) backend.Standing {
+	found, err := b.findParts(p)
 	if err != nil {
 		return backend.Standing{Unavailable: err}
 	}
@@ -62,8 +67,8 @@ func (Backend) Look(p *policy.Policy) backend.Standing {
 }
 
 // Start implements backend.Backend. The machine boots once it has a view.
-func (Backend) Start(p *policy.Policy) (backend.Guest, error) {
-	found, err := findParts(p)
+func (b Backend) Start(p *policy.Policy) (backend.Guest, error) {
+	found, err := b.findParts(p)
 	if err != nil {
 		return nil, err
 	}
