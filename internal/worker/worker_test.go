@@ -119,6 +119,19 @@ func TestTheSamplesOfFormat1AreRead(t *testing.T) {
 	}
 }
 
+// The sample's key was made for this test, and has never guarded anything.
+func TestTheSampleKeyIsKept(t *testing.T) {
+	sample, err := os.ReadFile("testdata/v1/worker/key")
+	must(t, err)
+	dir := t.TempDir() // git keeps no mode 0600
+	must(t, os.WriteFile(dir+"/key", sample, 0o600))
+	id, err := makeIdentity(dir)
+	must(t, err)
+	if got := id.key().String(); got != "c65f479762f00cc86121254bc97e1da318fd8ed6f8eaeb429cd6f2024a92eb55" {
+		t.Errorf("its public key is %s", got)
+	}
+}
+
 func TestAFileThatCannotBeReadIsNamed(t *testing.T) {
 	b := BookIn(t.TempDir())
 	must(t, save(b.path("far"), nil))
