@@ -237,7 +237,8 @@ func TestCarriedCloneThatBorrowsIsToldWhatToDo(t *testing.T) {
 	w.carriedProject()
 	w.host("git clone -q --shared . ../clone").ok()
 	w.dir = filepath.Dir(w.project) + "/clone"
-	w.far("git log").exits(128).says("git repack -a")
-	w.host("git repack -qa").ok()
-	w.far("git log").ok()
+	_, fix, _ := strings.Cut(w.far("git log").exits(128).says("git repack -a").stderr, "to have them sent: ")
+	fix, _, _ = strings.Cut(fix, "\n")
+	w.host(fix).ok()
+	w.far("git log").ok().omits("borrows", "alternate")
 }

@@ -54,6 +54,54 @@ func TestAContainerHasTheImagesSystemAndTheUsersFiles(t *testing.T) {
 	})
 }
 
+// withFalseEngine puts on PATH a podman that describes itself and one image, and does
+// onRun in place of starting a container. It returns the flags for that image.
+func (w *world) withFalseEngine(always, onRun string) []string {
+	id := "sha256:" + strings.Repeat("a", 64)
+	w.write(w.root+"/engine/podman", "#!/bin/sh\n"+always+`
+case $1 in
+info) echo 5.0.0 v2 rootless=false ;;
+image) echo '[{"Id": "`+id+`"}]' ;;
+rm | ps) ;;
+*) `+onRun+`; echo no container today >&2; exit 125
+esac
+`)
+	w.onPath(w.root + "/engine")
+	return []string{"--backend", "container", "--image", id}
+}
+
+func TestAnEngineIsAskedOnlyOnceChosenAndGetsNoHelperFromTheProject(t *testing.T) {
+	t.Parallel()
+	w := asUser(t)
+	flags, calls := w.withFalseEngine(`crun "$@"`, ":"), w.root+"/calls"
+	w.write(w.root+"/engine/crun", "#!/bin/sh\necho own $* >>"+calls+"\n")
+	w.write("bin/crun", "#!/bin/sh\necho planted >>"+calls+"\n")
+	w.onPath(w.project + "/bin")
+	w.write(calls, "")
+	if w.cordon("doctor").shows("podman is installed, but has not been asked"); w.read(calls) != "" {
+		t.Fatalf("doctor has called the engine: %s", w.read(calls))
+	}
+	for _, command := range [][]string{{"run", "true"}, {"doctor"}} { // the second starts its box in a lab
+		w.write(calls, "")
+		w.cordon(slices.Concat(command[:1], flags, command[1:])...)
+		if got := w.read(calls); strings.Contains(got, "planted") || !strings.Contains(got, " run ") {
+			t.Fatalf("under %s the helpers wrote:\n%s", command[0], got)
+		}
+	}
+	if w.host("podman info").ok(); !strings.Contains(w.read(calls), "planted") {
+		t.Fatal("without cordon, the project's program does not run either")
+	}
+}
+
+func TestATerminalShowsThatAContainerIsSlowToStart(t *testing.T) {
+	t.Parallel()
+	w := asUser(t)
+	flags := w.withFalseEngine("", "until [ -e "+w.root+"/seen -o ! -e $0 ]; do sleep 0.05; done")
+	u := w.sitDown().types("cordon run " + strings.Join(flags, " ") + " true\n").sees("cordon: starting the box (")
+	w.write(w.root+"/seen", "")
+	u.sees("no container today", "host> ")
+}
+
 func TestAContainerGoesWhenItsSupervisorIsKilled(t *testing.T) {
 	eachEngine(t, func(t *testing.T, r *engineRig) {
 		run := r.start("echo ready; sleep 1000", r.busybox()...)
@@ -211,6 +259,12 @@ func TestARuntimeThatRefusesHybridCgroupsGivesWayToRunc(t *testing.T) {
 	r.write(conf, r.read(conf)+"runtime = 'fussy'\n[engine.runtimes]\nfussy = ['"+r.root+"/fussy']\n")
 	r.ask("run", "--rm", "--network=none", flags[3], "true").says("hybrid mode")
 	r.box("echo ran", flags...).ok().prints("ran\n")
+}
+
+func TestAProgramThatTheImageLacksIsNotSoughtOnTheHost(t *testing.T) {
+	t.Parallel()
+	r := asUser(t).withPodman()
+	r.cordon(slices.Concat([]string{"run"}, r.busybox(), []string{"podman"})...).exits(127).says("the programs of its image").omits("--read")
 }
 
 func TestAWarmDockerBoxHasNoHealthCheckAndTakesAnApplyOnlyWhileIdle(t *testing.T) {

@@ -165,3 +165,18 @@ func TestAWorkerDropsOldBoxesButUnfetchedWorkLast(t *testing.T) {
 	})
 	w.wantWorkBack()
 }
+
+func TestATerminalShowsWhichTransferARemoteRunWaitsFor(t *testing.T) {
+	t.Parallel()
+	w := asUser(t)
+	tap := w.newWorker("127.0.0.1:0", nil, nil).tap(w)
+	w.write("large", strings.Repeat("x", 1<<20))
+	tap.up.Store(1 << 19)
+	tap.down.Store(1 << 19)
+	u := w.sitDown().types("cordon run --backend remote -- sh -c 'echo y >>large'\n").sees("cordon: sending the project (")
+	tap.up.Store(1 << 60)
+	eventually(t, "the cut of the fetch", func() bool { return tap.down.Load() < 0 })
+	u.sees("cordon: fetching the changes (")
+	tap.mend()
+	u.sees("1 change", "host> ")
+}

@@ -18,7 +18,7 @@ func (b *Box) warnOfAlternates() {
 		if !slices.ContainsFunc(shown, func(above string) bool { return view.Within(dir, above) }) {
 			fix := "to show them: --read " + text.Shell(dir)
 			if b.Policy.Backend.Far() {
-				fix = "to have them sent: git repack -a"
+				fix = "to have them sent: git repack -a && rm " + text.Shell(b.Repo.Common+"/objects/info/alternates")
 			}
 			b.Notify("this repository borrows objects that the box cannot see, so git may fail there; " + fix)
 		}

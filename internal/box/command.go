@@ -183,6 +183,8 @@ func (c *command) cannotStart(cause error, wasFound bool) (Ending, error) {
 	switch onHost, lookErr := exec.LookPath(name); {
 	case lookErr == nil && c.view.Far:
 		err = err.Hint("the box has the programs of the machine that it runs on; install it there, or in a setup step")
+	case lookErr == nil && c.image != nil:
+		err = err.Hint("the box has the programs of its image; add it to that, or install it in a setup step")
 	case lookErr == nil:
 		program, _ := filepath.Abs(onHost)
 		if program = resolve(program); c.view.Shows(program) {

@@ -140,9 +140,12 @@ func (w *workspace) furnishFar(e entry, started *launch) (*view.View, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := w.push(w.home()); err != nil {
+	sent := w.waiting(e, "sending the project")
+	err = w.push(w.home())
+	if sent(); err != nil {
 		return nil, err
 	}
+	defer w.waiting(e, "starting the box")()
 	description.Listen = flatAddresses(v.Flat, e.listen)
 	image, notice, err := w.far.line.Describe(description)
 	if v.Arrive(image, w.Host, e.dir, e.policy.Env); notice != "" {
@@ -237,6 +240,9 @@ func (b *Box) fetchOver(line *carry.Line, account *carry.Account, layers []carry
 func (l *liveBox) fetchLast() error {
 	if l.work.far == nil || l.sandbox == nil {
 		return nil
+	}
+	if l.Waiting != nil {
+		defer l.Waiting("fetching the changes")()
 	}
 	l.sandbox.Kill()
 	err := l.work.fetch()

@@ -137,11 +137,16 @@ func (w *workspace) enter(e entry, started *launch) (*sandbox, error) {
 	if s.clear, err = w.furnish(v); err != nil {
 		return nil, errors.Join(err, s.Close())
 	}
+	built := func() {}
+	if b := e.policy.Backend; b == policy.VM || b == policy.Container {
+		built = w.waiting(e, "starting the box")
+	}
 	if err := w.boot(s, e); err != nil {
+		built()
 		return nil, errors.Join(err, s.Close())
 	}
 	err = s.setUp(e.interrupted, wire.Setup{Hostname: v.Hostname, Mounts: v.Mounts(), Resolver: view.ResolverAddress, Listen: flatAddresses(v.Flat, e.listen), Watch: watchFor(e.policy)})
-	if err == nil {
+	if built(); err == nil {
 		return s, nil
 	}
 	err = errors.Join(err, w.far.unsent())
@@ -154,6 +159,15 @@ func (w *workspace) enter(e entry, started *launch) (*sandbox, error) {
 	again := w.launch(e.policy)
 	defer again.abandon()
 	return w.enter(e, again)
+}
+
+// waiting tells of a wait for the box's own sandbox. Any other may start while a
+// command has the terminal.
+func (w *workspace) waiting(e entry, what string) (done func()) {
+	if w.Waiting == nil || e.viewed == nil {
+		return func() {}
+	}
+	return w.Waiting(what)
 }
 
 // ready works out the view, and makes or sends what it shows.

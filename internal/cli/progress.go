@@ -90,6 +90,14 @@ func (a *app) showWaiting(cmd *cobra.Command) {
 	}
 }
 
+// waiting is showWaiting for one step of a run.
+func (a *app) waiting(what string) (done func()) {
+	if isTerminal(a.stdout) && isTerminal(a.stderr) {
+		a.stderr.status.count(what)
+	}
+	return a.stderr.status.end
+}
+
 func slowWork(cmd *cobra.Command) string {
 	switch strings.TrimPrefix(cmd.CommandPath(), "cordon ") {
 	case "status", "diff", "review", "open", "ls", "work status":

@@ -134,7 +134,7 @@ func (a *app) runChosen(insists bool, choose func(*box.Box) ([]string, error)) e
 		return fault.Usage("--json goes with --plan").Hint("`cordon status --json` reports on the last run")
 	}
 	if !p.Quiet {
-		b.Progress = a.progress()
+		b.Progress, b.Waiting = a.progress(), a.waiting
 	}
 	result, err := b.Run(argv, a.handOver())
 	if err != nil {
