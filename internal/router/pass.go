@@ -33,11 +33,11 @@ func (r *Route) serveFront() {
 			continue
 		}
 		waiting <- struct{}{}
-		go func() {
+		r.routing.Go(func() {
 			r.route(c.(*net.TCPConn))
 			_ = c.Close()
 			<-waiting
-		}()
+		})
 	}
 }
 

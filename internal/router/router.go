@@ -47,6 +47,7 @@ type Route struct {
 	life    context.Context
 	end     context.CancelFunc
 	closing sync.Once
+	routing sync.WaitGroup // all that names a route through dir
 }
 
 // Open claims host on a port of 127.0.0.1. With wantsUnnamed it also claims the
@@ -83,7 +84,7 @@ func Open(dir, host string, port uint16, wantsUnnamed bool) (_ *Route, err error
 			return nil, err
 		}
 	}
-	go r.serveFront()
+	r.routing.Go(r.serveFront)
 	return r, nil
 }
 
@@ -172,7 +173,11 @@ func (r *Route) Close() error {
 			}
 			unlock()
 		}
-		_ = r.dir.Close()
+		// A connection that is still being routed may be another box's.
+		go func() {
+			r.routing.Wait()
+			_ = r.dir.Close()
+		}()
 	})
 	return nil
 }
