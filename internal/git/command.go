@@ -87,12 +87,12 @@ func (r *Repo) overrides() ([][2]string, error) {
 			continue
 		}
 		seen[name] = true
-		switch {
-		case s.section == "filter":
+		switch s.section {
+		case "filter":
 			list = append(list, [][2]string{{name + "clean", ""}, {name + "smudge", ""}, {name + "process", ""}, {name + "required", "false"}}...)
-		case s.section == "merge":
+		case "merge":
 			list = append(list, [2]string{name + "driver", "false"})
-		case s.section == "hook":
+		case "hook":
 			list = append(list, [2]string{name + "enabled", "false"})
 		}
 	}
