@@ -107,6 +107,7 @@ func TestWhatTightensNeedsNoTrustAndBeatsFlags(t *testing.T) {
 
 func TestAProjectNeedsTrustToRaiseABackendsOwnLimits(t *testing.T) {
 	const container, more = "run.backend = 'container'\n", "limits = {memory = '9G', cpus = 5}"
+	const vm = "run.backend = 'vm'\n"
 	for _, c := range []struct {
 		stack
 		memory Size
@@ -119,10 +120,25 @@ func TestAProjectNeedsTrustToRaiseABackendsOwnLimits(t *testing.T) {
 		{stack{own: container + "container.without_limit = ['cpus']", project: more}, 0, 5},
 		{stack{own: container, machine: "limits.memory = '16G'", project: more}, 9 << 30, 0},
 		{stack{project: more}, 9 << 30, 5},
+		{stack{own: vm, project: "limits = {memory = '2G', cpus = 2}"}, 0, 0},
+		{stack{own: vm, project: "limits = {memory = '128M', cpus = 1}"}, 128 << 20, 1},
+		{stack{own: vm + "vm.acceleration = 'kvm'", project: "limits = {memory = '60000G', cpus = 5}"}, 0, 5},
+		{stack{own: vm, project: more, trusted: true}, 9 << 30, 5},
 	} {
 		p := c.policy(t)
 		if heldBack := c.memory == 0 || c.cpus == 0; p.Limits.Memory != c.memory || p.Limits.CPUs != c.cpus || heldBack != (p.Notices() != nil) {
 			t.Errorf("%+v: got %+v, %q", c.stack, p.Limits, p.Notices())
+		}
+	}
+}
+
+func TestLimitsThatNeedNoTrustMakeNoVMLarger(t *testing.T) {
+	for _, a := range []Acceleration{AutoAcceleration, KVM} {
+		for _, kvm := range []bool{true, a == KVM} {
+			memory, cpus := roomInVM(a).VMSize(kvm)
+			if usualMemory, usualCPUs := (Limits{}).VMSize(kvm); memory > usualMemory || cpus > usualCPUs {
+				t.Errorf("%s: %d bytes and %d processors, against %d and %d", a, memory, cpus, usualMemory, usualCPUs)
+			}
 		}
 	}
 }

@@ -70,6 +70,9 @@ func (b *baseline) assumeLimits(own, machine []entry) {
 	isCeiling := func(e entry) bool { return e.key.Class() == Grant }
 	others := assemble(slices.DeleteFunc(slices.Concat(own, machine), isCeiling))
 	usual := others.Run.Backend.DefaultLimits()
+	if others.Run.Backend == VM {
+		usual = roomInVM(others.VM.Acceleration)
+	}
 	waived := func(name LimitName) bool {
 		return others.Run.Backend == Container && slices.Contains(others.Container.WithoutLimits, name)
 	}

@@ -1,13 +1,8 @@
 package vm
 
 import (
-	"math"
 	"runtime"
 	"strconv"
-
-	"golang.org/x/sys/unix"
-
-	"cordon/internal/policy"
 )
 
 // board is what differs from one processor's machine to another's.
@@ -40,35 +35,6 @@ func thisBoard() board {
 type size struct {
 	memory int64
 	cpus   int
-}
-
-const (
-	// overhead is the memory that a kernel, init and the steward need beside the
-	// box's own. The kernel also takes a share of each page.
-	overhead, pageShare = 256 << 20, 32
-	// emulatedMemory is the default under emulation, where each gigabyte adds to the boot.
-	emulatedMemory = 2 << 30
-	mostCPUs       = 64
-)
-
-func sizeFor(limits policy.Limits, kvm bool) size {
-	var host unix.Sysinfo_t
-	_ = unix.Sysinfo(&host)
-	all := int64(host.Totalram) * int64(host.Unit)
-	s := size{memory: max(all/2, 2*overhead), cpus: min(runtime.NumCPU(), mostCPUs)}
-	if limits.CPUs != 0 {
-		s.cpus = int(min(math.Ceil(float64(limits.CPUs)), float64(s.cpus)))
-	} else if !kvm {
-		s.cpus = 1
-	}
-	if limits.Memory != 0 {
-		box := min(int64(limits.Memory), all)
-		s.memory = box + box/pageShare + overhead
-	} else if !kvm {
-		s.memory = min(s.memory, emulatedMemory)
-	}
-	s.memory &^= 2<<20 - 1
-	return s
 }
 
 // qemuArgv describes a machine with a console, two ports and the share. It has no

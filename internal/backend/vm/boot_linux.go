@@ -73,7 +73,7 @@ func (m *machine) boot(whole []wire.Mount) error {
 	if err := j.build(mounts); err != nil {
 		return err
 	}
-	m.size = sizeFor(m.policy.Limits, kvm)
+	m.size.memory, m.size.cpus = m.policy.Limits.VMSize(kvm)
 	if err := j.serveFiles(m.server); err != nil {
 		return err
 	}
