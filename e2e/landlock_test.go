@@ -322,7 +322,9 @@ func TestLandlockResolvesAllowedNames(t *testing.T) {
 	w.needsOnPath("curl")
 	s := w.servePlainSite(saying("hello"))
 	fetch := []string{"sh", "-c", unproxied + "curl -sS " + s.url}
-	w.walled(s.allowed(), fetch...).ok().prints("hello")
+	w.walled(s.allowed(), fetch...).ok().prints("hello").omits("UDP")
+	w.walled(s.allowed(), "false").exits(1).says("no UDP")
+	w.walled(nil, "false").exits(1).omits("UDP")
 	w.walled(s.known(), fetch...).exits(6).says("--allow site.test").omits("/dev/shm")
 	if n := s.requests.Load(); n != 1 {
 		t.Errorf("the site had %d requests", n)

@@ -100,12 +100,8 @@ func (a *access) openGateway(s *sandbox, record func(journal.Event) error, recor
 	s.Outside = g.Gateway
 	if allow, _, _ := a.Policy.Network.Describe(); !s.Watched && len(allow) > 0 && a.features().Has(backend.ExecRules) {
 		a.Notify("an outer sandbox holds the seccomp listener, so only programs that honour HTTPS_PROXY can reach allowed hosts")
-	} else if !s.AnyClient && len(allow) > 0 && !a.Policy.Quiet {
-		notice := "no name resolves in this box, so only programs that honour HTTPS_PROXY can reach allowed hosts by name"
-		if s.Sockets.Names != nil {
-			notice = "this box has no UDP, so to reach allowed hosts by name a program must honour HTTPS_PROXY or look them up through glibc"
-		}
-		a.Notify(notice)
+	} else if !s.AnyClient && s.Sockets.Names == nil && len(allow) > 0 && !a.Policy.Quiet {
+		a.Notify("no name resolves in this box, so only programs that honour HTTPS_PROXY can reach allowed hosts by name")
 	}
 
 	if a.Uncontained() {
@@ -282,8 +278,14 @@ func (g *gateway) report(result *Result) {
 	g.mu.Lock()
 	result.Unsigned = slices.Clone(g.unsigned)
 	g.mu.Unlock()
-	for _, r := range g.Refused() {
+	result.Refused = append(result.Refused, g.redactAll(g.Refused())...)
+	result.Unreached = g.redactAll(g.Unreached())
+}
+
+func (g *gateway) redactAll(list []egress.Refusal) []egress.Refusal {
+	for i := range list {
+		r := &list[i]
 		r.Host, r.Reason, r.Flag = g.vault.Redact(r.Host), g.vault.Redact(r.Reason), g.vault.Redact(r.Flag)
-		result.Refused = append(result.Refused, r)
 	}
+	return list
 }

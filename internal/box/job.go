@@ -145,7 +145,7 @@ func (r *run) do(ctx context.Context, job Job) error {
 	before := r.refusedSoFar()
 	defer func() {
 		news := r.refusedSince(before)
-		r.result.Refused, r.result.Unsigned = news.Refused, news.Unsigned
+		r.result.Refused, r.result.Unreached, r.result.Unsigned = news.Refused, news.Unreached, news.Unsigned
 	}()
 	if err := r.beforeRun(r.Notify); err != nil {
 		return err

@@ -33,16 +33,23 @@ func (l *liveBox) refusedSoFar() (r Result) {
 func (l *liveBox) refusedSince(before Result) Result {
 	news := l.refusedSoFar()
 	news.Unsigned = news.Unsigned[len(before.Unsigned):]
-	for i := range news.Refused {
-		now := &news.Refused[i]
-		for _, old := range before.Refused {
-			if old.Host == now.Host && old.Port == now.Port && old.Reason == now.Reason {
+	news.Refused = beyond(news.Refused, before.Refused, true)
+	news.Unreached = beyond(news.Unreached, before.Unreached, false)
+	return news
+}
+
+// beyond takes earlier counts off a list that has an entry for each host and port,
+// or for each reason too.
+func beyond(list, before []egress.Refusal, byReason bool) []egress.Refusal {
+	for i := range list {
+		now := &list[i]
+		for _, old := range before {
+			if old.Host == now.Host && old.Port == now.Port && (!byReason || old.Reason == now.Reason) {
 				now.Count -= old.Count
 			}
 		}
 	}
-	news.Refused = slices.DeleteFunc(news.Refused, func(r egress.Refusal) bool { return r.Count <= 0 })
-	return news
+	return slices.DeleteFunc(list, func(r egress.Refusal) bool { return r.Count <= 0 })
 }
 
 // writeReport says what was refused while the run lasted, and what is pending.

@@ -28,6 +28,8 @@ type Result struct {
 	Ending
 	Layers  backend.Layers
 	Refused []egress.Refusal
+	// Unreached are the allowed hosts to which no connection could be made.
+	Unreached []egress.Refusal `json:",omitempty"`
 	// Unsigned says why the ssh-agent was not asked for a signature.
 	Unsigned []string
 	// Commands are those that the exec rules refused.

@@ -28,17 +28,33 @@ func (a *app) explainEnding(end box.Ending) {
 // summarise ends a run with what was refused, what changed and what to type.
 func (a *app) summarise(b *box.Box, r box.Result) {
 	a.refusals(b, r)
-	a.closedPlaces(b, r)
+	if failedUnexplained(r) {
+		a.closedPlaces(b)
+		a.missingUDP(b)
+	}
 	a.summarisePending(b, r)
 	if b.Uncontained() && r.Layers != nil {
 		a.note("this run was " + ranUncontained)
 	}
 }
 
+// failedUnexplained reports whether the command failed, and nothing in the summary may be the cause.
+func failedUnexplained(r box.Result) bool {
+	return r.Code != 0 && r.Code < box.StatusRefused && !r.ByLimit && len(r.Refused)+len(r.Unreached)+len(r.Commands) == 0
+}
+
+// missingUDP follows a failure in a box whose names resolve only over TCP. The
+// gateway never hears of a look-up that could not be sent.
+func (a *app) missingUDP(b *box.Box) {
+	if allow, _, _ := b.Policy.Network.Describe(); len(allow) > 0 && (b.Policy.Backend == policy.Landlock || b.Policy.Backend == policy.Kubernetes) {
+		a.note("this box has no UDP; if a name did not resolve, the program must honour HTTPS_PROXY or look it up through glibc")
+	}
+}
+
 // closedPlaces follows a failure on the landlock backend. Nothing reports what
 // Landlock refused, and a program's own "Permission denied" seldom names the path.
-func (a *app) closedPlaces(b *box.Box, r box.Result) {
-	if b.Policy.Backend != policy.Landlock || r.Code == 0 || r.Code >= box.StatusRefused || r.ByLimit || len(r.Refused)+len(r.Commands) > 0 {
+func (a *app) closedPlaces(b *box.Box) {
+	if b.Policy.Backend != policy.Landlock {
 		return
 	}
 	closed := slices.DeleteFunc([]string{"/tmp", view.SharedMemory}, func(dir string) bool { return slices.Contains(b.Policy.Write, dir) })
@@ -60,6 +76,13 @@ func (a *app) refusals(b *box.Box, r box.Result) {
 			refusal.Flag = fmt.Sprintf("the user can run `cordon allow%s %s`", a.inBox(b), host)
 		}
 		a.note(describeRefusal(refusal))
+	}
+	for i, miss := range r.Unreached {
+		if i == mostListed {
+			a.note("allowed, but not reached: " + text.Count(len(r.Unreached)-i, "more host"))
+			break
+		}
+		a.notef("allowed, but not reached: %s%s (%s)", place(miss.Host, miss.Port), howOften(miss), miss.Reason)
 	}
 	for i, c := range r.Commands {
 		if i == mostListed {
@@ -103,14 +126,19 @@ func place(host string, port int) string {
 	return net.JoinHostPort(host, strconv.Itoa(port))
 }
 
+func howOften(r egress.Refusal) string {
+	if r.Count > 1 {
+		return fmt.Sprintf(", %d times", r.Count)
+	}
+	return ""
+}
+
 func describeRefusal(r egress.Refusal) string {
 	line := "refused by policy: " + place(r.Host, r.Port)
 	if r.Host == "" {
 		line = "refused: other connections"
 	}
-	if r.Count > 1 {
-		line += fmt.Sprintf(", %d times", r.Count)
-	}
+	line += howOften(r)
 	if r.Flag == "" {
 		return line + " (" + r.Reason + ")"
 	}

@@ -163,7 +163,7 @@ func (g *Gateway) admitUnresolved(to *route, d Decision) (*route, error) {
 	}
 	if to.proxy == nil {
 		// The resolver's own error would tell the box about the host's network.
-		return nil, errors.New("the name did not resolve")
+		return nil, g.missed(to.target, errors.New("the name did not resolve"))
 	}
 	return to, nil
 }

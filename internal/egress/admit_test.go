@@ -77,6 +77,11 @@ func TestFailuresAreNotRefusals(t *testing.T) {
 		{"down.example", 80, true, "allowed by *.example:80", publicAddr, 1},
 	})
 	equal(t, "refusals", r.Refused(), nil)
+	r.client().connect("gone.example:443").want(502)
+	missed := r.Unreached()
+	equal(t, "unreached", len(missed), 2)
+	equal(t, "the first", missed[0], Refusal{Host: "gone.example", Port: 443, Count: 2, Reason: "the name did not resolve"})
+	contains(t, missed[1].Host+missed[1].Reason, "down.example", "no server")
 }
 
 func TestUnknownOwnAddressesRefuse(t *testing.T) {
@@ -150,4 +155,14 @@ func FuzzRequest(f *testing.F) {
 			r.lookups, r.dials, r.decisions = nil, nil, nil
 		})
 	})
+}
+
+func TestAProxyThatDoesNotAnswerIsNoted(t *testing.T) {
+	// It speaks no TLS.
+	proxy := "https://" + serveHTTP(t, sayHost)
+	r := newRigWith(t, Config{Proxy: both(proxy)}, "a.example", "")
+	r.client().connect("a.example:443").want(502)
+	r.client().get("http://a.example/").want(502)
+	const why = "the user's proxy does not answer"
+	equal(t, "unreached", r.Unreached(), []Refusal{{"a.example", 443, 1, why, ""}, {"a.example", 80, 1, why, ""}})
 }

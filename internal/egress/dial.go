@@ -20,14 +20,15 @@ func (g *Gateway) connect(to *route) (net.Conn, error) {
 	ctx, cancel := context.WithTimeout(g.ctx, dialTimeout)
 	defer cancel()
 	if to.proxy != nil {
-		return g.connectThrough(ctx, to.proxy, to.target)
+		conn, err := g.connectThrough(ctx, to.proxy, to.target)
+		return conn, g.missed(to.target, err)
 	}
 	conn, err := g.dialFirst(ctx, to.addrs)
 	if errors.Is(err, offlimits.ErrRefused) {
 		_ = g.note(Decision{Host: to.target.Host.String(), Port: int(to.target.Port), Reason: err.Error()}, "") // a failure stops the gateway
 		return nil, &policyError{target: to.target.String(), reason: err.Error()}
 	}
-	return conn, err
+	return conn, g.missed(to.target, err)
 }
 
 // dialFirst returns a connection to the first address that answers. Attempts

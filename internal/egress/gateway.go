@@ -106,6 +106,7 @@ type Gateway struct {
 	upstream  Proxy
 	web       func() *web
 	ledger    ledger
+	unreached unreached
 	conns     connSet
 	standIns  standIns
 

@@ -83,14 +83,19 @@ func explain(err error) (int, string) {
 	if own, ok := errors.AsType[*statusError](err); ok {
 		return own.status, own.line
 	}
-	if op, ok := errors.AsType[*net.OpError](err); ok {
-		err = op.Err // without the addresses
-	}
-	line := fmt.Sprintf("cordon allows this host but could not reach it: %s.", printable(err.Error()))
+	line := fmt.Sprintf("cordon allows this host but could not reach it: %s.", causeOf(err))
 	if _, ok := errors.AsType[x509.UnknownAuthorityError](err); ok {
 		line += " The user can trust another authority with: cordon run --upstream-ca FILE"
 	}
 	return http.StatusBadGateway, line
+}
+
+// causeOf spells a failure to reach a host, without the addresses.
+func causeOf(err error) string {
+	if op, ok := errors.AsType[*net.OpError](err); ok {
+		err = op.Err
+	}
+	return printable(err.Error())
 }
 
 // writeFailure answers on a bare connection with one line of ASCII. The line

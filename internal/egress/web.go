@@ -91,7 +91,8 @@ func (s *web) newTransport() *http.Transport {
 			case !ok:
 				return nil, errors.New("the request was not admitted")
 			case to.viaProxy():
-				return s.g.dialProxy(s.g.ctx, to.proxy)
+				conn, err := s.g.dialProxy(s.g.ctx, to.proxy)
+				return conn, s.g.missed(to.target, err)
 			}
 			conn, err := s.g.connect(to.route)
 			if err == nil && to.scheme == "https" {
