@@ -177,6 +177,16 @@ func TestOwnAgentIsReviewedAndStoppedFromOutside(t *testing.T) {
 	w.cordon("status").ok().shows("cordon agent", "unlisted.example.test")
 }
 
+func TestOwnAgentRunsASecretsCommandOnceAndSaysThatItWaits(t *testing.T) {
+	t.Parallel()
+	w := asUser(t)
+	m := w.ownModel("anthropic", ownStep{Text: "Done."})
+	w.write(w.home+"/said", "waiting for the secret KEY\n")
+	w.storeSecret("KEY", "", "--command", "echo ran >> ~/runs; for i in $(seq 200); do grep -q 'secret KEY' ~/said && exec echo unlocked; sleep 0.1; done; exit 1").ok()
+	w.write(w.home+"/runs", "")
+	w.host("cordon " + strings.Join(m.args("--expose", "KEY", "-p", "hi"), " ") + " 2> ~/said; cat ~/runs").ok().prints("Done.\nran\n")
+}
+
 func TestOwnAgentKeepsTheKeyOutOfEverything(t *testing.T) {
 	eachProtocol(t, func(_ *testing.T, w *world, protocol string) {
 		name := strings.ToUpper(protocol) + "_API_KEY"

@@ -91,6 +91,9 @@ var errClosed = errors.New("the agent was stopped")
 // Start brings the box up or joins it, and makes no request to the model yet. ctx bounds only
 // the start. Unless it fails, the agent is to be closed.
 func Start(ctx context.Context, c Config) (*Agent, error) {
+	own := *c.Box
+	own.RememberSecrets()
+	c.Box = &own
 	keys := c.Box.Policy.Config.Agent
 	a := &Agent{config: c, began: time.Now(), total: budget{tokens: int(keys.MaxTokens), usd: float64(keys.MaxCost)}}
 	a.life, a.end = context.WithCancelCause(context.Background())

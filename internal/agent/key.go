@@ -2,6 +2,7 @@ package agent
 
 import (
 	"encoding/json"
+	"errors"
 	"io"
 	"io/fs"
 	"os"
@@ -55,8 +56,10 @@ func (m *model) refuseKeyIn(b *box.Box) error {
 		}
 	}
 	for _, e := range b.Policy.Exposed {
-		// The box reports a value that cannot be read.
-		if value, _ := secret.NewStore(b.Host.Config).Lookup(e.Name); m.isKey(value) {
+		// One that is not set here may be set for the keeper of a live box.
+		if value, err := b.Secret(e.Name); err != nil && !errors.Is(err, secret.ErrNotSet) {
+			return err
+		} else if m.isKey(value) {
 			return refuse("--expose", e.Name)
 		}
 	}

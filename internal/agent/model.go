@@ -10,7 +10,6 @@ import (
 	"cordon/internal/journal"
 	"cordon/internal/policy"
 	"cordon/internal/provider"
-	"cordon/internal/secret"
 	"cordon/internal/text"
 )
 
@@ -71,7 +70,7 @@ func newModel(b *box.Box, keys policy.AgentKeys) (*model, error) {
 	p := b.Policy
 	config := provider.Config{
 		Kind: provider.Kind(keys.Provider), Model: keys.Model, BaseURL: string(keys.BaseURL),
-		Lookup: secret.NewStore(b.Host.Config).Lookup, Getenv: b.Host.Getenv, UpstreamCAs: p.UpstreamCAs,
+		Lookup: b.Secret, Getenv: b.Host.Getenv, UpstreamCAs: p.UpstreamCAs,
 	}
 	for _, binding := range p.Secrets {
 		config.Bindings = append(config.Bindings, binding.Binding)

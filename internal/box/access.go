@@ -98,6 +98,22 @@ func LoopbackAdvice(place string, hostPorts []policy.Port) string {
 	return "in the box, " + place + " is the box's own loopback; for a service on the host's, add --host-port " + port
 }
 
+// Secret returns a secret's value, and tells the user if that takes long.
+func (b *Box) Secret(name string) (string, error) {
+	if b.secrets != nil {
+		return b.secrets(name)
+	}
+	defer sayIfSlow(b.Notify, "waiting for the secret "+name+", whose keyring or password manager may be locked")()
+	return secret.NewStore(b.Host.Config).Lookup(name)
+}
+
+// RememberSecrets has the box, and later copies of it, read each secret once. It
+// is for a caller that needs the values before it brings the box up.
+func (b *Box) RememberSecrets() {
+	reader := *b
+	b.secrets = remembering(reader.Secret)
+}
+
 // remembering asks for each name once, since asking may run a password manager.
 func remembering(lookup func(string) (string, error)) func(string) (string, error) {
 	var mu sync.Mutex

@@ -87,8 +87,9 @@ type Box struct {
 	// throwaway box then starts from nothing: with empty volumes, and no setup done.
 	OwnVolumes bool
 
-	task   policy.Task // see UseTask
-	stderr io.Writer   // for what a keeper's setup steps write during `cordon up`
+	secrets func(name string) (string, error) // see RememberSecrets
+	task    policy.Task                       // see UseTask
+	stderr  io.Writer                         // for what a keeper's setup steps write during `cordon up`
 
 	// data holds all but the log. It is Path, except in a throwaway run.
 	data string

@@ -69,11 +69,7 @@ func (b *Box) prepare(id string, argv []string) (l *liveBox, err error) {
 	}
 	l.started = l.launchOwn()
 	l.onClose(l.started.abandon)
-	lookup := func(name string) (string, error) {
-		defer sayIfSlow(l.Notify, "waiting for the secret "+name+", whose keyring or password manager may be locked")()
-		return secret.NewStore(l.Host.Config).Lookup(name)
-	}
-	if l.access, err = l.newAccess(argv, lookup, l.recordUse); err != nil {
+	if l.access, err = l.newAccess(argv, l.Secret, l.recordUse); err != nil {
 		return l, err
 	}
 	if err := l.create(); err != nil {

@@ -73,6 +73,7 @@ func (srv *server) annex(ctx context.Context, c Config) error {
 	}
 	b := c.Box.Box(p, func(line string) { c.Box.Notify("MCP server " + srv.name + ": " + line) })
 	if c.Vet != nil {
+		b.RememberSecrets()
 		if err := c.Vet(b); err != nil {
 			return err
 		}
