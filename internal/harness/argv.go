@@ -23,18 +23,29 @@ func (r *preparation) addFlags(yolo bool) error {
 		return nil
 	}
 	args := options(r.Argv[at:])
-	if i := subcommand(args, slices.Concat(p.Subcommands, p.Utilities)); i >= 0 {
+	if i := subcommand(p.Name, args, slices.Concat(p.Subcommands, p.Utilities)); i >= 0 {
 		if !slices.Contains(p.Subcommands, args[i]) {
 			return nil
 		}
 		at += i + 1
 	}
 	flags := slices.Clone(p.Args)
-	if yolo && !slices.Contains(args, p.Yolo[0]) {
+	if yolo && !p.hasYolo(args) {
 		flags = append(flags, p.Yolo...)
 	}
 	r.Argv = slices.Insert(r.Argv, at, flags...)
 	return nil
+}
+
+// hasYolo reports whether args has the profile's yolo flag under any of its
+// names. A CLI may refuse to be given it twice.
+func (p *Profile) hasYolo(args []string) bool {
+	aliases := map[string][]string{
+		"codex --dangerously-bypass-approvals-and-sandbox": {"--yolo"},
+		"gemini --yolo":   {"-y", "--approval-mode yolo", "--approvalMode yolo"},
+		"opencode --auto": {"--yolo", "--dangerously-skip-permissions"},
+	}[p.Name+" "+p.Yolo[0]]
+	return slices.Contains(args, p.Yolo[0]) || slices.ContainsFunc(aliases, func(alias string) bool { return gives(args, alias) })
 }
 
 // firstArg returns the index after the CLI's name, which may follow a wrapper
@@ -54,12 +65,29 @@ func options(args []string) []string {
 	return args
 }
 
+// switches lists the flags without a value that a CLI takes before a subcommand.
+func switches(cli string) []string {
+	switch cli {
+	case "codex":
+		return []string{
+			"--approve-for-me", "--cloud", "--dangerously-bypass-approvals-and-sandbox", "--dangerously-bypass-hook-trust",
+			"--no-alt-screen", "--no-daemon", "--oss", "--search", "--strict-config", "--worktree", "--yolo",
+		}
+	case "opencode":
+		return []string{"--auto", "-c", "--continue", "--dangerously-skip-permissions", "--fork", "--mdns", "--mini", "--no-replay", "--print-logs", "--pure", "--yolo"}
+	}
+	return nil
+}
+
 // subcommand returns the index of the first operand if it is one of names, or
 // -1. A word after a flag is taken for that flag's value, as in `-p update`,
-// unless the flag has its value attached.
-func subcommand(args, names []string) int {
+// unless the flag has its value attached or is one of the CLI's switches.
+func subcommand(cli string, args, names []string) int {
+	wantsValue := func(arg string) bool {
+		return strings.HasPrefix(arg, "-") && !strings.Contains(arg, "=") && !slices.Contains(switches(cli), arg)
+	}
 	for i, arg := range args {
-		if strings.HasPrefix(arg, "-") || i > 0 && strings.HasPrefix(args[i-1], "-") && !strings.Contains(args[i-1], "=") {
+		if strings.HasPrefix(arg, "-") || i > 0 && wantsValue(args[i-1]) {
 			continue
 		}
 		if slices.Contains(names, arg) {

@@ -60,7 +60,7 @@ func Metered(argv []string) []string {
 func (u unattended) add(argv []string, flags [][]string) []string {
 	args, at := options(argv[1:]), 1
 	var more []string
-	if i := subcommand(args, u.subcommands); i >= 0 {
+	if i := subcommand(filepath.Base(argv[0]), args, u.subcommands); i >= 0 {
 		at += i + 1
 	} else if len(u.subcommands) > 0 {
 		more = append(more, u.subcommands[0])

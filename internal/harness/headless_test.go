@@ -11,11 +11,13 @@ func TestHeadless(t *testing.T) {
 		"claude":                   "claude -p --dangerously-skip-permissions",
 		"/opt/claude --model opus": "/opt/claude -p --dangerously-skip-permissions --model opus",
 		"claude --print --permission-mode=bypassPermissions": "claude --print --permission-mode=bypassPermissions",
-		"codex -m o3":       "codex exec --skip-git-repo-check --dangerously-bypass-approvals-and-sandbox -m o3",
-		"codex exec --yolo": "codex exec --skip-git-repo-check --yolo",
-		"gemini":            "gemini --yolo",
-		"opencode":          "opencode run --title cordon --auto",
-		"sh agent.sh":       "sh agent.sh",
+		"codex -m o3":          "codex exec --skip-git-repo-check --dangerously-bypass-approvals-and-sandbox -m o3",
+		"codex exec --yolo":    "codex exec --skip-git-repo-check --yolo",
+		"codex --oss exec":     "codex --oss exec --skip-git-repo-check --dangerously-bypass-approvals-and-sandbox",
+		"codex --yolo -p exec": "codex exec --skip-git-repo-check --yolo -p exec",
+		"gemini":               "gemini --yolo",
+		"opencode":             "opencode run --title cordon --auto",
+		"sh agent.sh":          "sh agent.sh",
 	} {
 		got := Headless(strings.Fields(given))
 		if strings.Join(got, " ") != want || !slices.Equal(Headless(got), got) {
