@@ -59,3 +59,11 @@ func TestDoctorClaimsNoWallsForTheHostBackend(t *testing.T) {
 	w.ownConfig("host.enabled = true")
 	w.cordon("doctor", "--backend", "host").ok().shows("backend     reduced  the host backend has no walls")
 }
+
+func TestDoctorSaysThatGitIsTooOld(t *testing.T) {
+	t.Parallel()
+	w := asUser(t)
+	w.cordon("doctor").ok().omits("2.31")
+	w.write(w.home+"/old/git", "#!/bin/sh\necho \"unknown option: $1\" >&2; exit 129\n")
+	w.host("chmod +x ~/old/git; PATH=~/old:$PATH cordon doctor").ok().shows("older than 2.31", "commits cannot be brought out")
+}

@@ -11,6 +11,7 @@ import (
 	"cordon/internal/backend"
 	"cordon/internal/box"
 	"cordon/internal/fault"
+	"cordon/internal/git"
 	"cordon/internal/guest"
 	"cordon/internal/journal"
 	"cordon/internal/policy"
@@ -140,9 +141,13 @@ func (l *lab) log() Finding {
 }
 
 func gitProgram() Finding {
+	const lost, fix = "commits cannot be brought out of a box; files can", "install git 2.31 or later"
 	path, err := exec.LookPath("git")
 	if err != nil {
-		return Finding{Name: "git", State: Reduced, Detail: "not on PATH", Lost: "commits cannot be brought out of a box; files can", Fix: "install git"}
+		return Finding{Name: "git", State: Reduced, Detail: "not on PATH", Lost: lost, Fix: fix}
+	}
+	if err := git.Usable(); err != nil {
+		return Finding{Name: "git", State: Reduced, Detail: err.Error(), Lost: lost, Fix: fix}
 	}
 	return Finding{Name: "git", State: Holds, Detail: path}
 }

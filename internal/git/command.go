@@ -48,6 +48,14 @@ func (r *Repo) Command(args ...string) *exec.Cmd {
 	return cmd
 }
 
+// Usable returns why the host's git cannot be run as [Repo.Command] does, if it cannot.
+func Usable() error {
+	cmd := exec.Command("git", needsVersion, "version")
+	cmd.Dir, cmd.Env = "/", append(slices.DeleteFunc(os.Environ(), steersGit), "GIT_CONFIG_VALUE_0="+os.DevNull)
+	_, err := Output(cmd)
+	return err
+}
+
 func steersGit(variable string) bool {
 	name, _, _ := strings.Cut(variable, "=")
 	switch name {
