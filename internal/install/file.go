@@ -28,8 +28,8 @@ type file struct {
 	data   []byte
 }
 
-// follow resolves every link in an absolute path, whose end need not exist.
-func follow(path string) (string, error) {
+// Follow resolves every link in an absolute path, whose end need not exist.
+func Follow(path string) (string, error) {
 	return fsx.Resolve(path, func(path string) (string, error) {
 		target, err := os.Readlink(path)
 		if errors.Is(err, syscall.EINVAL) || errors.Is(err, fs.ErrNotExist) {
@@ -42,7 +42,7 @@ func follow(path string) (string, error) {
 // open reads a file that may be changed. The links of a project are a
 // stranger's, so they may lead only to its other files.
 func (s Site) open(path string, scope Scope) (*file, error) {
-	if target, err := follow(path); err == nil && scope == Project {
+	if target, err := Follow(path); err == nil && scope == Project {
 		if !view.Within(target, s.Project) || slices.Contains(strings.Split(target[len(s.Project):], "/"), ".git") {
 			return nil, fault.New("%s leads out of the project's files, to %s", path, target).
 				Hint("remove that link, or leave out --project")
@@ -60,7 +60,7 @@ func read(path string) (*file, error) {
 }
 
 func (f *file) load() (err error) {
-	if f.target, err = follow(f.path); err != nil {
+	if f.target, err = Follow(f.path); err != nil {
 		return err
 	}
 	// Before it is opened, since opening a device or a pipe has effects.

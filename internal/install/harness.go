@@ -86,7 +86,7 @@ func (s Site) userDir(h harness) (string, error) {
 	case !filepath.IsAbs(dir):
 		return "", fault.Usage("%s is %q, which names another place in each directory", h.variable, dir).Hint("set it to an absolute path")
 	}
-	return follow(filepath.Join(dir, h.below))
+	return Follow(filepath.Join(dir, h.below))
 }
 
 // path returns the file that holds the hook.

@@ -196,7 +196,7 @@ func (i *inspection) geminiTrust() (level string) {
 			if says == "TRUST_PARENT" {
 				dir = filepath.Dir(rule)
 			}
-			if dir, err := follow(dir); err == nil && view.Within(i.site.Dir, dir) && len(rule) > longest {
+			if dir, err := Follow(dir); err == nil && view.Within(i.site.Dir, dir) && len(rule) > longest {
 				longest, level = len(rule), says
 			}
 		}

@@ -60,10 +60,14 @@ func (d Dir) Install(skills []Skill, force bool) ([]Result, error) {
 		} else if there {
 			outcome = install.Updated
 		}
-		if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
+		target, err := install.Follow(path) // a dotfile manager's link stays
+		if err != nil {
 			return "", err
 		}
-		return outcome, fsx.Replace(path, []byte(content), 0o644)
+		if err := os.MkdirAll(filepath.Dir(target), 0o755); err != nil {
+			return "", err
+		}
+		return outcome, fsx.Replace(target, []byte(content), 0o644)
 	})
 }
 
