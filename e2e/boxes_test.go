@@ -94,6 +94,14 @@ func TestGCLeavesTheUndoOfANewerBoxAlone(t *testing.T) {
 	}
 }
 
+func TestGCSaysThatItDoesNotKnowABoxsProject(t *testing.T) {
+	t.Parallel()
+	w := asUser(t)
+	w.box("true").ok()
+	w.host("truncate -s 1 " + w.state + "/boxes/*/default/box.json").ok()
+	w.cordon("gc", "--keep", "1ms", "--dry-run").shows("kept", "box default of an unknown project: ")
+}
+
 func TestAFalseNoteOfARenameBlocksNoRecovery(t *testing.T) {
 	eachUser(t, func(_ *testing.T, w *world) {
 		l := w.start(`mkdir shut; ln -s $(printf %0300d 0) .cordon-aside-1.of; ln -s x shut/.cordon-aside-2.of; chmod 555 shut

@@ -222,3 +222,13 @@ func TestADamagedLedgerIsNamedAndNothingIsLost(t *testing.T) {
 	w.write(ledger, good)
 	w.expectPending("added f")
 }
+
+func TestDiscardCountsTheIgnoredPathsThatItDoesNotList(t *testing.T) {
+	t.Parallel()
+	w := asUser(t)
+	w.write(".gitignore", "deps/\n")
+	w.gitInit()
+	w.box("mkdir deps; for i in $(seq 10 29); do touch deps/$i z$i; done").ok()
+	w.cordon("discard", "--ignored").ok().shows("deps/17", "z10", "z29").omits("deps/18").says("12 more git-ignored paths", "40 changes")
+	w.expectPending("", "--ignored")
+}

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"errors"
 
 	"github.com/spf13/cobra"
@@ -81,13 +82,13 @@ func (a *app) gc(dryRun, undo bool) error {
 				verb = "would prune"
 			}
 			pruned = append(pruned, prunedJSON{string(s.Box.Name), s.Box.Root, s.Pruned})
-			rows = append(rows, []string{verb, text.Count(s.Pruned, "file") + " of output and applied patches in box " + string(s.Box.Name) + " of " + s.Box.Root})
+			rows = append(rows, []string{verb, text.Count(s.Pruned, "file") + " of output and applied patches in " + boxOfProject(s.Box)})
 			continue
 		}
 		j, verb, what := sweptJSON{Log: s.Log, Removed: s.Kept == nil && !dryRun}, "removed", "log "+s.Log
 		if s.Box != nil {
 			j.Box, j.Project = string(s.Box.Name), s.Box.Root
-			what = "box " + j.Box + " of " + j.Project
+			what = boxOfProject(s.Box)
 		}
 		if s.Kept != nil {
 			j.Reason, verb = s.Kept.Error(), "kept"
@@ -109,4 +110,9 @@ func (a *app) gc(dryRun, undo bool) error {
 		a.note("nothing is old enough to go")
 	}
 	return errors.Join(failed, a.printTable(rows))
+}
+
+// boxOfProject names a box. Only a readable box.json tells whose it is.
+func boxOfProject(b *box.Box) string {
+	return "box " + string(b.Name) + " of " + cmp.Or(b.Root, "an unknown project")
 }
