@@ -29,7 +29,7 @@ func TestAllowWidensEveryLiveRunOfABox(t *testing.T) {
 		w.cordon("allow", host, "https://a.test/").exits(2).says("not a URL")
 		w.cordon("allow", host, "-b", "missing").exits(2).says("no box called missing")
 		w.cordon("allow", "denied.test").exits(1).says("denied by denied.test")
-		w.cordon("allow", host).ok().says("in 2 of the 2 live runs")
+		w.cordon("allow", host, "--json").ok().says("in 2 of the 2 live runs").printsJSON(`{"box":"default","allowed":["` + host + `"]}`)
 		lasting.finish().ok().prints("served\nserved\n")
 		throwaway.finish().ok().prints("served\nserved\n")
 		elsewhere.finish().ok().prints("refused\nrefused\n")

@@ -144,7 +144,7 @@ func TestAlwaysLastsUntilRevokedAndNeverBeatsADeny(t *testing.T) {
 	var list struct{ Always []waitingQuestion }
 	w.cordon("approve", "--list", "--json").ok().decode(&list)
 	w.cordon("approve", "--list").ok().shows(list.Always[0].ID, s.host)
-	w.cordon("approve", "--revoke", list.Always[0].ID).ok()
+	w.cordon("approve", "--revoke", list.Always[0].ID, "--json").ok().printsJSON(`{"removed":["` + list.Always[0].ID + `"]}`)
 	w.cordon("approve", "--revoke", list.Always[0].ID).exits(1)
 	fetch().prints("refused\n")
 	s.wantRequests(t, 2)

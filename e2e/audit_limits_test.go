@@ -118,7 +118,7 @@ func TestAuditIsInterruptedAndCancelled(t *testing.T) {
 
 	_, wait = a.background()
 	eventually(t, "the pass again", func() bool { return a.ledgerLines(`"launch"`) == 3 })
-	a.audit("cancel").ok()
+	a.audit("cancel", "--json").ok().printsJSON(`{"cancelled":true}`)
 	if s := a.has("reported"); s.Running || s.Phase != "cancelled" || !s.Dispatches[1].Receipt.Interrupted || s.Dispatches[2].Receipt == nil {
 		t.Fatalf("%+v", s)
 	}

@@ -355,6 +355,16 @@ func (r result) decode(into any) {
 	}
 }
 
+// printsJSON wants this JSON on stdout, however it is indented.
+func (r result) printsJSON(want string) result {
+	r.t.Helper()
+	var got bytes.Buffer
+	if err := json.Compact(&got, []byte(r.stdout)); err != nil || got.String() != want {
+		r.fail("want the JSON %s", want)
+	}
+	return r
+}
+
 // live is a run that goes on while the test acts on the host. Its script says
 // "ready" on stdout, and then waits for a line with `read x`.
 type live struct {

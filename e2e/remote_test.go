@@ -52,7 +52,7 @@ func TestPairingIsOnceAndCanBeUndone(t *testing.T) {
 		w.far("true").exits(125).says("none is chosen", "far, twin")
 		w.far("echo ran", "--worker", "twin", "--rm").ok().prints("ran\n")
 		w.box("echo ran", "--worker", "twin").exits(125).prints("").says("refuses --worker")
-		w.cordon("worker", "forget", "twin").ok()
+		w.cordon("worker", "forget", "twin", "--json").ok().printsJSON(`{"removed":["twin"]}`)
 		w.far("true", "--worker", "twin").exits(125).says("no worker called twin")
 		w.write("cordon.toml", "[remote]\nworker = 'far'\n")
 		w.far("echo ran").exits(125).prints("").says("remote.worker")

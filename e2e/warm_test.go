@@ -224,7 +224,7 @@ func TestWarmBoxHasOneSetOfSecrets(t *testing.T) {
 		t.Fatalf("the placeholder is %q", placeholder)
 	}
 	w.box("echo $KEY # " + key).ok().prints(placeholder)
-	w.cordon("secret", "revoke", "KEY").ok()
+	w.cordon("secret", "revoke", "KEY", "--json").ok().printsJSON(`{"box":"default","revoked":"KEY"}`)
 	w.cordon("log").ok().shows("revoke").omits(key)
 }
 

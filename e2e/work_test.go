@@ -124,7 +124,7 @@ func TestWorkOnChecksThatWereGreen(t *testing.T) {
 
 	// What was done for one goal is no work on the next.
 	w.work("true", "--rounds", "1").exits(1).shows("Nothing has changed")
-	w.cordon("work", "cancel").ok()
+	w.cordon("work", "cancel", "--json").ok().printsJSON(`{"cancelled":true}`)
 	w.work("touch more", "--red-first", "--rounds", "1").exits(1).shows("not red first")
 	w.cordon("work", "resume", "--", "true").exits(2).says("frozen")
 	w.cordon("work", "cancel").ok()
