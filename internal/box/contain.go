@@ -75,7 +75,7 @@ func Contain(ctx context.Context, open func() (*Box, error), c Contained) (resul
 			return result, err
 		}
 		if starts == mostStarts {
-			return result, fault.New("box %s has ended %d times before the command could start", b.Name, starts).Hint("`cordon log%s` says why", b.flag())
+			return result, fault.New("box %s has ended %d times before the command could start", b.Name, starts).Hint("`cordon log%s` says why", b.Name.Flag())
 		}
 		if err := cmp.Or(context.Cause(ctx), b.bringUp()); err != nil {
 			return result, err
@@ -146,7 +146,7 @@ func (l *liveBox) follow(asked keeper.Asked) error {
 	case !asked.Guarded:
 	case !l.Guarded:
 		return fault.New("box %s is live for other work, and does not guard the project's held paths", l.Name).
-			Hint("end it with `cordon down%s`, or use another box", l.flag())
+			Hint("end it with `cordon down%s`, or use another box", l.Name.Flag())
 	case asked.Insists && len(difference(shared(l.asked), asked.Settings)) > 0:
 		l.end(errPolicyChanged, 0)
 		return keeper.ErrAbsent

@@ -57,7 +57,7 @@ func (b *Box) whenUp(ctx context.Context, try func() error) error {
 		case ctx.Err() != nil:
 			return context.Cause(ctx)
 		case starts == mostStarts:
-			return fault.New("box %s has ended %d times before it could be used", b.Name, starts).Hint("`cordon log%s` says why", b.flag())
+			return fault.New("box %s has ended %d times before it could be used", b.Name, starts).Hint("`cordon log%s` says why", b.Name.Flag())
 		}
 		if err := b.bringUp(); err != nil {
 			return err

@@ -26,7 +26,7 @@ const (
 )
 
 func (b *Box) errUnfetched(a *carry.Account, cause error) error {
-	hint := "try again with `cordon fetch" + b.flag() + "`, or drop that work with `cordon fetch --give-up" + b.flag() + "`"
+	hint := "try again with `cordon fetch" + b.Name.Flag() + "`, or drop that work with `cordon fetch --give-up" + b.Name.Flag() + "`"
 	if own := fault.HintOf(cause); own != "" {
 		hint = own + "\n" + hint
 	}

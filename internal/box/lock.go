@@ -64,7 +64,7 @@ func (b *Box) acquire() (*lock, error) {
 	l := &lock{file: f}
 	if !tryLock(f, unix.LOCK_EX) {
 		_ = f.Close()
-		return nil, fault.New("box %s %w", b.Name, ErrBusy).Hint("wait for its runs to end, end it with `cordon down%s`, or work in another box with --box NAME", b.flag())
+		return nil, fault.New("box %s %w", b.Name, ErrBusy).Hint("wait for its runs to end, end it with `cordon down%s`, or work in another box with --box NAME", b.Name.Flag())
 	}
 	l.interrupted = l.purpose() == running
 	return l, nil

@@ -141,7 +141,7 @@ func (l *Lodger) Preside(job Job) (Launch, error) {
 // Annex refuses: a box that this process kept would miss the keeper's drops.
 func (l *Lodger) Annex(context.Context, *Box) (*Session, error) {
 	return nil, fault.New("it needs a box beside the agent's, and box %s is kept by another process", l.box.Name).
-		Hint("end that with `cordon down%s`, use another box with --box NAME, or give the server shared = true", l.box.flag())
+		Hint("end that with `cordon down%s`, use another box with --box NAME, or give the server shared = true", l.box.Name.Flag())
 }
 
 // Record implements Venue.

@@ -21,7 +21,7 @@ import (
 func (l *liveBox) serveLodger(c *keeper.Conn, lodge *keeper.Lodge) error {
 	if l.hosted != nil || l.Guarded || !l.lodged.CompareAndSwap(false, true) {
 		return fault.New("box %s %w: another agent or command is at work in it", l.Name, ErrBusy).
-			Hint("wait for that, end it with `cordon down%s`, which keeps its changes, or use another box with --box NAME", l.flag())
+			Hint("wait for that, end it with `cordon down%s`, which keeps its changes, or use another box with --box NAME", l.Name.Flag())
 	}
 	note := func(line string) { _ = c.Send(keeper.Message{Note: &line}) }
 	r := &run{liveBox: l, id: newID(), began: time.Now(), joined: true, note: note}
@@ -68,7 +68,7 @@ func (l *liveBox) serveLodger(c *keeper.Conn, lodge *keeper.Lodge) error {
 func (l *liveBox) refuseHolding(lodge *keeper.Lodge, env []string) error {
 	refuse := func(where string) error {
 		return fault.Usage("box %s is live, and has the provider's key in %s", l.Name, where).
-			Hint("end it with `cordon down%s`, or use another box with --box NAME", l.flag())
+			Hint("end it with `cordon down%s`, or use another box with --box NAME", l.Name.Flag())
 	}
 	if shown := l.Unhidden(lodge.Hidden); len(shown) > 0 {
 		return refuse(shown[0])

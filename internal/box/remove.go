@@ -101,7 +101,7 @@ func (b *Box) remove(force, purge bool) (logDir string, err error) {
 	}
 	defer dir.Close()
 	if !tryLock(dir, unix.LOCK_EX) {
-		return "", fault.New("box %s %w", b.Name, ErrBusy).Hint("wait for its runs to end, or end it with `cordon down%s`%s", b.flag(), b.where())
+		return "", fault.New("box %s %w", b.Name, ErrBusy).Hint("wait for its runs to end, or end it with `cordon down%s`%s", b.Name.Flag(), b.where())
 	}
 	if !force {
 		if pending, err := b.Pending(); err != nil {

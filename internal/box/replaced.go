@@ -22,7 +22,7 @@ func (l *liveBox) checkRoot() error {
 		return keeper.ErrAbsent
 	}
 	return fault.New("%w after box %s came up, and the box still has the old one", errReplaced, l.Name).
-		Hint("end it with `cordon down%s`; its pending work stays", l.flag())
+		Hint("end it with `cordon down%s`; its pending work stays", l.Name.Flag())
 }
 
 // lateRepo returns the repository that the host has made in the project since the

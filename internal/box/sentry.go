@@ -107,7 +107,7 @@ func (s *sentry) afterCommand(run string, note func(string)) {
 	}
 	for i, h := range s.news {
 		if i == mostAnnounced {
-			note(fmt.Sprintf("and %s; `cordon status%s` lists them", text.Count(len(s.news)-i, "more held path"), s.flag()))
+			note(fmt.Sprintf("and %s; `cordon status%s` lists them", text.Count(len(s.news)-i, "more held path"), s.Name.Flag()))
 			break
 		}
 		what := "new held path"

@@ -120,7 +120,7 @@ func (l *liveBox) launchService(r *run, name string) (*service, <-chan struct{})
 		s.State, s.Code, s.Reason = keeper.Ended, r.result.Code, l.access.vault.Redact(err.Error())
 		l.mu.Unlock()
 		if ended(err); wasReady && l.life.Err() == nil {
-			l.Notify(fmt.Sprintf("service %s has ended: %s; `cordon up%s` starts it again", name, s.Reason, l.flag()))
+			l.Notify(fmt.Sprintf("service %s has ended: %s; `cordon up%s` starts it again", name, s.Reason, l.Name.Flag()))
 		}
 	}()
 	return s, started

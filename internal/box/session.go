@@ -83,7 +83,7 @@ func (b *Box) Open(ctx context.Context, terms Terms) (*Session, error) {
 
 func (l *liveBox) errHosted() error {
 	return fault.New("box %s is kept by a cordon command for its own work (process %d)", l.Name, os.Getpid()).
-		Hint("wait for that, end it with `cordon down%s`, or use another box with --box NAME", l.flag())
+		Hint("wait for that, end it with `cordon down%s`, or use another box with --box NAME", l.Name.Flag())
 }
 
 // onlyJudges reports whether the box is there to try the project as it is.

@@ -73,7 +73,7 @@ func (b *Box) freeze(store *change.Store) (*Snapshot, error) {
 	}
 	set, err := store.Freeze()
 	if errors.Is(err, fsx.ErrChanged) {
-		return nil, fault.New("the changes of box %s moved while they were copied", b.Name).Hint("try again, or end the box with `cordon down%s`", b.flag())
+		return nil, fault.New("the changes of box %s moved while they were copied", b.Name).Hint("try again, or end the box with `cordon down%s`", b.Name.Flag())
 	} else if err != nil {
 		return nil, err
 	}

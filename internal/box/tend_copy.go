@@ -109,5 +109,5 @@ func (t *tender) recopy(note func(string)) error {
 
 func (t *tender) errCopyInUse() error {
 	return fault.New("box %s works on a copy of the project, which cannot be changed while anything runs in it", t.Name).
-		Hint("wait for its runs to end, or end them with `cordon down%s`", t.flag())
+		Hint("wait for its runs to end, or end them with `cordon down%s`", t.Name.Flag())
 }

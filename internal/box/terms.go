@@ -51,7 +51,7 @@ func difference(has, wants []policy.Setting) (lines []string) {
 func (l *liveBox) checkPolicy(asked keeper.Asked) error {
 	if l.Policy.Strength() < asked.Least {
 		return fault.New("box %s is live on the %s backend, and your policy asks for a box with %s", l.Name, l.Policy.Backend, asked.Least).
-			Hint("end the box with `cordon down%s`, or use another with --box NAME", l.flag())
+			Hint("end the box with `cordon down%s`, or use another with --box NAME", l.Name.Flag())
 	}
 	if !asked.Insists || len(difference(shared(l.Policy), asked.Settings)) == 0 {
 		return nil
@@ -61,15 +61,7 @@ func (l *liveBox) checkPolicy(asked keeper.Asked) error {
 		return nil
 	}
 	return fault.New("box %s is live under another policy", l.Name).
-		Hint("  %s\nleave the flags out to take the box's policy, end the box with `cordon down%s`, or use another with --box NAME", strings.Join(lines, "\n  "), l.flag())
-}
-
-// flag is what a suggested command needs in order to act on the box.
-func (b *Box) flag() string {
-	if b.Name == policy.DefaultBox {
-		return ""
-	}
-	return " -b " + string(b.Name)
+		Hint("  %s\nleave the flags out to take the box's policy, end the box with `cordon down%s`, or use another with --box NAME", strings.Join(lines, "\n  "), l.Name.Flag())
 }
 
 // admit works out a run that asks to join, or refuses it.
@@ -87,14 +79,14 @@ func (l *liveBox) admit(join *keeper.Join, note func(string)) (t terms, err erro
 		return t, err
 	}
 	if l.held != nil && l.lateRepo() != nil {
-		note("the box came up before the project had a repository, so its commits are collected only by a run after `cordon down" + l.flag() + "`")
+		note("the box came up before the project had a repository, so its commits are collected only by a run after `cordon down" + l.Name.Flag() + "`")
 	}
 	if err := l.checkPolicy(join.Asked); err != nil {
 		return t, err
 	}
 	if !join.Insists && join.Project != l.asked.ProjectDigest() {
 		note("warning: " + policy.ProjectFile + " or its trust has changed, but this run has the rules and grants that box " +
-			string(l.Name) + " came up with; to take up the change: cordon down" + l.flag())
+			string(l.Name) + " came up with; to take up the change: cordon down" + l.Name.Flag())
 	}
 	if err := l.tryKey(); err != nil {
 		return t, err
@@ -199,5 +191,5 @@ func (l *liveBox) lacksHosts(rules []string) (lacks []string) {
 
 func (l *liveBox) unfitFor(harness string, lacks []string) error {
 	return fault.New("box %s is live without what %s needs: %s", l.Name, harness, strings.Join(lacks, ", ")).
-		Hint("end it with `cordon down%s`, then `cordon up%[1]s --harness %s`; or use another box with --box NAME", l.flag(), harness)
+		Hint("end it with `cordon down%s`, then `cordon up%[1]s --harness %s`; or use another box with --box NAME", l.Name.Flag(), harness)
 }

@@ -83,13 +83,13 @@ func (b *Box) refuseJoining(argv []string) error {
 		return keeper.ErrAbsent
 	}
 	return fault.New("box %s is live, and a run on the %s backend shares a box with no other", b.Name, b.Policy.Backend).
-		Hint("use another box with --box NAME, or end this one with `cordon down%s`", b.flag())
+		Hint("use another box with --box NAME, or end this one with `cordon down%s`", b.Name.Flag())
 }
 
 // errAlone is what a run is told that would join an uncontained one.
 func (l *liveBox) errAlone() error {
 	return fault.New("box %s is in use by an uncontained run on the %s backend, which no other may join", l.Name, l.Policy.Backend).
-		Hint("use another box with --box NAME, wait for that run, or end it with `cordon down%s`", l.flag())
+		Hint("use another box with --box NAME, wait for that run, or end it with `cordon down%s`", l.Name.Flag())
 }
 
 // openBare is open for a run with no walls. Of a gateway it has only the desk.

@@ -155,7 +155,7 @@ func (b *Box) keepWarm() error {
 		}
 		if time.Since(start) > shortRun && len(state.Runs) > 0 {
 			return fault.New("box %s is kept by a run (process %d, for %s), which cannot move to the background", b.Name, state.PID, text.Shell(state.Runs[0].Argv...)).
-				Hint("other runs join it as it is; to keep it after them, wait for them or end them with `cordon down%s`, then try again", b.flag())
+				Hint("other runs join it as it is; to keep it after them, wait for them or end them with `cordon down%s`, then try again", b.Name.Flag())
 		}
 	}
 }

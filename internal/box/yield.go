@@ -37,7 +37,7 @@ func displacing(ctx context.Context) func(*Box) error {
 			return keeper.ErrAbsent
 		}
 		return fault.New("box %s %w: %s", b.Name, ErrBusy, doing).
-			Hint("wait for that, end it with `cordon down%s`, which keeps its changes, or use another box with --box NAME", b.flag())
+			Hint("wait for that, end it with `cordon down%s`, which keeps its changes, or use another box with --box NAME", b.Name.Flag())
 	}
 }
 
@@ -51,7 +51,7 @@ func (b *Box) endIdleKeeper() bool {
 	if !c.Yield() {
 		return false
 	}
-	b.Notify(fmt.Sprintf("took down the idle warm box %s, with its background processes; its changes stay, and `cordon up%s` brings it back afterwards", b.Name, b.flag()))
+	b.Notify(fmt.Sprintf("took down the idle warm box %s, with its background processes; its changes stay, and `cordon up%s` brings it back afterwards", b.Name, b.Name.Flag()))
 	return true
 }
 

@@ -99,7 +99,8 @@ func noSuchBox(b *box.Box) error {
 	return fault.Usage("this project has no box called %s", b.Name).Hint("`cordon ls` lists its boxes")
 }
 
-// inBox is the flag that a suggested command needs in order to act on b.
+// inBox is the flag that a suggested command needs in order to act on b. Unlike
+// [policy.BoxName.Flag], it repeats what was typed, since a file may name another box.
 func (a *app) inBox(b *box.Box) string {
 	if a.flags.Run.Box == "" && !b.Guarded {
 		return ""

@@ -8,6 +8,7 @@ import (
 	"cordon/internal/audit"
 	"cordon/internal/audit/ledger"
 	"cordon/internal/fault"
+	"cordon/internal/policy"
 	"cordon/internal/text"
 )
 
@@ -93,7 +94,7 @@ func (a *app) driveAudit(oneStep bool) error {
 		return fault.New("the audit has stopped: %s", outcome.Reason).Hint("raise that to go on")
 	case audit.Stalled:
 		return fault.New("the audit has stopped: %s", outcome.Reason).
-			Hint("a role answers with `cordon report`; `cordon log%s` has its runs, and `cordon audit loop` tries again", boxArgument(state.Box))
+			Hint("a role answers with `cordon report`; `cordon log%s` has its runs, and `cordon audit loop` tries again", policy.BoxName(state.Box).Flag())
 	case audit.Cancelled:
 		return fault.New("%w", ledger.ErrCancelled).Hint("start another with `cordon audit init`")
 	case audit.AtGate:
@@ -107,13 +108,6 @@ func (a *app) driveAudit(oneStep bool) error {
 	}
 	a.note(auditAdvice(state, phase))
 	return nil
-}
-
-func boxArgument(name string) string {
-	if name == "default" {
-		return ""
-	}
-	return " -b " + name
 }
 
 // auditAdvice says in one line what the user can do next.
@@ -141,7 +135,7 @@ func auditAdvice(state *ledger.Audit, phase ledger.Phase) string {
 		line = "the audit was cancelled"
 	}
 	if landed > 0 {
-		line += "; " + text.Count(landed, "fix") + " verified; to see what is pending: cordon diff" + boxArgument(state.Box)
+		line += "; " + text.Count(landed, "fix") + " verified; to see what is pending: cordon diff" + policy.BoxName(state.Box).Flag()
 	}
 	return line
 }

@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"cordon/internal/text"
 )
 
 // AgentKeys is the [agent] table. Whatever decides where the conversation and
@@ -76,7 +78,7 @@ func (a *Allowance) UnmarshalText(b []byte) error {
 	} else if rest, ok := strings.CutSuffix(number, "m"); ok {
 		number, scale = rest, 1e6
 	}
-	value, ok := decimal(strings.ReplaceAll(number, "_", ""))
+	value, ok := text.ParseDecimal(strings.ReplaceAll(number, "_", ""))
 	value *= scale
 	if !ok || value < 1 || value > 1e12 || math.Abs(value-math.Round(value)) > 1e-3 {
 		return fmt.Errorf("%q is not a whole number from 1 up: write it as 50, 200k or 1.5M", b)
@@ -90,7 +92,7 @@ type Dollars float64
 
 // UnmarshalText reads sums such as 5, 0.25 and $2.
 func (d *Dollars) UnmarshalText(b []byte) error {
-	value, ok := decimal(strings.TrimPrefix(strings.TrimSpace(string(b)), "$"))
+	value, ok := text.ParseDecimal(strings.TrimPrefix(strings.TrimSpace(string(b)), "$"))
 	if !ok || value <= 0 || value > 1e9 {
 		return fmt.Errorf("%q is not a sum of dollars: write it as 5 or 0.25", b)
 	}
@@ -121,7 +123,7 @@ func (p Prices) PerMillion() (dollars [4]float64, ok bool) {
 		return dollars, false
 	}
 	for i, part := range parts {
-		if dollars[i], ok = decimal(strings.TrimSpace(part)); !ok || dollars[i] > 1e6 {
+		if dollars[i], ok = text.ParseDecimal(strings.TrimSpace(part)); !ok || dollars[i] > 1e6 {
 			return dollars, false
 		}
 	}

@@ -8,6 +8,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"cordon/internal/text"
 )
 
 // The types here check themselves as they are read, from a flag or from TOML,
@@ -48,7 +50,7 @@ func (s *Size) UnmarshalText(b []byte) error {
 			break
 		}
 	}
-	value, ok := decimal(number)
+	value, ok := text.ParseDecimal(number)
 	if value *= scale; !ok || value < 1 || value > 1<<60 {
 		return fmt.Errorf("%q is not a size: write it as 512M or 2G", b)
 	}
@@ -75,12 +77,10 @@ type Duration time.Duration
 // seconds, as it is for timeout(1).
 func (d *Duration) UnmarshalText(b []byte) error {
 	spelled := strings.ToLower(strings.TrimSpace(string(b)))
-	if _, ok := decimal(spelled); ok {
+	if _, ok := text.ParseDecimal(spelled); ok {
 		spelled += "s"
-	} else if days, ok := decimal(strings.TrimSuffix(spelled, "d")); ok {
-		spelled = strconv.FormatFloat(days*24, 'f', -1, 64) + "h"
 	}
-	value, err := time.ParseDuration(spelled)
+	value, err := text.ParseDuration(spelled)
 	if err == nil && value >= 0 && value < time.Millisecond {
 		return fmt.Errorf("%q is not a length of time that cordon takes: the shortest is 1ms", b)
 	}
@@ -98,7 +98,7 @@ type CPUs float64
 
 // UnmarshalText implements encoding.TextUnmarshaler.
 func (c *CPUs) UnmarshalText(b []byte) error {
-	value, ok := decimal(string(b))
+	value, ok := text.ParseDecimal(string(b))
 	if !ok || value < 0.01 || value > 100_000 {
 		return fmt.Errorf("%q is not a number of CPUs: write it as 2 or 1.5, and no less than 0.01", b)
 	}
@@ -118,13 +118,6 @@ func (p *Pids) UnmarshalText(b []byte) error {
 	}
 	*p = Pids(value)
 	return nil
-}
-
-// decimal reads digits with an optional point, and none of the other forms
-// that ParseFloat takes.
-func decimal(s string) (float64, bool) {
-	value, err := strconv.ParseFloat(s, 64)
-	return value, err == nil && strings.Trim(s, "0123456789._") == ""
 }
 
 // Variable is NAME, to pass the host's value, or NAME=VALUE.
@@ -163,6 +156,14 @@ type BoxName string
 
 // DefaultBox is the box that every project has.
 const DefaultBox BoxName = "default"
+
+// Flag is what a suggested command needs in order to act on the box.
+func (n BoxName) Flag() string {
+	if n == DefaultBox {
+		return ""
+	}
+	return " -b " + string(n)
+}
 
 // UnmarshalText implements encoding.TextUnmarshaler.
 func (n *BoxName) UnmarshalText(b []byte) error {

@@ -97,8 +97,8 @@ func (b *Binding) parseHost(s string) error {
 func (b *Binding) parseOption(option string) (err error) {
 	switch key, value, _ := strings.Cut(option, "="); {
 	case key == "expires" && b.Expires == 0:
-		if b.Expires, err = time.ParseDuration(value); err != nil || b.Expires <= 0 {
-			return errors.New("expires takes a time, as 90s or 1h")
+		if b.Expires, err = text.ParseDuration(value); err != nil || b.Expires <= 0 {
+			return errors.New("expires takes a time, as 90s, 1h or 7d")
 		}
 	case key == "uses" && b.Uses == 0:
 		if b.Uses, err = strconv.Atoi(value); err != nil || b.Uses <= 0 {

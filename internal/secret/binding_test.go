@@ -29,6 +29,7 @@ func TestParseBinding(t *testing.T) {
 		" key_2@API.Test.:1 ":                    {Name: "key_2", Host: "api.test", Port: 1},
 		"KEY@*.api.test:8443, uses=3,expires=1h": {Name: "KEY", Host: "*.api.test", Port: 8443, Uses: 3, Expires: time.Hour},
 		"KEY@[2001:DB8::1]:443":                  {Name: "KEY", Host: "2001:db8::1", Port: 443},
+		"KEY@api.test,expires=7D":                {Name: "KEY", Host: "api.test", Expires: 7 * 24 * time.Hour},
 		"KEY@::1":                                {Name: "KEY", Host: "::1"},
 	} {
 		if got, err := ParseBinding(spec); err != nil || got != want {
@@ -96,6 +97,7 @@ func TestWarnings(t *testing.T) {
 }
 
 func FuzzParseBinding(f *testing.F) {
+	f.Add("KEY@api.test,expires=1.5d")
 	f.Add("KEY@*.api.test:8443,uses=3,expires=1h")
 	f.Add("KEY@[::ffff:1.2.3.4]:1")
 	f.Fuzz(func(t *testing.T, spec string) {

@@ -52,7 +52,7 @@ func (w *Work) limits() (rounds, stall int, allowed time.Duration) {
 // pass counts: the checks run again first. The caller holds the box's Lock.
 func (w *Work) Reopen() error {
 	if w.state.Ended() {
-		return fault.New("the work is %s, so there is nothing to resume", w.state).Hint(`begin new work: cordon work%s "GOAL" -- HARNESS`, inBox(w.box))
+		return fault.New("the work is %s, so there is nothing to resume", w.state).Hint(`begin new work: cordon work%s "GOAL" -- HARNESS`, w.box.Name.Flag())
 	}
 	if _, err := w.contracts(w.box.Policy); err != nil {
 		return err

@@ -73,7 +73,7 @@ func (d drive) object(ctx context.Context, snap *box.Snapshot, attempt *journal.
 		}
 	}
 	if len(proof.unattested) > 0 {
-		return "", &block{"a person has to confirm a manual check: cordon check" + inBox(d.box) + " --attest " + strings.Join(proof.unattested, " "), true}
+		return "", &block{"a person has to confirm a manual check: cordon check" + d.box.Name.Flag() + " --attest " + strings.Join(proof.unattested, " "), true}
 	}
 	return "", nil
 }
@@ -86,7 +86,7 @@ func (w *Work) Complete() error {
 	case Verified:
 		return w.finish(w.box.Policy)
 	}
-	return fault.New("the work is %s, and only verified work can be completed", w.state.Words()).Hint("see `cordon work status%s`", inBox(w.box))
+	return fault.New("the work is %s, and only verified work can be completed", w.state.Words()).Hint("see `cordon work status%s`", w.box.Name.Flag())
 }
 
 // finish completes work whose last attempt has passed, if that is still of what
@@ -105,7 +105,7 @@ func (w *Work) finish(p *policy.Policy) error {
 func (w *Work) unchanged(p *policy.Policy) error {
 	why, err := w.staleness(p)
 	if why != "" {
-		return fault.New("the work was complete, but %s", why).Hint("to prove what is pending now: cordon check%s", inBox(w.box))
+		return fault.New("the work was complete, but %s", why).Hint("to prove what is pending now: cordon check%s", w.box.Name.Flag())
 	}
 	return err
 }

@@ -64,7 +64,7 @@ func tryLock(b *box.Box) (unlock func(), err error) {
 		err = unix.FcntlFlock(f.Fd(), unix.F_SETLK, &unix.Flock_t{Type: unix.F_WRLCK})
 	}
 	if errors.Is(err, unix.EAGAIN) || errors.Is(err, unix.EACCES) && f != nil {
-		err = fault.New("box %s %w", b.Name, errDriven).Hint("see `cordon work status%s`, or use another box with --box NAME", inBox(b))
+		err = fault.New("box %s %w", b.Name, errDriven).Hint("see `cordon work status%s`, or use another box with --box NAME", b.Name.Flag())
 	}
 	if err != nil {
 		unlock()
@@ -104,7 +104,7 @@ func Cancel(b *box.Box) error {
 	case err != nil || w.state == Cancelled:
 		return err
 	case w.state == Complete:
-		return fault.New("the work is complete, so it cannot be cancelled").Hint("drop its changes with `cordon discard%s`", inBox(b))
+		return fault.New("the work is complete, so it cannot be cancelled").Hint("drop its changes with `cordon discard%s`", b.Name.Flag())
 	default:
 		return w.become(Cancelled, "a person gave it up")
 	}

@@ -48,7 +48,7 @@ func (w *Work) contracts(p *policy.Policy) ([]check.Contract, error) {
 	contracts, err := check.Configured(p)
 	if err == nil && digestOf(freezeChecks(contracts)) != w.Contract {
 		err = fault.New("the checks are no longer those that the work has frozen").
-			Hint("put them back, or run `cordon work cancel%s` and begin anew; the changes stay", inBox(w.box))
+			Hint("put them back, or run `cordon work cancel%s` and begin anew; the changes stay", w.box.Name.Flag())
 	}
 	return contracts, err
 }

@@ -34,14 +34,6 @@ var ErrNone = errors.New("has no work")
 
 func manifestPath(b *box.Box, id string) string { return filepath.Join(b.Path, "work", id+".json") }
 
-// inBox is the flag that a suggested command needs in order to act on b.
-func inBox(b *box.Box) string {
-	if b.Name == policy.DefaultBox {
-		return ""
-	}
-	return " -b " + string(b.Name)
-}
-
 // Load returns the box's latest work, as far as the log's seal vouches for it.
 func Load(b *box.Box) (*Work, error) {
 	w, opened, err := replay(b)
@@ -56,7 +48,7 @@ func Load(b *box.Box) (*Work, error) {
 		err = decodeStored(data, &w.Manifest)
 	}
 	if err != nil {
-		return nil, fault.New("the manifest %s cannot be used: %w", path, err).Hint("put it back, or give the work up with `cordon work cancel%s`", inBox(b))
+		return nil, fault.New("the manifest %s cannot be used: %w", path, err).Hint("put it back, or give the work up with `cordon work cancel%s`", b.Name.Flag())
 	}
 	return w, nil
 }
@@ -77,7 +69,7 @@ func replay(b *box.Box) (w *Work, opened journal.Work, err error) {
 		}
 	}
 	if w == nil {
-		return nil, opened, fault.New("box %s %w", b.Name, ErrNone).Hint(`begin some: cordon work%s "GOAL" -- claude`, inBox(b))
+		return nil, opened, fault.New("box %s %w", b.Name, ErrNone).Hint(`begin some: cordon work%s "GOAL" -- claude`, b.Name.Flag())
 	}
 	return w, opened, nil
 }
@@ -107,7 +99,7 @@ func Begin(b *box.Box, m Manifest) (*Work, error) {
 		return nil, err
 	case !earlier.state.Ended():
 		return nil, fault.New("box %s has work that has not ended", b.Name).
-			Hint("go on with `cordon work resume%s`, give it up with `cordon work cancel%[1]s`, or use another box with --box NAME", inBox(b))
+			Hint("go on with `cordon work resume%s`, give it up with `cordon work cancel%[1]s`, or use another box with --box NAME", b.Name.Flag())
 	}
 	held, err := heldBefore(b, m.Goal)
 	if err != nil {
