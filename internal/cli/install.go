@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -125,6 +126,9 @@ func hookScope(inProject bool) (*box.Project, install.Scope, error) {
 func hookSite(project *box.Project, p *policy.Policy) install.Site {
 	h := project.Host
 	s := install.Site{Home: h.Home, State: h.State, Etc: "/etc", Program: h.Self, Dir: project.Dir, Mode: string(policy.HookRewrite), Getenv: h.Getenv}
+	if runtime.GOOS == "darwin" {
+		s.MacSupport = "/Library/Application Support"
+	}
 	if home := h.Getenv("HOME"); filepath.IsAbs(home) {
 		s.Home = home
 	}

@@ -18,6 +18,13 @@ func TestExamineFindsWhatSilencesAHook(t *testing.T) {
 			file("home/.gemini/trustedFolders.json", content)(r)
 		}
 	}
+	onMac := func(name, content string) func(*rig) {
+		return func(r *rig) {
+			r.MacSupport = r.root + "/support"
+			r.write("support/"+name, content)
+		}
+	}
+	const managed, copilot = "etc/claude-code/managed-settings.json", "home/.copilot/hooks/cordon.json"
 	const off, claude, codex = `{"disableAllHooks": true}`, "home/.claude/settings.json", "home/.codex/config.toml"
 	for _, c := range []struct {
 		harness string
@@ -34,6 +41,16 @@ func TestExamineFindsWhatSilencesAHook(t *testing.T) {
 		{"claude", file("etc/claude-code/managed-settings.d/a.json", `{"allowManagedHooksOnly": true}`), Silenced, "allowManagedHooksOnly"},
 		{"claude", file("project/.claude/settings.json", `{"env": {"CLAUDE_CODE_SIMPLE": "1"}}`), Silenced, "env.CLAUDE_CODE_SIMPLE"},
 		{"claude", env("CLAUDE_CODE_SIMPLE", "1"), Silenced, "CLAUDE_CODE_SIMPLE is set"},
+		{"claude", env("CLAUDE_CODE_SAFE_MODE", "1"), Silenced, "CLAUDE_CODE_SAFE_MODE is set"},
+		{"claude", env("CLAUDE_CODE_RESTRICTED", "1"), Silenced, "CLAUDE_CODE_RESTRICTED is set"},
+		{"claude", func(r *rig) {
+			edit(claude, "{", `{"env": {"CLAUDE_CODE_SAFE_MODE": "1"},`)(r)
+			r.write("project/.claude/settings.json", `{"env": {"CLAUDE_CODE_SAFE_MODE": "0"}}`)
+		}, Silenced, "env.CLAUDE_CODE_SAFE_MODE"},
+		{"claude", file(managed, `{"strictPluginOnlyCustomization": true}`), Silenced, "sets strictPluginOnly"},
+		{"claude", file(managed, `{"strictPluginOnlyCustomization": ["mcp", "hooks"]}`), Silenced, "lists hooks"},
+		{"claude", file(managed, `{"strictPluginOnlyCustomization": ["skills"]}`), "", ""},
+		{"claude", onMac("ClaudeCode/managed-settings.json", off), Silenced, "ClaudeCode/managed"},
 		{"claude", edit(claude, "{", "{ // mine"), Silenced, "a comment"},
 		{"claude", edit(claude, "{", bom+"{"), "", ""},
 		{"claude", edit(claude, "{", "{{"), Silenced, "cannot be loaded"},
@@ -61,6 +78,7 @@ func TestExamineFindsWhatSilencesAHook(t *testing.T) {
 		{"gemini", file("project/.gemini/settings.json", `{"hooksConfig": {"enabled": false}}`), Silenced, "hooksConfig.enabled"},
 		{"gemini", file("etc/gemini-cli/settings.json", `{"hooksConfig": {"disabled": ["cordon"]}}`), Silenced, "hooksConfig.disabled"},
 		{"gemini", file("project/.gemini/settings.json", `{"hooksConfig": {"disabled": ["other"]}}`), "", ""},
+		{"gemini", onMac("GeminiCli/settings.json", `{"hooksConfig": {"enabled": false}}`), Silenced, "GeminiCli"},
 		{"gemini", env("GEMINI_RESTRICTED_MODE", "true"), Silenced, "trust no folder"},
 		{"gemini", folders(`{"ROOT": "TRUST_FOLDER", "ROOT/project": "DO_NOT_TRUST"}`), Silenced, "does not trust"},
 		{"gemini", folders(`{"ROOT/home": "TRUST_FOLDER"}`), Weakened, "until you trust"},
@@ -68,7 +86,11 @@ func TestExamineFindsWhatSilencesAHook(t *testing.T) {
 		{"opencode", env("OPENCODE_PURE", "true"), Silenced, "OPENCODE_PURE"},
 		{"opencode", edit("home/.config/opencode/plugins/cordon.js", `"bash"`, `"none"`), Silenced, "not as this cordon writes it"},
 		{"copilot", file("project/.github/copilot/settings.json", off), Silenced, "disableAllHooks"},
-		{"copilot", edit("home/.copilot/hooks/cordon.json", "{", `{"disableAllHooks": true,`), Silenced, "disableAllHooks"},
+		{"copilot", edit(copilot, "{", `{"disableAllHooks": true,`), Silenced, "disableAllHooks"},
+		{"copilot", edit(copilot, "{", "{ // mine"), Silenced, "a comment"},
+		{"copilot", edit(copilot, "{", bom+"{"), Silenced, "byte-order mark"},
+		{"copilot", edit(copilot, `"version": 1`, `"version": 2`), Silenced, "another version"},
+		{"copilot", edit(copilot, `"version": 1,`, ""), "", ""},
 	} {
 		t.Run(c.harness+"/"+c.cause, func(t *testing.T) {
 			r := newRig(t)

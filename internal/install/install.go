@@ -38,6 +38,7 @@ type Site struct {
 	Home         string // as HOME spells it
 	State        string // cordon's own
 	Etc          string // where the administrator's settings are
+	MacSupport   string // where some are instead on macOS; empty elsewhere
 	Program      string // this cordon
 	Dir          string // the working directory
 	Project      string // empty if Dir is in none

@@ -59,6 +59,23 @@ func (i *inspection) switchedOff(list []layer, off string, key ...string) {
 	}
 }
 
+// listed reports each file in which a list has the item that turns the hook off.
+func (i *inspection) listed(list []layer, item string, key ...string) {
+	for _, l := range list {
+		if slices.ContainsFunc(l.get(key...).items(), func(n node) bool { return n.text() == item }) {
+			i.report(Silenced, "take it off that list", "%s lists %s in %s", l.path, item, strings.Join(key, "."))
+		}
+	}
+}
+
+// managedDir is for a harness whose administrator's settings are not in /etc on a Mac.
+func (s Site) managedDir(usual, onMac string) string {
+	if s.MacSupport != "" {
+		return s.MacSupport + "/" + onMac
+	}
+	return s.Etc + "/" + usual
+}
+
 func truthy(value string) bool {
 	return slices.Contains([]string{"1", "true", "yes", "on"}, strings.ToLower(strings.TrimSpace(value)))
 }
@@ -87,16 +104,25 @@ func (i *inspection) startsAtRoot() {
 func (i *inspection) claude() {
 	i.plainJSON(bytes.TrimPrefix(i.data, []byte(bom)), "a comment or a trailing comma")
 	i.startsAtRoot()
-	dropIns, _ := filepath.Glob(i.site.Etc + "/claude-code/managed-settings.d/*.json")
-	managed := layers(append([]string{i.site.Etc + "/claude-code/managed-settings.json"}, dropIns...)...)
+	dir := i.site.managedDir("claude-code", "ClaudeCode")
+	dropIns, _ := filepath.Glob(dir + "/managed-settings.d/*.json")
+	managed := layers(append([]string{dir + "/managed-settings.json"}, dropIns...)...)
 	all := slices.Concat(layers(i.userDir+"/settings.json"), layers(i.inProject(".claude/settings.json", ".claude/settings.local.json")...), managed)
 	i.switchedOff(all, "true", "disableAllHooks")
 	i.switchedOff(managed, "true", "allowManagedHooksOnly")
-	const bare = "CLAUDE_CODE_SIMPLE"
-	if value, _ := setting(all, "env", bare); truthy(value) {
-		i.switchedOff(all, value, "env", bare)
+	const pluginsOnly = "strictPluginOnlyCustomization" // true, or a list of what it covers
+	i.switchedOff(managed, "true", pluginsOnly)
+	i.listed(managed, "hooks", pluginsOnly)
+	for _, name := range []string{"CLAUDE_CODE_SIMPLE", "CLAUDE_CODE_SAFE_MODE"} {
+		// Each file counts, since a project's is not always heeded on these.
+		for _, l := range all {
+			if value := l.get("env", name).text(); truthy(value) {
+				i.switchedOff([]layer{l}, value, "env", name)
+			}
+		}
+		i.variable(name)
 	}
-	i.variable(bare)
+	i.variable("CLAUDE_CODE_RESTRICTED")
 	if value, path := setting(all, "sandbox", "enabled"); value == "true" {
 		i.ownSandbox("set sandbox.enabled to false in " + path)
 	}
@@ -161,17 +187,13 @@ func (i *inspection) codex() {
 }
 
 func (i *inspection) gemini() {
-	system := cmp.Or(i.site.Getenv("GEMINI_CLI_SYSTEM_SETTINGS_PATH"), i.site.Etc+"/gemini-cli/settings.json")
+	system := cmp.Or(i.site.Getenv("GEMINI_CLI_SYSTEM_SETTINGS_PATH"), i.site.managedDir("gemini-cli", "GeminiCli")+"/settings.json")
 	defaults := cmp.Or(i.site.Getenv("GEMINI_CLI_SYSTEM_DEFAULTS_PATH"), filepath.Dir(system)+"/system-defaults.json")
 	user := i.userDir + "/settings.json"
 	all := layers(slices.Concat([]string{defaults, user}, i.inProject(".gemini/settings.json"), []string{system})...)
 	i.startsAtRoot()
 	i.switchedOff(all, "false", "hooksConfig", "enabled")
-	for _, l := range all {
-		if slices.ContainsFunc(l.get("hooksConfig", "disabled").items(), func(n node) bool { return n.text() == "cordon" }) {
-			i.report(Silenced, "take it off that list", "%s lists cordon in hooksConfig.disabled", l.path)
-		}
-	}
+	i.listed(all, "cordon", "hooksConfig", "disabled")
 	// In a folder that it does not trust, it skips the user's hooks too.
 	const fix = "trust the folder with /permissions in Gemini CLI"
 	asked, _ := setting(layers(defaults, user, system), "security", "folderTrust", "enabled")
@@ -212,7 +234,12 @@ func (i *inspection) opencode() {
 }
 
 func (i *inspection) copilot() {
-	i.switchedOff(layers(i.Path), "true", "disableAllHooks")
+	i.plainJSON(i.data, "a comment, a trailing comma or a byte-order mark")
+	own := layers(i.Path)
+	if version, _ := setting(own, "version"); version != "" && version != "1" {
+		i.report(Silenced, `set "version" to 1`, "%s does not load %s, since it is of another version", i.Harness, i.Path)
+	}
+	i.switchedOff(own, "true", "disableAllHooks")
 	project := i.inProject(".claude/settings.json", ".claude/settings.local.json", ".github/copilot/settings.json", ".github/copilot/settings.local.json")
 	i.switchedOff(layers(append([]string{i.userDir + "/config.json", i.userDir + "/settings.json"}, project...)...), "true", "disableAllHooks")
 	if i.Scope != Project {
