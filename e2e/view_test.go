@@ -159,11 +159,18 @@ func TestNoManagerShowsTheLoginsOfItsInstalls(t *testing.T) {
 			w.write(w.home+"/"+install+"/bin/tool", "in view")
 			w.onPath(w.home + "/" + install + "/bin")
 		}
-		w.host("cd; mkdir brew/Cellar conda/conda-meta; ln -s 3 .local/share/mise/installs/python/latest").ok()
+		for _, file := range []string{
+			"conda/.mambarc", "conda/condarc.d/work.yml", "conda/envs/ml/condarc", "conda/envs/ml/condarc.d/work.yml",
+			".pyenv/versions/miniforge3/.condarc", ".pyenv/versions/miniforge3/envs/ml/.mambarc", ".pyenv/vars",
+			".asdf/installs/nodejs/1/.npm/etc/npmrc", ".asdf/installs/rust/1/credentials.toml",
+		} {
+			w.write(w.home+"/"+file, "s3cret")
+		}
+		w.host("cd; mkdir .pyenv/shims brew/Cellar conda/conda-meta; ln -s 3 .local/share/mise/installs/python/latest").ok()
 		w.setenv("NVM_DIR", w.home+"/n[v]m")
 		w.setenv("HOMEBREW_PREFIX", w.home+"/brew")
 		const search = "grep -rls 'in view' ~ | wc -l; grep -rls s3cret ~ | wc -l"
-		w.host(search).ok().prints("8\n8\n")
+		w.host(search).ok().prints("8\n17\n")
 		w.box(search).ok().prints("8\n0\n")
 	})
 }

@@ -41,13 +41,16 @@ var (
 		".git", ".env", ".netrc", ".npmrc", "etc/npmrc", "pip.conf", ".pypirc", ".condarc", "condarc",
 		"credentials", "credentials.toml", "credentials.json", "auth.json",
 	}
+	// condaSettings are at the top of conda's tree and of each environment.
+	condaSettings = [...]string{".condarc", "condarc", "condarc.d", ".mambarc", "etc/npmrc", "pip.conf"}
 	// versionSettings are where the installs in other managers' trees keep registry logins.
-	versionSettings = [...]struct{ installs, file string }{
-		{"versions/*", "etc/npmrc"}, {"versions/*", "pip.conf"}, // nodenv, pyenv
-		{"node-versions/*", "installation/etc/npmrc"},                        // fnm
-		{"tools/image/node/*", "etc/npmrc"},                                  // Volta
-		{"installs/node*/*", "etc/npmrc"}, {"installs/python/*", "pip.conf"}, // asdf, mise
-		{"envs/*", "etc/npmrc"}, {"envs/*", "pip.conf"}, {"envs/*", ".condarc"}, // conda
+	versionSettings = [...]struct{ installs, files string }{
+		{"versions/*", "etc/npmrc pip.conf"},             // nodenv, pyenv
+		{"node-versions/*", "installation/etc/npmrc"},    // fnm
+		{"tools/image/node/*", "etc/npmrc"},              // Volta
+		{"installs/node*/*", "etc/npmrc .npm/etc/npmrc"}, // asdf, mise
+		{"installs/python/*", "pip.conf"},
+		{"installs/rust/*", "credentials credentials.toml"}, // asdf makes it CARGO_HOME
 	}
 )
 
@@ -236,13 +239,36 @@ func (b *builder) maskCredentials(root string) {
 		}
 		installs, _ := filepath.Glob(literalGlob(root) + "/" + s.installs)
 		for _, install := range installs {
-			if t, ok := b.follow(install + "/" + s.file); ok { // a version may be a link to another
-				b.secrets = append(b.secrets, t.real)
-			}
+			b.maskReal(install, strings.Fields(s.files))
+			b.maskConda(install) // which pyenv, asdf and mise install as a Python
 		}
+	}
+	b.maskConda(root)
+	if exists(root + "/shims") {
+		b.maskThose(root, []string{"vars"}) // variables for every program, in rbenv, nodenv and their kin
 	}
 	if exists(root + "/Cellar") {
 		b.maskThose(root, homebrewsOwn[:])
+	}
+}
+
+// maskConda masks the settings of a conda and its environments, if dir is one.
+func (b *builder) maskConda(dir string) {
+	if !exists(dir+"/conda-meta") && !exists(dir+"/envs") {
+		return
+	}
+	envs, _ := filepath.Glob(literalGlob(dir) + "/envs/*")
+	for _, env := range append(envs, dir) {
+		b.maskReal(env, condaSettings[:])
+	}
+}
+
+// maskReal masks what the names in dir lead to, since a version may be a link to another.
+func (b *builder) maskReal(dir string, names []string) {
+	for _, name := range names {
+		if t, ok := b.follow(dir + "/" + name); ok {
+			b.secrets = append(b.secrets, t.real)
+		}
 	}
 }
 
