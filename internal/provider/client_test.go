@@ -84,6 +84,8 @@ func TestRefusals(t *testing.T) {
 		{answering(400, "", "X-Should-Retry", "true"), ErrRejected, 4, ""},
 		{answering(429, "", "Retry-After", "3600"), ErrRate, 0, "again in 1h0m0s"},
 		{answering(429, `{"error":{"type":"insufficient_quota","message":"pay"}}`), ErrQuota, 0, ": pay"},
+		{answering(429, `{"error":{"type":"rate_limit_error","details":{"error_code":"enforced_spend_limit_reached"}}}`), ErrQuota, 0, "spending limit"},
+		{answering(429, `{"error":{"type":"rate_limit_error","details":{"error_code":"ramp_limit_exceeded"}}}`), ErrRate, 4, ""},
 		{answering(403, `{"error":"no"}`), ErrAuth, 0, "cordon secret set OPENAI_API_KEY"},
 		{answering(413, ""), ErrContextFull, 0, ""},
 		{answering(400, `{"object":"error","message":"This model's maximum context length is 4096 tokens"}`), ErrContextFull, 0, "4096"},

@@ -82,8 +82,8 @@ func refusal(resp *http.Response, body []byte) *failure {
 
 // complaint is an error as the two APIs and their imitators write it.
 type complaint struct {
-	Error, Code, Detail json.RawMessage
-	Type, Message       string
+	Error, Code, Detail, Details json.RawMessage
+	Type, Message                string
 }
 
 // reported classifies an error's body. The status is 0 in mid-stream.
@@ -99,7 +99,8 @@ func reported(status int, body []byte) *failure {
 	}
 	name, words := c.Type+" "+string(c.Code), strings.ToLower(f.message)
 	switch {
-	case holds(name, "insufficient_quota", "billing_") || status == http.StatusPaymentRequired || holds(words, "credit balance is too low"):
+	case holds(name, "insufficient_quota", "billing_") || status == http.StatusPaymentRequired || holds(words, "credit balance is too low") ||
+		holds(string(c.Details), "spend_limit_reached"): // a 429 that no wait will cure
 		f.kind = ErrQuota
 	case status == http.StatusTooManyRequests || holds(name, "rate_limit"):
 		f.kind = ErrRate
@@ -158,7 +159,7 @@ func retryAfter(h http.Header, now time.Time) time.Duration {
 func nextStep(kind error) string {
 	switch {
 	case errors.Is(kind, ErrQuota):
-		return "add credit to the account, or use another key or --provider"
+		return "add credit to the account or raise its spending limit, or use another key or --provider"
 	case errors.Is(kind, ErrRejected):
 		return "check --model, and that this model can call tools"
 	case errors.Is(kind, ErrProtocol):

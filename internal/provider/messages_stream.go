@@ -80,7 +80,11 @@ func (e *messagesEvent) apply(kind string, open map[int]*part, d *draft) error {
 		}
 		d.model, d.usage = e.Message.Model, e.Message.Usage.update(d.usage)
 	case "message_delta":
-		if d.usage = e.Usage.update(d.usage); e.Delta.Stop != "" {
+		switch d.usage = e.Usage.update(d.usage); e.Delta.Stop {
+		case "":
+		case "schema_enforcement_failed": // its calls must not be run
+			return &failure{kind: ErrUnavailable, message: "the stop_reason is " + e.Delta.Stop}
+		default:
 			d.stop = stopOf(e.Delta.Stop)
 		}
 	case "content_block_start":

@@ -138,6 +138,7 @@ func TestOddStreams(t *testing.T) {
 		{Anthropic, events(reason("model_context_window_exceeded"), stop), StopContext, nil},
 		{Anthropic, events(start, reason("end_turn"), stop), "", ErrCut},
 		{Anthropic, events(stop), "", ErrCut},
+		{Anthropic, events(reason("schema_enforcement_failed"), stop), "", ErrUnavailable},
 		{Anthropic, events(start, `{"type":"message_start"}`), "", ErrCut},
 		{Anthropic, events(start, start), "", ErrProtocol},
 		{Anthropic, events(`{"type":"content_block_delta"}`), "", ErrProtocol},
