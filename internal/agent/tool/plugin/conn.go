@@ -145,7 +145,9 @@ func (c *Conn) request(ctx context.Context, method string, p params) (r result, 
 			}
 			return r, c.cause
 		case <-ctx.Done():
-			c.post(message{Method: "notifications/cancelled", Params: json.RawMessage(`{"requestId":` + id + `}`)})
+			if sent := outbox == nil; sent && method != "initialize" { // the protocol lets no other be cancelled
+				c.post(message{Method: "notifications/cancelled", Params: json.RawMessage(`{"requestId":` + id + `}`)})
+			}
 			return r, context.Cause(ctx)
 		}
 	}

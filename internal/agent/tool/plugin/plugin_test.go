@@ -107,6 +107,15 @@ func TestAStatelessServer(t *testing.T) {
 	}
 }
 
+func TestTheHandshakeIsNeverCancelled(t *testing.T) {
+	c := &Conn{outbox: make(chan message, maxQueued), waiting: map[string]chan message{}}
+	ctx, cancel := context.WithCancel(t.Context())
+	go func() { <-c.outbox; cancel() }()
+	if err := c.Handshake(ctx); !errors.Is(err, context.Canceled) || len(c.outbox) > 0 {
+		t.Errorf("%v, and %d more messages", err, len(c.outbox))
+	}
+}
+
 func FuzzRead(f *testing.F) {
 	f.Add(`{"id":1,"result":{}}` + "\n" + `{"id":1,"result":{}}` + "\n" + `{"id":"a","method":"ping"}`)
 	f.Fuzz(func(t *testing.T, said string) {
