@@ -59,7 +59,7 @@ func qemuArgv(qemu string, s size, kvm bool) []string {
 		"-sandbox", "on,obsolete=deny,elevateprivileges=deny,spawn=deny,resourcecontrol=deny",
 		"-smp", strconv.Itoa(s.cpus), "-m", memory, "-object", "memory-backend-memfd,id=ram,share=on,size="+memory,
 		"-kernel", jailKernel, "-initrd", jailInitramfs, "-append", cmdline,
-		"-serial", "stdio", "-mon", "chardev="+monitorSocket+",mode=control",
+		"-serial", "stdio", "-qmp", "chardev:"+monitorSocket,
 		"-device", "vhost-user-fs-pci,chardev="+filesSocket+",tag="+shareTag,
 		"-device", "virtio-serial-pci,max_ports=3",
 		"-device", "virtserialport,chardev="+controlSocket+",nr="+controlPort,
