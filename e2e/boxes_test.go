@@ -80,7 +80,7 @@ func TestTheHintsOfRmActOnNoOtherProject(t *testing.T) {
 	w.box("cat file").ok().prints("work\n")
 }
 
-func TestGCLeavesTheUndoOfANewerBoxAlone(t *testing.T) {
+func TestGCLeavesANewerBoxAlone(t *testing.T) {
 	t.Parallel()
 	w := asUser(t)
 	w.box("echo work > file").ok()
@@ -88,6 +88,7 @@ func TestGCLeavesTheUndoOfANewerBoxAlone(t *testing.T) {
 	manifest := " " + w.state + "/boxes/*/default/box.json"
 	w.host(`sed -i 's/"version":1/"version":2/'` + manifest).ok()
 	w.cordon("gc", "--undo").ok().says("passed over")
+	w.cordon("gc", "--keep", "1ms").ok().omits("pruned")
 	w.host(`sed -i 's/"version":2/"version":1/'` + manifest).ok()
 	if w.cordon("undo").ok(); w.exists("file") {
 		t.Error("the apply was not undone")

@@ -52,6 +52,9 @@ func Collect(h view.Host, pol *policy.Policy, dryRun bool, notify func(string)) 
 				continue
 			}
 		}
+		if _, unknown := b.Exists(); unknown != nil {
+			continue // damaged, or a newer cordon's
+		}
 		n, pruneErr := b.Prune(pol.Keep, dryRun)
 		if err = errors.Join(err, pruneErr); n > 0 {
 			swept = append(swept, Swept{Box: b, Pruned: n})
