@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"os"
 	"slices"
 	"strconv"
 	"strings"
@@ -17,6 +18,7 @@ import (
 	"cordon/internal/policy"
 	"cordon/internal/secret"
 	"cordon/internal/sshagent"
+	"cordon/internal/sys"
 	"cordon/internal/truststore"
 	"cordon/internal/view"
 )
@@ -103,7 +105,12 @@ func (b *Box) Secret(name string) (string, error) {
 	if b.secrets != nil {
 		return b.secrets(name)
 	}
-	defer sayIfSlow(b.Notify, "waiting for the secret "+name+", whose keyring or password manager may be locked")()
+	unlessAsking := func(line string) {
+		if !sys.EchoOff(int(os.Stderr.Fd())) {
+			b.Notify(line)
+		}
+	}
+	defer sayIfSlow(unlessAsking, "waiting for the secret "+name+", whose keyring or password manager may be locked")()
 	return secret.NewStore(b.Host.Config).Lookup(name)
 }
 

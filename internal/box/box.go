@@ -55,6 +55,7 @@ import (
 	"cordon/internal/journal"
 	"cordon/internal/policy"
 	"cordon/internal/sys"
+	"cordon/internal/view"
 )
 
 const version = 1
@@ -103,6 +104,7 @@ type manifest struct {
 
 // Box returns the box that a policy names.
 func (p *Project) Box(pol *policy.Policy, notify func(string)) *Box {
+	view.Shun(p.Root, pol.Write)
 	path := filepath.Join(p.boxesDir(), string(pol.Box))
 	return &Box{Project: p, Name: pol.Box, Policy: pol, Path: path, Notify: notify, data: path}
 }

@@ -15,7 +15,6 @@ import (
 	"cordon/internal/guard"
 	"cordon/internal/journal"
 	"cordon/internal/policy"
-	"cordon/internal/prep"
 	"cordon/internal/secret"
 	"cordon/internal/sys/unix"
 	"cordon/internal/text"
@@ -112,7 +111,7 @@ func (b *Box) outOfReach(path string) bool {
 // host. Its PATH leaves out where a box may write, since it may start others by name.
 func (b *Box) HostEnviron() []string {
 	env := slices.DeleteFunc(slices.Clone(b.Host.Environ), func(v string) bool { return strings.HasPrefix(v, "PATH=") })
-	return append(env, "PATH="+prep.Host{Root: b.Root, Write: b.Policy.Write}.Path(b.Host.Getenv("PATH")))
+	return append(env, "PATH="+view.HostPath(b.Host.Getenv("PATH"), b.Root, b.Policy.Write))
 }
 
 // ClearPassthrough applies the exec rules to a call of the program at path, asks

@@ -77,6 +77,7 @@ func FindProject(h view.Host, dir string) (*Project, error) {
 	if p.Repo != nil {
 		p.Root = p.Repo.Top
 	}
+	view.Shun(p.Root, nil)
 	return p, nil
 }
 

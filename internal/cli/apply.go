@@ -108,7 +108,7 @@ func (a *app) apply(b *box.Box, store *change.Store, paths []string, f applyFlag
 	}
 	if len(plan.Conflicts()) == 0 && !f.dryRun {
 		keepApplied(b, plan.Files)
-		if err := a.whileSlow("applying "+text.Count(len(plan.Files.Chosen), "change"), plan.Commit); err != nil {
+		if err := plan.Commit(); err != nil {
 			return err
 		}
 	}

@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"cordon/internal/fault"
+	"cordon/internal/hostpath"
 	"cordon/internal/review"
 	"cordon/internal/text"
 )
@@ -92,5 +93,5 @@ func (a *app) open(paths []string, f openFlags) error {
 	a.stderr.status.end()
 	// The tool takes over the terminal, the signals and the exit status. It
 	// never starts among the copies, where the box chose the names.
-	return syscall.Exec("/bin/sh", append([]string{"sh", "-c", command + ` "$@"`, "cordon"}, args...), os.Environ()) //nolint:gosec // The user's own command.
+	return syscall.Exec("/bin/sh", append([]string{"sh", "-c", command + ` "$@"`, "cordon"}, args...), hostpath.Environ()) //nolint:gosec // The user's own command.
 }

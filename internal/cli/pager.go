@@ -8,6 +8,8 @@ import (
 	"os/exec"
 	"os/signal"
 	"syscall"
+
+	"cordon/internal/hostpath"
 )
 
 // page calls write with stdout or, on a terminal, with the user's pager. A
@@ -28,10 +30,9 @@ func (a *app) page(wanted bool, write func(*bufio.Writer) error) error {
 		return buffered(a.stdout)
 	}
 	cmd := exec.Command("/bin/sh", "-c", pager)
-	// From the project, a relative entry on PATH could find a program of the box's.
-	cmd.Dir, cmd.Stdout, cmd.Stderr = "/", a.stdout.file(), a.stderr.file()
+	cmd.Dir, cmd.Env, cmd.Stdout, cmd.Stderr = "/", hostpath.Environ(), a.stdout.file(), a.stderr.file()
 	if _, set := os.LookupEnv("LESS"); !set {
-		cmd.Env = append(os.Environ(), "LESS=FRX") // as git: colours, and no paging of one screen
+		cmd.Env = append(cmd.Env, "LESS=FRX") // as git: colours, and no paging of one screen
 	}
 	pipe, err := cmd.StdinPipe()
 	if err != nil {
@@ -62,7 +63,7 @@ func pagerCommand() string {
 			return pager
 		}
 	}
-	if _, err := exec.LookPath("less"); err == nil && !dumbTerminal() {
+	if _, err := hostpath.Find("less"); err == nil && !dumbTerminal() {
 		return "less"
 	}
 	return ""

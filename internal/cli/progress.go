@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"cordon/internal/sys"
 	"cordon/internal/sys/unix"
 	"cordon/internal/text"
 )
@@ -65,14 +66,19 @@ func (l *statusLine) count(what string) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	began := time.Now()
-	l.timer = time.AfterFunc(time.Second, func() {
+	var timer *time.Timer
+	timer = time.AfterFunc(time.Second, func() {
 		l.mu.Lock()
 		defer l.mu.Unlock()
-		if l.timer != nil {
-			l.show(fmt.Sprintf("cordon: %s (%v)", what, time.Since(began).Truncate(time.Second)))
-			l.timer.Reset(time.Second)
+		if l.timer != timer { // it has ended, and another may have begun
+			return
 		}
+		if !sys.EchoOff(int(l.on.Fd())) {
+			l.show(fmt.Sprintf("cordon: %s (%v)", what, time.Since(began).Truncate(time.Second)))
+		}
+		timer.Reset(time.Second)
 	})
+	l.timer = timer
 }
 
 func (l *statusLine) end() {

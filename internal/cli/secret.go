@@ -49,6 +49,7 @@ func withStore(run func(*secret.Store, []string) error) func(*cobra.Command, []s
 		if err != nil {
 			return err
 		}
+		_, _ = thisProject() // so that a secret's command finds no program of this one's
 		return run(secret.NewStore(host.Config), args)
 	}
 }

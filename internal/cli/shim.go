@@ -11,6 +11,7 @@ import (
 
 	"cordon/internal/box"
 	"cordon/internal/fault"
+	"cordon/internal/hostpath"
 	"cordon/internal/shim"
 	"cordon/internal/text"
 	"cordon/internal/view"
@@ -119,7 +120,8 @@ func (a *app) installShims(shell string, programs []string) error {
 // lastingPath prefers the name that PATH has for this binary, which an upgrade
 // keeps, to that of the file.
 func lastingPath(self string) string {
-	if path, err := exec.LookPath("cordon"); err == nil && filepath.IsAbs(path) {
+	_, _ = thisProject() // so that no link there is taken, which a box could change
+	if path, err := hostpath.Find("cordon"); err == nil {
 		if file, _ := filepath.EvalSymlinks(path); file == self {
 			return path
 		}

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"net"
 	"os"
-	"os/exec"
 	"strings"
 
 	"cordon/internal/backend"
@@ -13,6 +12,7 @@ import (
 	"cordon/internal/fault"
 	"cordon/internal/git"
 	"cordon/internal/guest"
+	"cordon/internal/hostpath"
 	"cordon/internal/journal"
 	"cordon/internal/policy"
 	"cordon/internal/signing"
@@ -142,7 +142,7 @@ func (l *lab) log() Finding {
 
 func gitProgram() Finding {
 	const lost, fix = "commits cannot be brought out of a box; files can", "install git 2.31 or later"
-	path, err := exec.LookPath("git")
+	path, err := hostpath.Find("git")
 	if err != nil {
 		return Finding{Name: "git", State: Reduced, Detail: "not on PATH", Lost: lost, Fix: fix}
 	}

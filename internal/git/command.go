@@ -7,10 +7,12 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"slices"
 	"strings"
 
 	"cordon/internal/fault"
+	"cordon/internal/hostpath"
 	"cordon/internal/text"
 )
 
@@ -28,8 +30,8 @@ func (r *Repo) Command(args ...string) *exec.Cmd {
 	if len(args) > 0 && slices.Contains([]string{"diff", "log", "show"}, args[0]) {
 		args = slices.Concat(args[:1], []string{"--no-ext-diff", "--no-textconv"}, args[1:])
 	}
-	cmd := exec.Command("git", append([]string{needsVersion}, args...)...)
-	cmd.Env = append(slices.DeleteFunc(os.Environ(), steersGit),
+	cmd := command(args...)
+	cmd.Env = append(cmd.Env,
 		"GIT_DIR="+r.Dir, "GIT_OPTIONAL_LOCKS=0", "GIT_NO_LAZY_FETCH=1", "GIT_ALLOW_PROTOCOL=",
 		"GIT_NO_REPLACE_OBJECTS=1", "GIT_LITERAL_PATHSPECS=1", "GIT_TERMINAL_PROMPT=0",
 		"GIT_PAGER=cat", "GIT_EDITOR=false", "GIT_SEQUENCE_EDITOR=false")
@@ -50,17 +52,25 @@ func (r *Repo) Command(args ...string) *exec.Cmd {
 
 // Usable returns why the host's git cannot be run as [Repo.Command] does, if it cannot.
 func Usable() error {
-	cmd := exec.Command("git", needsVersion, "version")
-	cmd.Dir, cmd.Env = "/", append(slices.DeleteFunc(os.Environ(), steersGit), "GIT_CONFIG_VALUE_0="+os.DevNull)
+	cmd := command("version")
+	cmd.Dir, cmd.Env = "/", append(cmd.Env, "GIT_CONFIG_VALUE_0="+os.DevNull)
 	_, err := Output(cmd)
 	return err
 }
 
+// command takes neither git nor its helpers from a project.
+func command(args ...string) *exec.Cmd {
+	program, err := hostpath.Find("git")
+	return &exec.Cmd{Path: program, Err: err, Args: append([]string{"git", needsVersion}, args...), Env: slices.DeleteFunc(hostpath.Environ(), steersGit)}
+}
+
 func steersGit(variable string) bool {
-	name, _, _ := strings.Cut(variable, "=")
+	name, value, _ := strings.Cut(variable, "=")
 	switch name {
-	case "GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM", "GIT_CONFIG_NOSYSTEM", "GIT_EXEC_PATH":
+	case "GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM", "GIT_CONFIG_NOSYSTEM":
 		return false
+	case "GIT_EXEC_PATH": // git looks there before PATH
+		return !filepath.IsAbs(value) || hostpath.Shunned(value)
 	}
 	return strings.HasPrefix(name, "GIT_") && !strings.HasPrefix(name, "GIT_AUTHOR_") && !strings.HasPrefix(name, "GIT_COMMITTER_")
 }

@@ -1,7 +1,6 @@
 package git
 
 import (
-	"errors"
 	"fmt"
 	"os"
 
@@ -14,23 +13,24 @@ const maxGitDirs = 10000 // worktrees, submodules and the folders between them
 // Dirs returns the common git directory, and those of all worktrees and
 // submodules, whether or not they are checked out.
 func (r *Repo) Dirs() (dirs []string) {
-	// Scrubbed refuses a repository that cannot be walked.
-	_ = r.walkDirs(fsx.NoFollow, func(dir string) error {
+	w := dirWalker{repo: r, links: fsx.NoFollow, goesOn: true, visit: func(dir string) error {
 		dirs = append(dirs, dir)
 		return nil
-	})
+	}}
+	_ = w.gitDir(r.Common) // it fails only past maxGitDirs
 	return dirs
 }
 
-// walkDirs visits what Dirs returns. links is for the folders worktrees and modules.
-func (r *Repo) walkDirs(links fsx.Links, visit func(dir string) error) error {
-	w := dirWalker{repo: r, links: links, visit: visit}
+// walkDirs visits what Dirs returns, and what a link at worktrees or modules leads to.
+func (r *Repo) walkDirs(visit func(dir string) error) error {
+	w := dirWalker{repo: r, links: fsx.Follow, visit: visit}
 	return w.gitDir(r.Common)
 }
 
 type dirWalker struct {
 	repo    *Repo
 	links   fsx.Links
+	goesOn  bool // past a folder that cannot be read, so that it hides no other
 	visit   func(dir string) error
 	folders int
 }
@@ -52,13 +52,15 @@ func (w *dirWalker) children(dir string) error {
 		return fmt.Errorf("%s has more than %d worktrees and submodules", w.repo.Common, maxGitDirs)
 	}
 	f, err := os.OpenFile(dir, os.O_RDONLY|unix.O_DIRECTORY|int(w.links), 0)
-	if absent(err) || os.IsPermission(err) || w.links == fsx.NoFollow && errors.Is(err, unix.ELOOP) {
+	if absent(err) || os.IsPermission(err) || err != nil && w.goesOn {
 		return nil
 	} else if err != nil {
 		return err
 	}
 	entries, err := f.ReadDir(-1)
-	_ = f.Close()
+	if _ = f.Close(); w.goesOn {
+		err = nil
+	}
 	for _, e := range entries {
 		if err != nil || !e.IsDir() {
 			continue

@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"cordon/internal/fault"
-	"cordon/internal/fsx"
 	"cordon/internal/sys"
 )
 
@@ -17,7 +16,7 @@ import (
 // It covers other worktrees, submodules, and includes in the git directory.
 func (r *Repo) Scrubbed() (map[string][]byte, error) {
 	s := scrubber{repo: r, seen: map[string]bool{}, clean: map[string][]byte{}}
-	if err := r.walkDirs(fsx.Follow, s.gitDir); err != nil {
+	if err := r.walkDirs(s.gitDir); err != nil {
 		return nil, fault.New("check git's configuration for credentials: %w", err).Hint("Mend that file; git cannot use it either.")
 	}
 	return s.clean, nil

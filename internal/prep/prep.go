@@ -106,16 +106,7 @@ type Host struct {
 }
 
 // Path returns a PATH without the directories whose content a repository or a box chooses.
-func (h Host) Path(path string) string {
-	dirs := slices.DeleteFunc(filepath.SplitList(path), func(dir string) bool {
-		_, err := os.Stat(dir) // one that is not there yet could be made
-		return !filepath.IsAbs(dir) || err != nil || view.Exposed(dir, h.Root, h.Write) != ""
-	})
-	if len(dirs) == 0 {
-		return "/usr/bin:/bin" // an empty one would mean the working directory
-	}
-	return strings.Join(dirs, ":")
-}
+func (h Host) Path(path string) string { return view.HostPath(path, h.Root, h.Write) }
 
 // Program finds a command's program. If a box could have changed it, it must be among those bound.
 func (h Host) Program(name, path string, bound Files) (string, error) {

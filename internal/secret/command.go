@@ -7,6 +7,8 @@ import (
 	"os"
 	"os/exec"
 	"time"
+
+	"cordon/internal/hostpath"
 )
 
 // patience leaves a person time to unlock a keyring or a password manager.
@@ -19,7 +21,7 @@ func runCommand(line, dir string) (string, error) {
 	ctx, cancel := context.WithTimeout(context.Background(), patience)
 	defer cancel()
 	cmd := exec.CommandContext(ctx, "/bin/sh", "-c", line)
-	cmd.Dir, cmd.Stderr = dir, os.Stderr
+	cmd.Dir, cmd.Env, cmd.Stderr = dir, hostpath.Environ(), os.Stderr
 	out, err := cmd.StdoutPipe()
 	if err != nil {
 		return "", err

@@ -118,7 +118,7 @@ func (s *Store) SetCommand(name, line string) (Kind, error) {
 	}
 	if _, err := runCommand(line, s.dir); err != nil {
 		return "", fault.New("the command for %s was not stored: %w", name, err).
-			Hint("it must print the value and exit 0 when /bin/sh runs it in %s", s.dir)
+			Hint("it must print the value and exit 0 when /bin/sh runs it in %s, with no directory of the project on PATH", s.dir)
 	}
 	return s.put(name, entry{Command: line})
 }

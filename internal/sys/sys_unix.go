@@ -30,6 +30,13 @@ func RawOutput(fd int) bool {
 	return err == nil && settings.Oflag&unix.OPOST == 0
 }
 
+// EchoOff reports whether fd is a terminal that does not show what is typed, as while
+// some program asks for a password or has the whole screen.
+func EchoOff(fd int) bool {
+	settings, err := unix.IoctlGetTermios(fd, getTermios)
+	return err == nil && settings.Lflag&unix.ECHO == 0
+}
+
 // SpaceAt describes the file system that holds path.
 func SpaceAt(path string) (Space, error) {
 	var fs unix.Statfs_t

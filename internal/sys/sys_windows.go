@@ -41,6 +41,7 @@ func Session() *syscall.SysProcAttr {
 func Dependant() *syscall.SysProcAttr                           { return Session() }
 func Spawn(string, []string, []string, string, []uintptr) error { return errUnsupported }
 func RawOutput(int) bool                                        { return false }
+func EchoOff(int) bool                                          { return false }
 func SpaceAt(string) (Space, error)                             { return Space{}, errUnsupported }
 func Beneath(int, string) string                                { return "\x00" }
 func CloseOnExecFrom(uint) error                                { return errUnsupported }

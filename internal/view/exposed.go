@@ -3,7 +3,34 @@ package view
 import (
 	"os"
 	"path/filepath"
+	"strings"
+
+	"cordon/internal/hostpath"
 )
+
+// Untrusted is ExposedOnceMade for a command that may be run anywhere, such as
+// `doctor`. No box gets the home or the system as its project.
+func Untrusted(path, project string, write []string) string {
+	home, _ := os.UserHomeDir()
+	if t, ok := follow(home); project == "" || project == "/" || IsSystem(project) || ok && Within(t.real, project) {
+		project = os.DevNull // which holds nothing
+	}
+	return ExposedOnceMade(path, project, write)
+}
+
+// HostPath returns a PATH without the directories whose content a repository or a box chooses.
+func HostPath(path, project string, write []string) string {
+	return hostpath.Filter(path, untrustedIn(project, write))
+}
+
+// Shun keeps those directories from each program that this process starts on the host.
+func Shun(project string, write []string) {
+	hostpath.Shun(project+"\x00"+strings.Join(write, "\x00"), untrustedIn(project, write))
+}
+
+func untrustedIn(project string, write []string) func(string) bool {
+	return func(path string) bool { return Untrusted(path, project, write) != "" }
+}
 
 // ExposedOnceMade is Exposed for an absolute path that need not exist yet.
 func ExposedOnceMade(path, project string, write []string) string {

@@ -40,18 +40,22 @@ func Find(name string, p *policy.Policy) (Tool, error) {
 // has in an active virtual environment. Podman looks there for its runtime and its
 // network helper, and kubectl for the program that logs in.
 func SearchPath(p *policy.Policy) string {
-	dirs := slices.DeleteFunc(filepath.SplitList(os.Getenv("PATH")), func(dir string) bool { return !filepath.IsAbs(dir) || Untrusted(dir, p) != "" })
-	return strings.Join(dirs, string(filepath.ListSeparator))
+	return view.HostPath(os.Getenv("PATH"), p.Project(), p.Write)
 }
 
-// Untrusted returns the project, or the place that boxes may write, in which path
-// lies. No box gets the home or the system as either, but `doctor` may be run there.
+// Untrusted returns the project, or the place that boxes may write, in which path lies.
 func Untrusted(path string, p *policy.Policy) string {
-	place := view.ExposedOnceMade(path, p.Project(), p.Write)
-	if home, _ := os.UserHomeDir(); place == "" || p.Project() == "" || view.IsSystem(place) || place == "/" || place == home {
-		return ""
+	return view.Untrusted(path, p.Project(), p.Write)
+}
+
+// CheckSettings refuses a file or directory of settings that a variable names, since
+// they can name a program to run. A relative path starts from /, as a Tool does.
+func CheckSettings(variable, path string, p *policy.Policy) error {
+	if place := Untrusted(filepath.Join("/", path), p); place != "" {
+		return fault.New("%s names %s, which lies in %s, and that is not trusted", variable, path, place).
+			Hint("keep it elsewhere, or unset %s", variable)
 	}
-	return place
+	return nil
 }
 
 // Command keeps the tool from the terminal's signals, and out of the project.

@@ -53,9 +53,8 @@ func choose(p *policy.Policy, keys policy.KubernetesKeys) (c cluster, err error)
 		if files[i], err = filepath.Abs(files[i]); err != nil {
 			return c, err
 		}
-		// It can name a program for kubectl to run.
-		if place := hosttool.Untrusted(files[i], p); place != "" {
-			return c, fault.New("KUBECONFIG names %s, which lies in %s, and that is not trusted", files[i], place).Hint("keep it elsewhere, such as in ~/.kube")
+		if err := hosttool.CheckSettings("KUBECONFIG", files[i], p); err != nil {
+			return c, err
 		}
 	}
 	if c.Config = strings.Join(files, string(filepath.ListSeparator)); c.Context != "" {

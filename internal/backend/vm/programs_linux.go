@@ -13,6 +13,7 @@ import (
 
 	"cordon/internal/backend/native/clone"
 	"cordon/internal/fault"
+	"cordon/internal/hostpath"
 	"cordon/internal/view"
 )
 
@@ -26,9 +27,9 @@ func inSystem(path string) bool {
 }
 
 // findProgram looks on PATH and then in more directories, and returns "" if it
-// finds nothing. It takes only the system's: PATH may lead into a project.
+// finds nothing. It takes only the system's, and no link of a project's to one.
 func findProgram(name string, more ...string) string {
-	for _, dir := range append(filepath.SplitList(os.Getenv("PATH")), more...) {
+	for _, dir := range append(hostpath.Dirs(), more...) {
 		path, err := filepath.EvalSymlinks(filepath.Join(dir, name))
 		if err == nil && inSystem(path) && unix.Access(path, unix.X_OK) == nil {
 			return path
