@@ -11,6 +11,8 @@ import (
 
 	"pgregory.net/rapid"
 
+	"cordon/internal/fault"
+	"cordon/internal/policy"
 	"cordon/internal/testenv"
 	"cordon/internal/wire"
 )
@@ -102,4 +104,15 @@ func FuzzReceive(f *testing.F) {
 			t.Fatal("read past its frame")
 		}
 	})
+}
+
+func TestAStoppedDockerIsRecognisedInEitherWording(t *testing.T) {
+	for _, said := range []string{
+		"Cannot connect to the Docker daemon at unix:///s. Is the docker daemon running?",
+		"failed to connect to the docker API at unix:///s; check if the path is correct and if the daemon is running: dial unix /s: connect: no such file or directory",
+	} {
+		if hint := fault.HintOf(engine{kind: policy.Docker}.explain(said, "image")); !strings.Contains(hint, "start docker") {
+			t.Errorf("%q has the hint %q", said, hint)
+		}
+	}
 }

@@ -118,7 +118,7 @@ func (e engine) explain(said string, image policy.Image) error {
 	switch {
 	case hosttool.Mentions(said, "cannot connect to podman"):
 		hint = "start it:\n  podman machine start"
-	case hosttool.Mentions(said, "cannot connect to the docker daemon", "is the docker daemon running"):
+	case hosttool.Mentions(said, "cannot connect to the docker daemon", "failed to connect to the docker API", "is the docker daemon running"):
 		hint = "start Docker Desktop, or:\n  sudo systemctl start docker"
 	case hosttool.Mentions(said, "permission denied while trying to connect"):
 		hint = "use rootless Podman, which needs no daemon:\n  " + installer(policy.Podman)
