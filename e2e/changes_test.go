@@ -228,7 +228,10 @@ func TestDiscardCountsTheIgnoredPathsThatItDoesNotList(t *testing.T) {
 	w := asUser(t)
 	w.write(".gitignore", "deps/\n")
 	w.gitInit()
-	w.box("mkdir deps; for i in $(seq 10 29); do touch deps/$i z$i; done").ok()
-	w.cordon("discard", "--ignored").ok().shows("deps/17", "z10", "z29").omits("deps/18").says("12 more git-ignored paths", "40 changes")
+	const many = "mkdir deps; for i in $(seq 10 29); do touch deps/$i z$i; done"
+	w.box(many).ok()
+	w.cordon("discard", "--ignored").ok().shows("deps/18", "deps/29")
+	w.box(many).ok()
+	w.onTerminal("discard", "--ignored").ok().shows("deps/17", "z10", "z29", "12 more git-ignored paths", "40 changes").omits("deps/18")
 	w.expectPending("", "--ignored")
 }

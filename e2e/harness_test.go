@@ -289,6 +289,9 @@ func runArgs(script string, flags []string) []string {
 
 func (r result) fail(format string, args ...any) {
 	r.t.Helper()
+	if racing() && strings.Contains(r.stdout+r.stderr, "built with cgo") {
+		testenv.Missing(r.t, "a cordon without cgo, which the race detector needs")
+	}
 	r.t.Fatalf("%s\ncommand: %q\nexit: %d\nstdout: %s\nstderr: %s", fmt.Sprintf(format, args...), r.args, r.code, r.stdout, r.stderr)
 }
 

@@ -83,8 +83,11 @@ func (a *app) discard(b *box.Box, store *change.Store, paths []string, ignored b
 	return a.printDiscarded(plan.Files.Chosen)
 }
 
-// printDiscarded lists only the first of the git-ignored paths, which come in thousands.
+// printDiscarded shows a person only the first of the git-ignored paths, which come in thousands.
 func (a *app) printDiscarded(all []*change.Change) error {
+	if !isTerminal(a.stdout) {
+		return a.printChanges(all, nil)
+	}
 	var listed []*change.Change
 	ignored := 0
 	for _, c := range all {

@@ -47,7 +47,9 @@ func disarm() error {
 	}
 	_, _, _ = syscall.AllThreadsSyscall(unix.SYS_SETGROUPS, 0, 0, 0)
 	header, none := unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}, [2]unix.CapUserData{}
-	if _, _, errno := syscall.AllThreadsSyscall(unix.SYS_CAPSET, uintptr(unsafe.Pointer(&header)), uintptr(unsafe.Pointer(&none)), 0); errno != 0 {
+	if _, _, errno := syscall.AllThreadsSyscall(unix.SYS_CAPSET, uintptr(unsafe.Pointer(&header)), uintptr(unsafe.Pointer(&none)), 0); errno == unix.ENOTSUP {
+		return errors.New("this cordon was built with cgo, whose threads Go cannot reach; build it with CGO_ENABLED=0")
+	} else if errno != 0 {
 		return errno
 	}
 	return nil
