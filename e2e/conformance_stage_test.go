@@ -50,6 +50,9 @@ func (r rig) features() backend.Features { return all.Named(policy.BackendName(r
 func (r rig) far() bool { return policy.BackendName(r.name).Far() }
 
 func (r rig) stage(t *testing.T, who string) *stage {
+	if !r.features().Has(backend.Mounts) {
+		needNoCgo(t)
+	}
 	as := asUser
 	if who == "root" {
 		as = asRoot

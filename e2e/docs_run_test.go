@@ -39,6 +39,7 @@ const docLacks = 77
 // asReader is asUser with a name, which ssh-keygen insists on.
 func asReader(t *testing.T) *world {
 	needRoot(t) // for a network of its own
+	needNoCgo(t)
 	const nobody = 65534
 	return newWorld(t, nobody, nobody)
 }

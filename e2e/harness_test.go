@@ -289,8 +289,8 @@ func runArgs(script string, flags []string) []string {
 
 func (r result) fail(format string, args ...any) {
 	r.t.Helper()
-	if racing() && strings.Contains(r.stdout+r.stderr, "built with cgo") {
-		testenv.Missing(r.t, "a cordon without cgo, which the race detector needs")
+	if strings.Contains(r.stdout+r.stderr, "built with cgo") {
+		needNoCgo(r.t)
 	}
 	r.t.Fatalf("%s\ncommand: %q\nexit: %d\nstdout: %s\nstderr: %s", fmt.Sprintf(format, args...), r.args, r.code, r.stdout, r.stderr)
 }
@@ -359,13 +359,12 @@ func (r result) decode(into any) {
 }
 
 // printsJSON wants this JSON on stdout, however it is indented.
-func (r result) printsJSON(want string) result {
+func (r result) printsJSON(want string) {
 	r.t.Helper()
 	var got bytes.Buffer
 	if err := json.Compact(&got, []byte(r.stdout)); err != nil || got.String() != want {
 		r.fail("want the JSON %s", want)
 	}
-	return r
 }
 
 // live is a run that goes on while the test acts on the host. Its script says

@@ -312,6 +312,7 @@ func TestLandlockKeepsRootFromTheHostsSecrets(t *testing.T) {
 
 func TestLandlockTerminalOpensByName(t *testing.T) {
 	t.Parallel()
+	needNoCgo(t)
 	u := asUser(t).sitDown()
 	u.types("cordon run --backend landlock -- sh -c 'echo one$((1+1)) >/dev/stderr; echo two$((1+1)) >/dev/tty'\n").sees("one2", "two2")
 }

@@ -9,6 +9,9 @@ import (
 	"runtime/debug"
 	"slices"
 	"sync"
+	"testing"
+
+	"cordon/internal/testenv"
 )
 
 // racing reports whether the tests run with -race. Then so does cordon.
@@ -16,6 +19,14 @@ var racing = sync.OnceValue(func() bool {
 	info, ok := debug.ReadBuildInfo()
 	return ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
 })
+
+// needNoCgo is for what starts the landlock backend's guest.
+func needNoCgo(t *testing.T) {
+	t.Helper()
+	if racing() {
+		testenv.Missing(t, "a cordon without cgo, which the race detector needs")
+	}
+}
 
 // buildPrograms puts cordon and the probe in binDir.
 func buildPrograms() error {
