@@ -95,11 +95,15 @@ func TestAnEngineIsAskedOnlyOnceChosenAndGetsNoHelperFromTheProject(t *testing.T
 
 func TestATerminalShowsThatAContainerIsSlowToStart(t *testing.T) {
 	t.Parallel()
-	w := asUser(t)
-	flags := w.withFalseEngine("", "until [ -e "+w.root+"/seen -o ! -e $0 ]; do sleep 0.05; done")
-	u := w.sitDown().types("cordon run " + strings.Join(flags, " ") + " true\n").sees("cordon: starting the box (")
-	w.write(w.root+"/seen", "")
-	u.sees("no container today", "host> ")
+	for command, rest := range map[string]string{"run": "true", "up": "", "work": "mend -- true", "agent": "--base-url http://127.0.0.1:1 --model m"} {
+		t.Run(command, func(t *testing.T) {
+			w := workProject(inWorld(t))
+			flags := w.withFalseEngine("", "until [ -e "+w.root+"/seen -o ! -e $0 ]; do sleep 0.05; done")
+			u := w.sitDown().types("cordon " + command + " " + strings.Join(flags, " ") + " " + rest + "\n").sees("cordon: starting the box (")
+			w.write(w.root+"/seen", "")
+			u.sees("no container today", "host> ")
+		})
+	}
 }
 
 func TestAContainerGoesWhenItsSupervisorIsKilled(t *testing.T) {

@@ -353,3 +353,11 @@ func TestOwnAgentOnATerminal(t *testing.T) {
 		m.sawNo(m.last(), "mistake", "never-ending")
 	})
 }
+
+func TestATerminalShowsThatTheModelIsSlowToAnswer(t *testing.T) {
+	w, hold := inWorld(t), make(chan struct{})
+	m := w.ownModel("anthropic", ownStep{Calls: []mockmodel.Call{mockmodel.Bash("true")}, Hold: hold}, ownStep{Text: "At last."})
+	u := w.sitDown().types("cordon " + strings.Join(m.args("hello"), " ") + "\n").sees("cordon: waiting for the model (")
+	close(hold)
+	u.sees(" \r", "* bash true", "At last.", "> ").types("\x04").sees("host> ")
+}

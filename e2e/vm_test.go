@@ -105,7 +105,7 @@ func (v vmWorld) hasItsOwnKernel() {
 	r := v.cordon("status", "--json").ok()
 	r.decode(&status)
 	for layer, want := range map[string]string{
-		"own_kernel": backend.Enforced, "host_network_namespace": backend.Enforced,
+		"own_kernel": backend.Enforced, "no_network_device": backend.Enforced, "host_network_namespace": backend.Enforced,
 		"landlock": backend.Reported, "seccomp": backend.Reported, "pids_limit": backend.Reported, "exec_rules": backend.Reported,
 	} {
 		if status.LastRun.Layers[layer] != want {
@@ -216,9 +216,18 @@ func (v vmWorld) saysHowItStopped() {
 // The machine is stopped as it starts, so its boot cannot end by itself.
 func TestVMBootEndsOnASignal(t *testing.T) {
 	t.Parallel()
-	flags, w := needVM(t), asUser(t)
-	for sig, want := range map[syscall.Signal]int{syscall.SIGINT: 130, syscall.SIGKILL: -1} {
-		cmd := w.command("cordon", runArgs("echo ran", flags)...)
+	flags, w := needVM(t), workProject(asUser(t))
+	for _, c := range []struct {
+		args   []string
+		signal syscall.Signal
+		status int
+		says   string
+	}{
+		{workArgs("echo ran", flags...), syscall.SIGINT, 1, "cordon work resume"},
+		{runArgs("echo ran", flags), syscall.SIGINT, 130, "ended by SIGINT before the box was ready"},
+		{runArgs("echo ran", flags), syscall.SIGKILL, -1, ""},
+	} {
+		cmd := w.command("cordon", c.args...)
 		var said strings.Builder
 		cmd.Stdout, cmd.Stderr = &said, &said
 		must(t, cmd.Start())
@@ -229,10 +238,10 @@ func TestVMBootEndsOnASignal(t *testing.T) {
 		})
 		server := descendant(t, cmd.Process.Pid, "virtiofsd")
 		must(t, syscall.Kill(qemu, syscall.SIGSTOP))
-		must(t, cmd.Process.Signal(sig))
+		must(t, cmd.Process.Signal(c.signal))
 		_ = cmd.Wait()
-		if got := cmd.ProcessState.ExitCode(); got != want || want > 0 && !strings.Contains(said.String(), "ended by SIGINT before the box was ready") {
-			t.Errorf("after %v: status %d, and %s", sig, got, &said)
+		if got := cmd.ProcessState.ExitCode(); got != c.status || !strings.Contains(said.String(), c.says) {
+			t.Errorf("%s, after %v: status %d, and %s", c.args[0], c.signal, got, &said)
 		}
 		eventually(t, "the machine's end", func() bool { return !isRunning(qemu) && !isRunning(server) })
 	}

@@ -53,8 +53,9 @@ type Config struct {
 	Watch func(Event)
 }
 
-// Event is a record that has been logged, or else a piece of a reply that is
-// still coming. Its text is redacted, and is the model's or the box's: escape it.
+// Event is a record that has been logged, a piece of a reply that is still coming,
+// or the start of a request. Its text is redacted, and is the model's or the box's:
+// escape it.
 type Event struct {
 	// Depth is 0 for the agent, 1 for its children, and so on.
 	Depth  int
@@ -63,6 +64,8 @@ type Event struct {
 	Subject string
 	// Text and Reasoning are void if a journal.Retry comes before the journal.Reply.
 	Text, Reasoning string
+	// Asking says that a request goes to the model. A record follows, whatever comes of it.
+	Asking bool
 }
 
 // Agent is one conversation, and the box that it keeps or has joined until Close.

@@ -214,6 +214,7 @@ func (c *conversation) request(ctx context.Context, r provider.Request, shown bo
 			c.show(e)
 		}
 	}}
+	c.show(Event{Asking: true})
 	turn, err := c.model.Stream(ctx, r, func(e provider.Event) {
 		if e.Retry == nil {
 			live.add(e)

@@ -71,8 +71,8 @@ type Box struct {
 	Notify func(line string)
 	// Progress, if set, hears how a slow copy is going, and (0, 0) at its end.
 	Progress func(files int, bytes int64)
-	// Waiting, if set, hears what a run waits for, until done is called. No command
-	// of that run is running meanwhile.
+	// Waiting, if set, hears what a run or a session waits for, until done is
+	// called. None of its commands is running meanwhile.
 	Waiting func(what string) (done func())
 
 	// Insists says that flags ask for this very policy. Without it, a run that

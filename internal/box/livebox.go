@@ -28,7 +28,7 @@ type liveBox struct {
 	started *launch
 	log     func() (*journal.Log, error)
 
-	impatient interruption // set if a run waits for the box to come up
+	impatient interruption // set if a run or a session waits for the box to come up
 
 	// These are set as the box comes up.
 	rootDir os.FileInfo
@@ -144,7 +144,7 @@ func (l *liveBox) open(viewed func()) (err error) {
 			return err
 		}
 	}
-	l.sandbox, err = w.enter(entry{policy: l.Policy, dir: l.Dir, extra: a.extra, listen: a.listenAddresses(), redact: a.vault.Redact, viewed: viewed, interrupted: l.impatient}, l.started)
+	l.sandbox, err = w.enter(entry{policy: l.Policy, dir: l.Dir, extra: a.extra, listen: a.listenAddresses(), redact: a.vault.Redact, own: true, viewed: viewed, interrupted: l.impatient}, l.started)
 	if err != nil {
 		return err
 	}

@@ -85,6 +85,7 @@ type entry struct {
 	extra  view.Extra
 	listen []string
 	redact func(string) string // for a guest elsewhere
+	own    bool                // it is the box's own sandbox, and no errand's
 	// viewed, if set, is called when the view has been worked out.
 	viewed func()
 	// interrupted, if set, may break off a machine's boot.
@@ -164,7 +165,7 @@ func (w *workspace) enter(e entry, started *launch) (*sandbox, error) {
 // waiting tells of a wait for the box's own sandbox. Any other may start while a
 // command has the terminal.
 func (w *workspace) waiting(e entry, what string) (done func()) {
-	if w.Waiting == nil || e.viewed == nil {
+	if w.Waiting == nil || !e.own {
 		return func() {}
 	}
 	return w.Waiting(what)

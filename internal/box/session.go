@@ -99,8 +99,9 @@ func (s *Session) open(ctx context.Context) error {
 	if err := l.layOver(terms.Over); err != nil {
 		return err
 	}
+	l.impatient = byContext(ctx)
 	if err := l.open(nil); err != nil {
-		return err
+		return cmp.Or(context.Cause(ctx), err)
 	}
 	l.serve()
 	err := l.provide(need{nil, l.Policy.Config.Setup, terms.Setup, l.Notify, byContext(ctx)})

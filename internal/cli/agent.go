@@ -137,7 +137,7 @@ func (a *app) agent(flags agentFlags) error {
 		Job: box.Job{Argv: []string{"cordon", "agent"}, Dir: policy.Subdir(dir)},
 	}
 	if !p.Quiet {
-		b.Progress = a.progress()
+		b.Progress, b.Waiting, printer.Waiting = a.progress(), a.waiting, a.waiting
 	}
 	if !p.Quiet || !flags.headless {
 		config.Watch = printer.Watch

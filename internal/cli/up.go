@@ -77,7 +77,12 @@ func (a *app) up(cmd *cobra.Command, keep, guarded bool) error {
 		a.note(line)
 	}
 	at := slices.Index(os.Args[1:], cmd.Name()) + 1
-	started, err := b.Up(slices.Concat(os.Args[1:at], os.Args[at+1:]), a.stderr.file())
+	done := func() {}
+	if !p.Quiet {
+		done = a.waiting("starting the box")
+	}
+	started, err := b.Up(slices.Concat(os.Args[1:at], os.Args[at+1:]), a.stderr)
+	done()
 	switch {
 	case errors.Is(err, box.ErrReported) && fault.IsUsage(err):
 		return exitStatus(statusUsage)

@@ -103,7 +103,7 @@ func (a *app) workBox() (*box.Box, error) {
 	}
 	b := project.Box(p, a.note)
 	if !p.Quiet {
-		b.Progress = a.progress()
+		b.Progress, b.Waiting = a.progress(), a.waiting
 	}
 	return b, nil
 }

@@ -23,16 +23,29 @@ type Printer struct {
 	Live bool
 	// Styled dims what is not the model's answer.
 	Styled bool
+	// Waiting, if set, is told of each wait for the model, until done is called.
+	Waiting func(what string) (done func())
 
 	mu       sync.Mutex
 	midLine  bool
 	thinking bool
+	waited   func()
 }
 
 // Watch is for agent.Config.
 func (p *Printer) Watch(e agent.Event) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	if p.waited != nil && (p.Live || e.Record != nil || e.Asking) {
+		p.waited()
+		p.waited = nil
+	}
+	if e.Asking {
+		if p.Waiting != nil {
+			p.waited = p.Waiting("waiting for the model")
+		}
+		return
+	}
 	indent := strings.Repeat("    ", e.Depth)
 	if e.Record == nil {
 		if p.Live {
