@@ -138,6 +138,7 @@ func TestAShellCompletesNames(t *testing.T) {
 	for line, want := range map[string]string{
 		"diff -b t": "trial", "run --box t": "trial", "rm t": "trial", "task l": "lint", "run --allow @np": "@npm",
 		"run --backend land": "landlock", "up --workspace d": "direct", "run --engine p": "podman", "skill install co": "codex",
+		"run cl": "claude", "run ./": ":0", "run cat cl": ":0", "up --harness ge": "gemini", "audit export --format s": "sarif", "rm trial t": ":4",
 	} {
 		r := w.cordon(strings.Fields("__completeNoDesc " + line)...).ok()
 		if !strings.HasPrefix(r.stdout, want+"\n") {

@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"cordon/internal/box"
+	"cordon/internal/harness"
 	"cordon/internal/hook"
 	"cordon/internal/hostrule"
 	"cordon/internal/install"
@@ -50,8 +51,12 @@ func (a *app) teachCompletion(cmd *cobra.Command, keys *schema.Node) {
 			if len(args) == 0 {
 				return offer(first, typed)
 			}
-			return offer(later, typed)
+			return offer(func() []string {
+				return slices.DeleteFunc(slices.Clone(later()), func(word string) bool { return slices.Contains(args, word) })
+			}, typed)
 		}
+	} else if cmd.CommandPath() == "cordon run" {
+		cmd.ValidArgsFunction = agentOrFile
 	} else if cmd.Args != nil && cmd.Args(cmd, []string{"x"}) != nil && cmd.Args(cmd, nil) == nil {
 		cmd.ValidArgsFunction = cobra.NoFileCompletions
 	}
@@ -81,6 +86,16 @@ func offer(list words, typed string) (offered []string, _ cobra.ShellCompDirecti
 	}
 	return offered, cobra.ShellCompDirectiveNoFileComp
 }
+
+// agentOrFile completes a command: an agent's name if it begins like one, and else a path.
+func agentOrFile(_ *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
+	if agents, only := offer(builtInAgents, typed); len(args) == 0 && len(agents) > 0 {
+		return agents, only
+	}
+	return nil, cobra.ShellCompDirectiveDefault
+}
+
+func builtInAgents() []string { return harness.Names(nil) }
 
 // argumentWords returns the words for a command's first argument, and for its later ones.
 func (a *app) argumentWords(cmd *cobra.Command) (first, later words) {
@@ -122,6 +137,10 @@ func (a *app) flagWords(f *pflag.Flag, keys *schema.Node) words {
 		return a.boxNames
 	case f.Name == "worker":
 		return workerNames
+	case f.Name == "harness":
+		return builtInAgents
+	case f.Name == "format":
+		return fixed("sarif", "markdown", "json", "html")
 	case kind == "HOST[:PORT]":
 		return hostrule.Presets
 	}

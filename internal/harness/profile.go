@@ -111,13 +111,18 @@ func Named(name string, configured map[string]Profile) (*Profile, error) {
 	if p, ok := load(name, configured); ok {
 		return p, nil
 	}
+	return nil, fault.Usage("there is no harness %q", name).Hint("use one of %s, or none", strings.Join(Names(configured), ", "))
+}
+
+// Names lists the profiles, the built-in ones too.
+func Names(configured map[string]Profile) []string {
 	names := slices.Collect(maps.Keys(configured))
 	files, _ := builtIn.ReadDir("profiles")
 	for _, f := range files {
 		names = append(names, strings.TrimSuffix(f.Name(), ".toml"))
 	}
 	slices.Sort(names)
-	return nil, fault.Usage("there is no harness %q", name).Hint("use one of %s, or none", strings.Join(slices.Compact(names), ", "))
+	return slices.Compact(names)
 }
 
 func load(name string, configured map[string]Profile) (*Profile, bool) {
