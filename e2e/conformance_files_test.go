@@ -71,6 +71,10 @@ func commitsAreHeld(s *stage) {
 }
 
 func hiddenFilesStayHidden(s *stage) {
+	// An ignored file would not go to another machine anyway.
+	ignored := s.read(".gitignore")
+	s.write(".gitignore", "private\n")
+	defer s.write(".gitignore", ignored)
 	before := s.work()
 	reads := []string{"read hidden.txt", "read private/key", "read edited"}
 	s.control(reads...).shows("first hidden.txt", "first private/key")

@@ -149,7 +149,7 @@ func TestNoSecretReachesAWorker(t *testing.T) {
 	site := w.serveSite(http.HandlerFunc(func(rw http.ResponseWriter, r *http.Request) {
 		fmt.Fprintln(rw, r.Header.Get("X-Key") == realValue, r.Header.Get("X-Key"))
 	}))
-	w.write(".gitignore", "ignored\nhidden\n")
+	w.write(".gitignore", "ignored\n")
 	w.write("sent", "a file that is meant to go")
 	w.gitInit()
 	w.write("ignored", "an ignored decoy")
