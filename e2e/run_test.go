@@ -20,7 +20,7 @@ func TestExitStatuses(t *testing.T) {
 		w.box("true").ok().prints("")
 		w.box("exit 42").exits(42)
 		w.box("kill -SEGV $$").exits(128 + int(syscall.SIGSEGV))
-		w.cordon("run", "no-such-command").exits(127).says("no-such-command: command not found")
+		w.cordon("run", "no-such-command").exits(127).says("no-such-command: command not found", "check the name")
 		w.cordon("run", "echo hi").exits(127).says("sh -c 'echo hi'")
 		w.cordon("run", "./orphan").exits(127).says("interpreter")
 		w.cordon("run", "./data").exits(126).says("permission denied")
