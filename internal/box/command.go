@@ -196,12 +196,6 @@ func (c *command) cannotStart(cause error, wasFound bool) (Ending, error) {
 		err = err.Hint("to run a line of shell: cordon run -- sh -c %s", text.Shell(name))
 	case c.untrustedShell != nil && c.untrustedShell():
 		err = err.Hint("if it is in the dev shell of the project's flake, let boxes use that: cordon trust --nix")
-	case c.view.Far || c.image != nil:
-		err = err.Hint("check the name, or install it in a setup step")
-	case strings.Contains(name, "/"):
-		err = err.Hint("check the path; show one outside the project with --read PATH")
-	default:
-		err = err.Hint("it is not on the host's PATH either: check the name, or install it")
 	}
 	return Ending{Code: StatusNotFound, Reason: "not found"}, err
 }

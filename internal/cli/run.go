@@ -137,6 +137,9 @@ func (a *app) runChosen(insists bool, choose func(*box.Box) ([]string, error)) e
 		b.Progress, b.Waiting = a.progress(), a.waiting
 	}
 	result, err := b.Run(argv, a.handOver())
+	if err != nil && result.Code == box.StatusNotFound && fault.HintOf(err) == "" {
+		err = fault.New("%w", err).Hint("check the name, or install it")
+	}
 	if err != nil {
 		a.printError(err)
 	} else {
