@@ -75,6 +75,9 @@ func TestAWorldEndsWithWhatRunsInIt(t *testing.T) {
 		w.host(`setsid sh -c 'while :; do mkdir -p ~/busy/$((i=i+1)); done' </dev/null >/dev/null 2>&1 &`).ok()
 		eventually(t, "the writer", func() bool { return w.exists(w.home+"/busy/1") && len(processesIn(root)) > 0 })
 	})
+	if root == "" {
+		return // it was skipped, and has said why
+	}
 	if _, err := os.Stat(root); err == nil || len(processesIn(root)) > 0 {
 		t.Errorf("%s or its processes %v are still there", root, processesIn(root))
 	}

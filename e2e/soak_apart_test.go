@@ -47,6 +47,8 @@ func runApart(t *testing.T) {
 		})
 		script = "echo 0 > '" + dir + "/cgroup.procs'; " + script
 	}
+	testenv.Namespaces(t)
+	testenv.Landlock(t)
 	self, err := os.Executable()
 	must(t, err)
 	cmd := exec.Command(testenv.Program(t, "unshare"), append(args, "sh", "-ec", script, "sh",

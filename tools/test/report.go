@@ -24,12 +24,13 @@ type report struct {
 	out            io.Writer
 	running        map[name][]string   // the output of what has not ended
 	skipped        map[string][]string // the tests, by their reason
+	parents        map[name]bool       // they pass even if all that they hold is skipped
 	failed         []string
 	passed, nSkips int
 }
 
 func newReport(out io.Writer) *report {
-	return &report{out: out, running: map[name][]string{}, skipped: map[string][]string{}}
+	return &report{out: out, running: map[name][]string{}, skipped: map[string][]string{}, parents: map[name]bool{}}
 }
 
 func (r *report) read(events io.Reader) error {
@@ -67,9 +68,16 @@ func (r *report) take(e event) {
 }
 
 func (r *report) testEnded(e event, output []string) {
+	for i, c := range e.Test {
+		if c == '/' {
+			r.parents[name{e.Package, e.Test[:i]}] = true
+		}
+	}
 	switch e.Action {
 	case "pass":
-		r.passed++
+		if !r.parents[name{e.Package, e.Test}] {
+			r.passed++
+		}
 	case "fail":
 		r.failed = append(r.failed, e.Package+" "+e.Test)
 		fmt.Fprint(r.out, strings.Join(output, ""))
@@ -123,7 +131,7 @@ func (r *report) summary() {
 		}
 		fmt.Fprintln(r.out, line)
 	}
-	fmt.Fprintf(r.out, "\n%d passed, %d skipped, counting subtests\n", r.passed, r.nSkips)
+	fmt.Fprintf(r.out, "\n%d passed, %d skipped\n", r.passed, r.nSkips)
 	for _, why := range reasons {
 		fmt.Fprintf(r.out, "%6d lack %s\n", len(r.skipped[why]), why)
 	}

@@ -21,7 +21,7 @@ func TestEachEndIsReported(t *testing.T) {
 		"m_test.go": `package m
 import ("os"; "testing")
 func TestPasses(t *testing.T) { t.Log("chatter") }
-func TestSkips(t *testing.T) { t.Log("chatter"); t.Skip("missing dependency: a teapot") }
+func TestSkips(t *testing.T) { t.Run("all", func(t *testing.T) { t.Log("chatter"); t.Skip("missing dependency: a teapot") }) }
 func TestFails(t *testing.T) { t.Error("the cause") }
 func TestDies(t *testing.T) { t.Log("last words"); os.Exit(3) }
 `,
@@ -35,7 +35,7 @@ func TestDies(t *testing.T) { t.Log("last words"); os.Exit(3) }
 		ok   bool
 		want string
 	}{
-		{"-run=Passes|Skips", true, "lack of a teapot:\n  TestSkips\n\n1 passed, 1 skipped, counting subtests\n     1 lack a teapot\n"},
+		{"-run=Passes|Skips", true, "lack of a teapot:\n  TestSkips/all\n\n1 passed, 1 skipped\n     1 lack a teapot\n"},
 		{"-run=Passes|Fails", false, "the cause"},
 		{"-run=Passes|Dies", false, "last words"},
 		{"-run=Skips", false, "no test ran"},

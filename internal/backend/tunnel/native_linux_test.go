@@ -24,6 +24,7 @@ import (
 	"cordon/internal/console"
 	"cordon/internal/fault"
 	"cordon/internal/policy"
+	"cordon/internal/testenv"
 	"cordon/internal/wire"
 )
 
@@ -81,6 +82,8 @@ type box struct {
 }
 
 func start(t testing.TB) *box {
+	testenv.Namespaces(t)
+	testenv.Landlock(t)
 	near, far := newPipes()
 	g := must(native.Backend{}.Start(&policy.Policy{}))(t)
 	b := &box{t: t, stream: near, pid: g.(interface{ PID() int }).PID(), served: make(chan error, 1)}
