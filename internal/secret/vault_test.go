@@ -262,16 +262,22 @@ func TestWhatDoesNotFitAHeaderIsRefused(t *testing.T) {
 func FuzzInject(f *testing.F) {
 	f.Add("Bearer ", "", false)
 	f.Add("user:", "\xff", true)
+	f.Add("", "", true)
 	f.Fuzz(func(t *testing.T, before, after string, encode bool) {
 		r := newRig(t)
-		header := before + r.bind("KEY@api.test", value) + after
+		placeholder := r.bind("KEY@api.test", value)
+		header := before + placeholder + after
 		if encode {
 			header = basic(header)
 		}
 		r.sends("GET other.test/", header, header)
 		sent, err := r.send("GET api.test/", header)
 		must(t, err)
-		if echo := r.ScrubString(sent); sent == header || echo != header && !strings.Contains(before+after, "real") && encode {
+		want := header
+		if encode && before+after == "" {
+			want = "Basic " + placeholder // it went out as the value's own base64, which is scrubbed as the value is
+		}
+		if echo := r.ScrubString(sent); sent == header || echo != want && !strings.Contains(before+after, "real") && encode {
 			t.Fatalf("%q went out as %q and came back as %q", header, sent, echo)
 		} else if strings.Contains(echo, value) {
 			t.Fatalf("the echo reads %q", echo)
