@@ -91,8 +91,8 @@ func (l *statusLine) end() {
 // showWaiting keeps a command that can be slow and silent from looking hung. It
 // stays off a terminal that the reader of a pipe, or a signing program, may want.
 func (a *app) showWaiting(cmd *cobra.Command) {
-	if what := slowWork(cmd); what != "" && isTerminal(a.stdout) && isTerminal(a.stderr) && !cmd.Flags().Changed("sign") {
-		a.stderr.status.count(what)
+	if what := slowWork(cmd); what != "" && !cmd.Flags().Changed("sign") {
+		a.waiting(what) // Main ends it
 	}
 }
 

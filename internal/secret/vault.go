@@ -155,25 +155,20 @@ func (v *Vault) Revoke(name string) error {
 }
 
 // Names lists the secrets that are bound to a host.
-func (v *Vault) Names() (names []string) {
-	v.mu.Lock()
-	defer v.mu.Unlock()
-	for _, g := range v.grants {
-		names = append(names, g.Name)
-	}
-	slices.Sort(names)
-	return slices.Compact(names)
-}
+func (v *Vault) Names() []string { return v.distinct(func(g *grant) string { return g.Name }) }
 
 // Hosts returns the names, addresses and *.suffixes that have a secret bound.
-func (v *Vault) Hosts() (hosts []string) {
+func (v *Vault) Hosts() []string { return v.distinct(func(g *grant) string { return g.Host }) }
+
+// distinct lists, in order, the values that the grants have for one field.
+func (v *Vault) distinct(field func(*grant) string) (values []string) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	for _, g := range v.grants {
-		hosts = append(hosts, g.Host)
+		values = append(values, field(g))
 	}
-	slices.Sort(hosts)
-	return slices.Compact(hosts)
+	slices.Sort(values)
+	return slices.Compact(values)
 }
 
 // Bound reports whether t has a secret bound. That stays so when the grant has
