@@ -21,6 +21,7 @@ linters:
       exclude-functions:
         - golang.org/x/sys/unix.Close
         - cordon/internal/sys/unix.Close
+        - cordon/internal/fsx.Release
     gocritic:
       disabled-checks: [appendAssign]
     nolintlint:

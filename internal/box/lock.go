@@ -8,6 +8,7 @@ import (
 
 	"cordon/internal/cgroup"
 	"cordon/internal/fault"
+	"cordon/internal/fsx"
 	"cordon/internal/keeper"
 	"cordon/internal/mountinfo"
 	"cordon/internal/sys/unix"
@@ -37,7 +38,7 @@ type lock struct {
 
 func tryLock(f *os.File, how int) bool { return unix.Flock(int(f.Fd()), how|unix.LOCK_NB) == nil }
 
-// share keeps the box from being removed until the file is closed.
+// share keeps the box from being removed until the file is released.
 func (b *Box) share() (*os.File, error) {
 	dir, err := os.Open(b.Path)
 	if err != nil {
@@ -76,7 +77,7 @@ func (b *Box) holder() (purpose byte, held bool) {
 	if err != nil {
 		return idle, false
 	}
-	defer f.Close()
+	defer fsx.Release(f)
 	held = !tryLock(f, unix.LOCK_SH)
 	return (&lock{file: f}).purpose(), held
 }
@@ -96,7 +97,7 @@ func (l *lock) release() {
 	if !l.interrupted {
 		_ = l.mark(idle)
 	}
-	_ = l.file.Close()
+	_ = fsx.Release(l.file)
 }
 
 // Settle is for a command that only reads. If the box is idle, it finishes
@@ -121,12 +122,12 @@ func (b *Box) lockAnd(purpose byte, c claim) (unlock func(), err error) {
 	}
 	l, err := b.acquire()
 	if err != nil {
-		_ = shared.Close()
+		_ = fsx.Release(shared)
 		return nil, err
 	}
 	unlock = func() {
 		l.release()
-		_ = shared.Close()
+		_ = fsx.Release(shared)
 	}
 	if l.interrupted && b.data == b.Path {
 		keeper.Forget(b.Path)

@@ -99,7 +99,7 @@ func (b *Box) remove(force, purge bool) (logDir string, err error) {
 	if err != nil {
 		return "", err
 	}
-	defer dir.Close()
+	defer fsx.Release(dir)
 	if !tryLock(dir, unix.LOCK_EX) {
 		return "", fault.New("box %s %w", b.Name, ErrBusy).Hint("wait for its runs to end, or end it with `cordon down%s`%s", b.Name.Flag(), b.where())
 	}

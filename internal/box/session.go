@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"cordon/internal/fault"
+	"cordon/internal/fsx"
 	"cordon/internal/inside"
 	"cordon/internal/journal"
 	"cordon/internal/keeper"
@@ -177,7 +178,7 @@ func (b *Box) Record(run string, events ...journal.Event) error {
 	if err != nil {
 		return err
 	}
-	defer shared.Close()
+	defer fsx.Release(shared)
 	log, err := b.OpenLog()
 	if err != nil {
 		return err

@@ -91,7 +91,7 @@ func (b *berth) tryLock() error {
 func (b *berth) unlock() {
 	now := time.Now()
 	_ = os.Chtimes(b.dir, now, now)
-	_ = b.held.Close()
+	_ = fsx.Release(b.held)
 }
 
 // evicted reports whether another line waits for the box.

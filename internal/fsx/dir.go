@@ -14,8 +14,9 @@ import (
 // Dir is an open directory. A nil Dir stands for one that does not exist: it
 // lists nothing, and every name in it is absent. Names are single components.
 type Dir struct {
-	fd   int
-	path string // for messages only
+	fd     int
+	path   string // for messages only
+	locked bool
 }
 
 // Open opens a directory by a path that the caller trusts.
@@ -24,14 +25,19 @@ func Open(path string) (*Dir, error) {
 	if err != nil {
 		return nil, &fs.PathError{Op: "open", Path: path, Err: err}
 	}
-	return &Dir{fd, path}, nil
+	return &Dir{fd: fd, path: path}, nil
 }
 
-// Close releases the descriptor.
+// Close releases the descriptor, and its lock as Release does.
 func (d *Dir) Close() {
-	if d != nil {
-		_ = unix.Close(d.fd) // nothing is written through it
+	if d == nil {
+		return
 	}
+	if d.locked {
+		d.locked = false
+		_ = unix.Flock(d.fd, unix.LOCK_UN)
+	}
+	_ = unix.Close(d.fd) // nothing is written through it
 }
 
 // at runs a system call on name, again if a signal interrupts it.
@@ -65,7 +71,7 @@ func (d *Dir) Sub(name string) (*Dir, error) {
 	fd, err := d.open(name, unix.O_RDONLY|unix.O_DIRECTORY, 0)
 	switch {
 	case err == nil:
-		return &Dir{fd, d.path + "/" + name}, nil
+		return &Dir{fd: fd, path: d.path + "/" + name}, nil
 	case errors.Is(err, unix.ENOENT), errors.Is(err, unix.ENOTDIR), errors.Is(err, unix.ELOOP):
 		return nil, nil
 	}
@@ -245,12 +251,6 @@ func (d *Dir) Sync() error {
 
 // SyncAll makes everything on the directory's file system durable.
 func (d *Dir) SyncAll() error { return d.at("sync", ".", syncVolume) }
-
-// TryLock takes an exclusive lock on the directory, which Close releases, or
-// fails with EWOULDBLOCK.
-func (d *Dir) TryLock() error {
-	return d.at("lock", ".", func(fd int) error { return unix.Flock(fd, unix.LOCK_EX|unix.LOCK_NB) })
-}
 
 // SyncDir makes the entries of the directory at a trusted path durable.
 func SyncDir(path string) error {

@@ -32,3 +32,21 @@ func Lock(path string, how int) (*os.File, error) {
 	}
 	return f, nil
 }
+
+// Release unlocks a file and closes it. A close alone would leave the lock with any
+// child that is between fork and exec, so it is not enough for a lock that others
+// try without waiting.
+func Release(f *os.File) error {
+	_ = unix.Flock(int(f.Fd()), unix.LOCK_UN) // the close follows either way
+	return f.Close()
+}
+
+// TryLock takes an exclusive lock on the directory, which Close releases, or
+// fails with EWOULDBLOCK.
+func (d *Dir) TryLock() error {
+	return d.at("lock", ".", func(fd int) error {
+		err := unix.Flock(fd, unix.LOCK_EX|unix.LOCK_NB)
+		d.locked = d.locked || err == nil
+		return err
+	})
+}

@@ -94,7 +94,7 @@ func (l *Log) Close() error {
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return errors.Join(err, l.seal.Close(), l.log.Close())
+	return errors.Join(err, fsx.Release(l.seal), l.log.Close())
 }
 
 func (l *Log) locked(do func() error) error {

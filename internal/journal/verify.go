@@ -156,7 +156,7 @@ func takeSnapshot(dir string, log *os.File) (snap snapshot, err error) {
 	} else if err != nil {
 		return snap, err
 	}
-	defer seal.Close()
+	defer fsx.Release(seal)
 	snap.live = hasWriter(seal)
 	if snap.seal, err = readSeal(seal); err != nil {
 		return snap, err

@@ -40,7 +40,7 @@ func (s Spool) Send(ctx context.Context, check func(path string) error) error {
 		} else {
 			_ = fsx.ReplaceUnsynced(path, []byte(err.Error()), 0o600)
 		}
-		if unlock(dir); err != nil && !errors.Is(err, errRejected) {
+		if _ = fsx.Release(dir); err != nil && !errors.Is(err, errRejected) {
 			return err
 		}
 	}

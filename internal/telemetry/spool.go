@@ -103,12 +103,6 @@ func (s Spool) lock() *os.File {
 	return nil
 }
 
-// unlock does not leave that to the close: a child may have the file for a moment.
-func unlock(dir *os.File) {
-	_ = unix.Flock(int(dir.Fd()), unix.LOCK_UN)
-	_ = dir.Close()
-}
-
 // Wake starts a sender, unless one is at work. It shares no stream, session or
 // directory with this process, so nobody who waits for this one waits for it.
 // untrusted are the project, and the paths that its boxes may write.
@@ -117,7 +111,7 @@ func (s Spool) Wake(environ, untrusted []string) error {
 	if dir == nil {
 		return nil
 	}
-	unlock(dir)
+	_ = fsx.Release(dir)
 	if err := sys.CloseOnExecFrom(3); err != nil {
 		return err
 	}

@@ -97,7 +97,7 @@ func (s Store) Use(name string) (v Volume, release func(), err error) {
 		_ = dir.Close()
 		return v, nil, err
 	}
-	return v, func() { _ = dir.Close() }, nil
+	return v, func() { _ = fsx.Release(dir) }, nil
 }
 
 // create puts a whole volume in place, unless another process is first.

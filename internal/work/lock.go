@@ -8,6 +8,7 @@ import (
 
 	"cordon/internal/box"
 	"cordon/internal/fault"
+	"cordon/internal/fsx"
 	"cordon/internal/sys/unix"
 )
 
@@ -56,7 +57,7 @@ func tryLock(b *box.Box) (unlock func(), err error) {
 		return nil, err
 	}
 	f, err := os.OpenFile(lockPath(b), os.O_RDWR|os.O_CREATE, 0o600)
-	unlock = func() { _, _ = f.Close(), dir.Close() }
+	unlock = func() { _, _ = f.Close(), fsx.Release(dir) }
 	if err == nil {
 		err = unix.Flock(int(dir.Fd()), unix.LOCK_SH)
 	}
