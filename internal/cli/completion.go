@@ -8,14 +8,18 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"cordon/internal/audit/ledger"
 	"cordon/internal/box"
 	"cordon/internal/harness"
 	"cordon/internal/hook"
 	"cordon/internal/hostrule"
 	"cordon/internal/install"
+	"cordon/internal/journal"
 	"cordon/internal/policy"
+	"cordon/internal/redteam"
 	"cordon/internal/schema"
 	"cordon/internal/secret"
+	"cordon/internal/signing"
 	"cordon/internal/skill"
 	"cordon/internal/worker"
 )
@@ -64,6 +68,9 @@ func (a *app) teachCompletion(cmd *cobra.Command, keys *schema.Node) {
 		if words := a.flagWords(f, keys); words != nil {
 			// It fails only for a flag that is missing, or has a function already.
 			_ = cmd.RegisterFlagCompletionFunc(f.Name, func(_ *cobra.Command, _ []string, typed string) ([]string, cobra.ShellCompDirective) {
+				if f.Value.Type() == "stringSlice" {
+					return offerNext(words, typed)
+				}
 				return offer(words, typed)
 			})
 		}
@@ -85,6 +92,16 @@ func offer(list words, typed string) (offered []string, _ cobra.ShellCompDirecti
 		}
 	}
 	return offered, cobra.ShellCompDirectiveNoFileComp
+}
+
+// offerNext completes the last word of a list with commas.
+func offerNext(list words, typed string) ([]string, cobra.ShellCompDirective) {
+	last := strings.LastIndex(typed, ",") + 1
+	offered, directive := offer(list, typed[last:])
+	for i, word := range offered {
+		offered[i] = typed[:last] + word
+	}
+	return offered, directive
 }
 
 // agentOrFile completes a command: an agent's name if it begins like one, and else a path.
@@ -141,6 +158,14 @@ func (a *app) flagWords(f *pflag.Flag, keys *schema.Node) words {
 		return builtInAgents
 	case f.Name == "format":
 		return fixed("sarif", "markdown", "json", "html")
+	case f.Name == "type":
+		return journal.Types
+	case f.Name == "level":
+		return fixed(policy.Spell([]signing.Level{signing.File, signing.Agent, signing.Hardware})...)
+	case f.Name == "severity":
+		return fixed(policy.Spell([]ledger.Severity{ledger.Critical, ledger.Major, ledger.Minor, ledger.Info})...)
+	case f.Name == "probe":
+		return probeNames
 	case kind == "HOST[:PORT]":
 		return hostrule.Presets
 	}
@@ -188,6 +213,13 @@ func noteNames() []string {
 func skillNames() (names []string) {
 	for _, s := range skill.All() {
 		names = append(names, s.Name)
+	}
+	return names
+}
+
+func probeNames() (names []string) {
+	for _, p := range redteam.Probes() {
+		names = append(names, p.Name)
 	}
 	return names
 }

@@ -206,27 +206,3 @@ func ConversationOf(e Event) string {
 	}
 	return ""
 }
-
-func agentDecoderFor(name string) func(line []byte) (Event, error) {
-	switch name {
-	case Agent{}.Type():
-		return decodeAs[Agent]
-	case Prompt{}.Type():
-		return decodeAs[Prompt]
-	case Reply{}.Type():
-		return decodeAs[Reply]
-	case Retry{}.Type():
-		return decodeAs[Retry]
-	case Call{}.Type():
-		return decodeAs[Call]
-	case Result{}.Type():
-		return decodeAs[Result]
-	case Plan{}.Type():
-		return decodeAs[Plan]
-	case Compact{}.Type():
-		return decodeAs[Compact]
-	case Stop{}.Type():
-		return decodeAs[Stop]
-	}
-	return nil
-}
