@@ -223,7 +223,7 @@ func TestADamagedLedgerIsNamedAndNothingIsLost(t *testing.T) {
 	w.expectPending("added f")
 }
 
-func TestDiscardCountsTheIgnoredPathsThatItDoesNotList(t *testing.T) {
+func TestATerminalGetsACountOfMostIgnoredPaths(t *testing.T) {
 	t.Parallel()
 	w := asUser(t)
 	w.write(".gitignore", "deps/\n")
@@ -234,4 +234,8 @@ func TestDiscardCountsTheIgnoredPathsThatItDoesNotList(t *testing.T) {
 	w.box(many).ok()
 	w.onTerminal("discard", "--ignored").ok().shows("deps/17", "z10", "z29", "12 more git-ignored paths", "40 changes").omits("deps/18")
 	w.expectPending("", "--ignored")
+	w.box(many).ok()
+	w.onTerminal("apply", "--ignored", "--dry-run", "--json").ok().shows("deps/18", "deps/29")
+	w.onTerminal("apply", "--ignored").ok().shows("deps/17", "z29", "12 more git-ignored paths", "40 changes").omits("deps/18")
+	w.host("ls deps").ok().shows("18", "29")
 }

@@ -157,10 +157,16 @@ func (a *app) reportApply(b *box.Box, plan *commits.Plan, dryRun bool) (err erro
 	return err
 }
 
-// printChanges lists what a command has moved, and what it has held back.
+// printChanges lists what a command has moved, and what it has held back. A terminal
+// gets only the first of the git-ignored paths, which come in thousands.
 func (a *app) printChanges(moved, held []*change.Change) error {
-	out := bufio.NewWriter(a.stdout)
+	out, bounded, ignored := bufio.NewWriter(a.stdout), isTerminal(a.stdout), 0
 	for _, c := range moved {
+		if bounded && c.Ignored && !c.Held {
+			if ignored++; ignored > mostListed {
+				continue
+			}
+		}
 		plain := *c
 		plain.Held, plain.Conflict = false, ""
 		fmt.Fprintln(out, changeLine(&plain))
@@ -168,5 +174,9 @@ func (a *app) printChanges(moved, held []*change.Change) error {
 	for _, c := range held {
 		fmt.Fprintln(out, text.Escape(fmt.Sprintf("%-8s  %s  (%s)", "held", c.Path, c.Reason)))
 	}
-	return out.Flush()
+	err := out.Flush()
+	if ignored > mostListed {
+		a.note("and " + text.Count(ignored-mostListed, "more git-ignored path"))
+	}
+	return err
 }

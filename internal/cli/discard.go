@@ -5,7 +5,6 @@ import (
 
 	"cordon/internal/box"
 	"cordon/internal/change"
-	"cordon/internal/text"
 )
 
 type discardJSON struct {
@@ -80,27 +79,5 @@ func (a *app) discard(b *box.Box, store *change.Store, paths []string, ignored b
 		return nil
 	}
 	defer a.notef("discarded %s; to take that back: cordon undo%s", describePending(dropped), a.inBox(b))
-	return a.printDiscarded(plan.Files.Chosen)
-}
-
-// printDiscarded shows a person only the first of the git-ignored paths, which come in thousands.
-func (a *app) printDiscarded(all []*change.Change) error {
-	if !isTerminal(a.stdout) {
-		return a.printChanges(all, nil)
-	}
-	var listed []*change.Change
-	ignored := 0
-	for _, c := range all {
-		if c.Ignored {
-			ignored++
-		}
-		if !c.Ignored || ignored <= mostListed {
-			listed = append(listed, c)
-		}
-	}
-	err := a.printChanges(listed, nil)
-	if ignored > mostListed {
-		a.note("and " + text.Count(ignored-mostListed, "more git-ignored path"))
-	}
-	return err
+	return a.printChanges(plan.Files.Chosen, nil)
 }
