@@ -95,6 +95,14 @@ func errKeyWouldLeave(who, name string) error {
 		Hint("leave it out, or bind it to a host with --secret %s@HOST", name)
 }
 
+// waitingForWorker tells of the wait for a worker to answer. A pod tells of its own.
+func (b *Box) waitingForWorker() (done func()) {
+	if b.Waiting == nil || b.Policy.Backend != policy.Remote {
+		return func() {}
+	}
+	return b.Waiting("waiting for the worker")
+}
+
 // reach opens the box on the machine where its guest has started.
 func (w *workspace) reach(started *launch) error {
 	if w.far == nil {

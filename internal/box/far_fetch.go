@@ -131,6 +131,9 @@ func (b *Box) fetchLate(far carry.Backend, a *carry.Account, layers []carry.Laye
 	if far == nil {
 		return "", errors.New("this cordon has no such backend")
 	}
+	if b.Waiting != nil {
+		defer b.Waiting("fetching the last run's work")()
+	}
 	stream, err := far.Reach(b.Policy, a.Place)
 	if errors.Is(err, carry.ErrLost) {
 		b.Notify("the work of the last run in box " + string(b.Name) + " is lost: " + err.Error())

@@ -68,7 +68,10 @@ func (b *Box) prepare(id string, argv []string) (l *liveBox, err error) {
 		return l, err
 	}
 	l.started = l.launchOwn()
-	l.onClose(l.started.abandon)
+	l.onClose(func() {
+		defer l.waitingForWorker()() // a refusal, too, waits for the dial to end
+		l.started.abandon()
+	})
 	if l.access, err = l.newAccess(argv, l.Secret, l.recordUse); err != nil {
 		return l, err
 	}
@@ -132,7 +135,9 @@ func (l *liveBox) open(viewed func()) (err error) {
 	if a.setup != nil {
 		l.onSettle(a.setup.Close)
 	}
-	if err := w.reach(l.started); err != nil {
+	reached := l.waitingForWorker()
+	err = w.reach(l.started)
+	if reached(); err != nil {
 		return err
 	}
 	if a.setup != nil {

@@ -98,7 +98,9 @@ func (a *app) pairCommand() *cobra.Command {
 			return fault.Usage("%w", err).Hint("give the address, and then all that `cordon worker invite` printed on the worker")
 		}
 		w.Address = args[0]
-		if w, err = worker.BookIn(state).Pair(cmd.Context(), w, code); err != nil {
+		answered := a.waiting("waiting for the worker")
+		w, err = worker.BookIn(state).Pair(cmd.Context(), w, code)
+		if answered(); err != nil {
 			return err
 		}
 		if a.json {
