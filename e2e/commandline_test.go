@@ -96,7 +96,7 @@ func TestAMistakeGetsANextStep(t *testing.T) {
 		"apply --overwrite":        {"needs the paths", "cordon apply --help"},
 		"secret set A":             {"not stored", "on stdin"},
 		"check --policy nonesuch":  {"cannot read the configuration", "leave --policy out"},
-		"verify --signers nowhere": {"cannot read the signers", "cordon verify --help"},
+		"verify --signers nowhere": {"cannot read the signers", "allowed_signers"},
 	} {
 		r := w.cordon(strings.Fields(line)...).exits(2).prints("")
 		if cause, step, _ := strings.Cut(r.stderr, "\n  "); !strings.Contains(cause, want[0]) || !strings.Contains(step, want[1]) {
@@ -139,6 +139,8 @@ func TestAShellCompletesNames(t *testing.T) {
 		"diff -b t": "trial", "run --box t": "trial", "rm t": "trial", "task l": "lint", "run --allow @np": "@npm",
 		"run --backend land": "landlock", "up --workspace d": "direct", "run --engine p": "podman", "skill install co": "codex",
 		"run cl": "claude", "run ./": ":0", "run cat cl": ":0", "up --harness ge": "gemini", "audit export --format s": "sarif", "rm trial t": ":4",
+		"log --type net": "network", "log --type start,comp": "start,compact", "verify --level h": "hardware", "redteam --probe bound": "bound-key",
+		"report finding --severity c": "critical", "agent --provider o": "openai", "install --mode a": "audit", "work --route s": "split",
 	} {
 		r := w.cordon(strings.Fields("__completeNoDesc " + line)...).ok()
 		if !strings.HasPrefix(r.stdout, want+"\n") {

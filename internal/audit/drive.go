@@ -100,7 +100,7 @@ func (d *driver) settleIn(project *box.Project, p *policy.Policy) error {
 	d.home, d.commit = project.Box(&own, d.notify), openCommit(project, d.Commit)
 	switch {
 	case project.Repo == nil:
-		return fault.New("the project is no longer a git repository")
+		return fault.New("the project is no longer a git repository").Hint("put its .git back, or end the audit with `cordon audit cancel`")
 	case d.home.Uncontained():
 		return fault.Usage("an audit needs walls around its roles, and the host backend has none").Hint("take run.backend out of your config.toml")
 	case len(own.Write) > 0:

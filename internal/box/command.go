@@ -165,7 +165,9 @@ func (c *command) cannotStart(cause error, wasFound bool) (Ending, error) {
 	failed, ok := errors.AsType[*wire.Failed](cause)
 	if !ok || failed.Errno == 0 {
 		if c.limits.Memory != 0 && c.outOfMemory() {
-			cause = fault.New("--memory %s is too little to start in", c.limits.Memory)
+			cause = fault.New("--memory %s is too little to start in", c.limits.Memory).Hint("raise --memory, or limits.memory")
+		} else if ok && strings.HasPrefix(failed.Cause, "the working directory ") {
+			cause = fault.New("%w", cause).Hint("start in another directory, or mend the dir that names this one; `cordon status` shows if the box has deleted it")
 		}
 		return refusal(cmp.Or(c.cause(), cause))
 	}
@@ -176,6 +178,9 @@ func (c *command) cannotStart(cause error, wasFound bool) (Ending, error) {
 	case errno == syscall.EACCES:
 		return Ending{Code: StatusNotRunnable, Reason: "not runnable"}, fault.New("%s: %w", name, errno).
 			Hint("if it is a script, make it executable or put its interpreter first")
+	case errno == syscall.EISDIR:
+		return Ending{Code: StatusNotRunnable, Reason: "not runnable"}, fault.New("%s: %w", name, errno).
+			Hint("name a program; to work in that directory, change to it first")
 	case errno != syscall.ENOENT && errno != syscall.ENOTDIR:
 		return Ending{Code: StatusNotRunnable, Reason: "not runnable"}, fault.New("%s: %w", name, errno)
 	}

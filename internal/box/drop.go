@@ -4,6 +4,7 @@ import (
 	"maps"
 	"net"
 	"slices"
+	"strings"
 
 	"cordon/internal/fault"
 	"cordon/internal/hostrule"
@@ -66,7 +67,8 @@ func checkDroppable(all []*gateway, match string) error {
 	for _, g := range all {
 		for _, e := range g.Policy.Exposed {
 			if dropped.NamesSecret(e.Name) {
-				return fault.New("the box holds the value of %s, which cannot be taken back", e.Name)
+				return fault.New("the box holds the value of %s, which cannot be taken back", e.Name).
+					Hint("only a secret that is bound with --secret can be dropped, and this one was given with --expose")
 			}
 		}
 		bound = append(bound, g.vault.Names()...)
@@ -74,7 +76,11 @@ func checkDroppable(all []*gateway, match string) error {
 	if slices.ContainsFunc(bound, dropped.NamesSecret) {
 		return nil
 	}
-	return fault.New("the box has no secret called %s", match)
+	hint := "it has none, so there is nothing to give up"
+	if slices.Sort(bound); len(bound) > 0 {
+		hint = "those that it can give up are " + strings.Join(slices.Compact(bound), ", ")
+	}
+	return fault.New("the box has no secret called %s", match).Hint("%s", hint)
 }
 
 // decideExec is the policy's verdict on a command, unless it was dropped.

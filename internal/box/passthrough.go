@@ -91,7 +91,7 @@ func (b *Box) recordUncontained(e journal.Hook) error {
 // refuses one that a repository or a box could have put there.
 func (b *Box) HostProgram(name string) (path string, err error) {
 	if !slices.Contains(b.Policy.Config.Hook.Passthrough, policy.HostProgram(name)) {
-		return "", fault.New("%s is not in hook.passthrough", name)
+		return "", fault.New("%s is not in hook.passthrough", name).Hint("run it as any other command, in the box; only the user can add it, in config.toml")
 	}
 	if path, err = exec.LookPath(name); err != nil {
 		return "", err

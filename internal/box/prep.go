@@ -87,7 +87,7 @@ func (l *liveBox) runPreps(ctx context.Context, out io.Writer) error {
 		line := text.Shell(l.access.redacted(p.Run)...)
 		l.Notify("prep, on the host: " + line)
 		if err := l.runPrep(ctx, p, bound, out); err != nil {
-			return fmt.Errorf("prep %s: %w", line, err)
+			return fault.New("prep %s: %w", line, err).Hint("%s", cmp.Or(fault.HintOf(err), "no box starts until it succeeds; mend it, or take it out of "+p.Source))
 		}
 	}
 	return nil

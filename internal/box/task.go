@@ -14,7 +14,7 @@ import (
 func (b *Box) UseTask(t policy.Task) error {
 	project := *b.Project
 	if project.Dir = resolve(filepath.Join(b.Root, string(t.Dir))); !view.Within(project.Dir, b.Root) {
-		return fault.New("the task's directory, %s, leads out of the project", t.Dir)
+		return fault.New("the task's directory, %s, leads out of the project", t.Dir).Hint("give it a dir inside the project, and not behind a link that leaves it")
 	}
 	b.Project, b.task = &project, t
 	return nil

@@ -25,6 +25,7 @@ type app struct {
 
 	logHead   string // the hash of the log's last record, inside editChanges
 	flagError error  // see discreet
+	logFolder string // that was named in place of a box
 
 	applying, toldBroken bool // see loadToLook
 	askElsewhere         bool // see askToApply

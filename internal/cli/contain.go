@@ -97,6 +97,10 @@ func (a *app) contain(argv []string, flags containFlags) error {
 	return exitStatus(result.Code)
 }
 
+func noProjectAt(dir string) error {
+	return fault.Usage("the project, %s, is not a directory that can be reached", dir).Hint("if it has moved, start the harness in its new place, and mend any --project in the harness's settings")
+}
+
 // harnessBox loads the guarded box of the project that holds projectDir, for a
 // command that starts in dir. An empty projectDir is dir.
 func (a *app) harnessBox(projectDir, dir string) (*box.Box, error) {
@@ -106,7 +110,7 @@ func (a *app) harnessBox(projectDir, dir string) (*box.Box, error) {
 	}
 	top, err := filepath.Abs(cmp.Or(projectDir, dir))
 	if info, statErr := os.Stat(top); err != nil || statErr != nil || !info.IsDir() {
-		return nil, fault.Usage("the project, %s, is not a directory that can be reached", top)
+		return nil, noProjectAt(top)
 	}
 	project, err := box.FindProject(host, top)
 	if err != nil {

@@ -158,7 +158,7 @@ func checkExportTarget(path string, force bool, isExport func(f *os.File, size i
 	case err != nil:
 		return cannotExport(path, err)
 	case !info.Mode().IsRegular():
-		return fault.Usage("%s is not a regular file", path)
+		return fault.Usage("%s is not a regular file", path).Hint("name the file to write, such as evidence.tar.gz or evidence.html")
 	case force || info.Size() == 0:
 		return nil
 	}

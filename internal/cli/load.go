@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"syscall"
 
 	"cordon/internal/box"
 	"cordon/internal/fault"
@@ -33,6 +34,10 @@ func toMend(err error) error {
 		return err
 	case errors.Is(err, fs.ErrNotExist):
 		return fault.Usage("%w", err).Hint("name a file that exists, or leave --policy out")
+	case errors.Is(err, fs.ErrPermission):
+		return fault.Usage("%w", err).Hint("see to the owner and the mode of that file, so that you can read it")
+	case errors.Is(err, syscall.EISDIR):
+		return fault.Usage("%w", err).Hint("the configuration is one TOML file, such as config.toml")
 	}
 	return fault.Usage("%w", err).Hint("mend that file; `cordon policy schema` describes every key")
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"slices"
 	"strings"
 	"time"
 
@@ -72,6 +73,8 @@ A RUN is a run's id, the beginning of one, or "last".`,
 	return cmd
 }
 
+const nameALog = "name the folder that holds " + journal.LogFile + " and " + journal.SealFile
+
 // logDir returns the folder that args name, or else that of the box's log.
 func (a *app) logDir(args []string) (string, error) {
 	if len(args) == 0 {
@@ -84,15 +87,15 @@ func (a *app) logDir(args []string) (string, error) {
 	if a.flags.Run.Box != "" {
 		return "", fault.Usage("name a box or a folder, not both")
 	}
-	const wanted = "name the folder that holds " + journal.LogFile + " and " + journal.SealFile
 	switch info, err := os.Stat(args[0]); {
 	case err != nil:
 		return "", fault.Usage("cannot read %s: %w", args[0], errors.Unwrap(err)).Hint("check the path; for a box, use -b NAME")
 	case namesArchive(args[0]):
-		return "", fault.Usage("%s is not a folder", args[0]).Hint(wanted + "; `tar -xf` unpacks them from an archive")
+		return "", fault.Usage("%s is not a folder", args[0]).Hint(nameALog + "; `tar -xf` unpacks them from an archive")
 	case !info.IsDir():
-		return "", fault.Usage("%s is not a folder", args[0]).Hint(wanted)
+		return "", fault.Usage("%s is not a folder", args[0]).Hint(nameALog)
 	}
+	a.logFolder = args[0]
 	return args[0], nil
 }
 
@@ -134,9 +137,11 @@ func (a *app) showLog(args []string, f logFlags) (err error) {
 			if err = nil; first {
 				a.note("this box has no log yet")
 			}
+		} else if errors.Is(err, fs.ErrNotExist) && !seen {
+			err = fault.New("there is no log in %s", dir).Hint(nameALog + "; for a box, use -b NAME")
 		}
 		if first && seen && !p.printed && !f.follow && !f.Empty() && f.last != 0 && !a.json {
-			a.note("no record passes the filters")
+			a.note("no record passes the filters" + unknownType(f.Types))
 		}
 		if err = errors.Join(p.out.Flush(), err); err != nil || !f.follow {
 			return err
@@ -146,6 +151,19 @@ func (a *app) showLog(args []string, f logFlags) (err error) {
 			return err
 		}
 	}
+}
+
+// unknownType explains a filter that may be a slip. It is no error, since a later
+// release may have written records of that type.
+func unknownType(types []string) string {
+	known := journal.Types()
+	for _, name := range types {
+		if !slices.Contains(known, name) {
+			slices.Sort(known)
+			return fmt.Sprintf("; %q is not one of the types: %s", name, strings.Join(known, ", "))
+		}
+	}
+	return ""
 }
 
 // logPrinter gives each record one line. Only those start with a number.

@@ -123,7 +123,7 @@ func (s *served) choose(f *pflag.FlagSet) error {
 // enter moves to the project's root, where the box's keeper will start too.
 func (s *served) enter(dir string) error {
 	if err := os.Chdir(cmp.Or(dir, ".")); err != nil {
-		return fault.Usage("the project, %s, is not a directory that can be reached", dir)
+		return noProjectAt(dir)
 	}
 	project, err := thisProject()
 	if err != nil {

@@ -4,11 +4,14 @@ import (
 	"cmp"
 	"fmt"
 	"os"
+	"os/exec"
 	"path/filepath"
+	"strings"
 	"syscall"
 
 	"github.com/spf13/cobra"
 
+	"cordon/internal/box"
 	"cordon/internal/fault"
 	"cordon/internal/hostpath"
 	"cordon/internal/review"
@@ -91,7 +94,48 @@ func (a *app) open(paths []string, f openFlags) error {
 		args = []string{copies.New}
 	}
 	a.stderr.status.end()
+	if err := a.checkTool(command, f); err != nil {
+		return err
+	}
 	// The tool takes over the terminal, the signals and the exit status. It
 	// never starts among the copies, where the box chose the names.
 	return syscall.Exec("/bin/sh", append([]string{"sh", "-c", command + ` "$@"`, "cordon"}, args...), hostpath.Environ()) //nolint:gosec // The user's own command.
+}
+
+// checkTool refuses a command that the shell could not start, with the shell's status.
+// A line that is more than a program and its arguments is left to the shell.
+func (a *app) checkTool(command string, f openFlags) error {
+	program, _, _ := strings.Cut(strings.TrimSpace(command), " ")
+	if strings.ContainsAny(command, ";&|()\n") || text.Shell(strings.TrimPrefix(program, "~")) != strings.TrimPrefix(program, "~") || strings.Contains(program, "=") {
+		return nil
+	}
+	test := "command -v -- " + program + " || exit 127"
+	if strings.Contains(program, "/") {
+		test = fmt.Sprintf("[ -e %s ] || exit 127; [ -f %[1]s ] && [ -x %[1]s ] || exit 126", program)
+	}
+	probe := exec.Command("/bin/sh", "-c", test)
+	probe.Env = hostpath.Environ()
+	_ = probe.Run() // its status says it all
+	source := "EDITOR"
+	switch {
+	case f.tool != "":
+		source = "--diff"
+	case f.editor != "":
+		source = "--editor"
+	case os.Getenv("VISUAL") != "":
+		source = "VISUAL"
+	}
+	const otherwise = "; `cordon open --print` names the folders, to open by other means"
+	status := probe.ProcessState.ExitCode()
+	switch onPath, err := exec.LookPath(program); {
+	case status == box.StatusNotRunnable:
+		a.printError(fault.New("%s, which %s names, is not a program", program, source).Hint("make it executable, or name another" + otherwise))
+	case status != box.StatusNotFound:
+		return nil
+	case err == nil:
+		a.printError(fault.New("%s, which %s names, is %s, where a box may write", program, source, onPath).Hint("name one that is installed elsewhere" + otherwise))
+	default:
+		a.printError(fault.New("%s, which %s names, is not found", program, source).Hint("install it, or name another" + otherwise))
+	}
+	return exitStatus(status)
 }

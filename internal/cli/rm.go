@@ -66,6 +66,9 @@ func (a *app) removeBox(project *box.Project, p policy.Policy, name string, forc
 	}
 	b := project.Box(&p, a.note)
 	if _, err := os.Lstat(b.Path); errors.Is(err, os.ErrNotExist) {
+		if a.command.Flags().Changed("project") {
+			return fault.Usage("the project at %s has no box called %s", project.Root, name).Hint("give the top of the project; `cordon ls --all` lists the boxes of every project")
+		}
 		return noSuchBox(b)
 	}
 	logDir, err := b.Erase(force)

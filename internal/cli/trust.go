@@ -90,7 +90,7 @@ func (a *app) trust(yes bool) error {
 	// The file is read once, so that what is recorded is what was shown.
 	file, digest, err := policy.LoadProject(project.Root)
 	if err != nil {
-		return err
+		return toMend(err)
 	}
 	if digest == "" && project.HasFlake() {
 		return a.trustNix(nixFlags{}, yes)

@@ -3,10 +3,8 @@ package cli
 import (
 	"errors"
 	"fmt"
-	"io/fs"
 	"strconv"
 	"strings"
-	"syscall"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -73,22 +71,4 @@ func unknownCommand(parent *cobra.Command, word string) error {
 		return err.Hint("to run a program in a box, write `cordon run PROGRAM`; `cordon --help` lists the commands")
 	}
 	return err.Hint("see `%s --help`", parent.CommandPath())
-}
-
-// nextStep returns the hint of an error, or else the one that its kind calls for.
-func (a *app) nextStep(err error) string {
-	_, ofPath := errors.AsType[*fs.PathError](err)
-	switch hint := fault.HintOf(err); {
-	case hint != "":
-		return hint
-	case errors.Is(err, syscall.ENOSPC), errors.Is(err, syscall.EDQUOT):
-		return "free some disk space and try again; `cordon gc` removes old boxes"
-	case ofPath && errors.Is(err, syscall.EACCES), errors.Is(err, syscall.EROFS):
-		return "see to the owner and the mode of that path, or use another; XDG_STATE_HOME and XDG_CONFIG_HOME move cordon's own"
-	case ofPath && errors.Is(err, syscall.ENOTDIR):
-		return "a file stands where that path needs a directory; move it, or use another path"
-	case fault.IsUsage(err) && a.command != nil && !a.command.Hidden:
-		return fmt.Sprintf("see `%s --help`", a.command.CommandPath())
-	}
-	return ""
 }

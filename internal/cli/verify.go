@@ -50,6 +50,8 @@ func (a *app) verify(args []string, given trustFlags) error {
 		report.Problem = &journal.Problem{Record: 1, Reason: "there is no log in " + dir}
 		if len(args) == 0 {
 			defer a.note("a box has no log until its first `cordon run`; if it has had one, the log was removed")
+		} else {
+			defer a.note(nameALog + ", or an archive; for a box, use -b NAME")
 		}
 	} else if err != nil {
 		return err

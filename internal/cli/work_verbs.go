@@ -2,6 +2,7 @@ package cli
 
 import (
 	"fmt"
+	"os"
 
 	"github.com/spf13/cobra"
 
@@ -28,6 +29,8 @@ func (a *app) workVerbs() (verbs []*cobra.Command) {
 			said, err := inside.Call(box.Channel(), work.Op, append([]string{cmd.Name()}, args...)...)
 			if err == nil {
 				_, err = fmt.Fprintln(a.stdout, text.Escape(said))
+			} else if os.Getenv("CORDON_ROLE") == "" && fault.HintOf(err) == "" {
+				return fault.New("%w", err).Hint("only an agent that was started by cordon work can use this; tell the user instead")
 			}
 			return err
 		}}

@@ -53,7 +53,13 @@ func (p *Plan) makeCommit(parent string) (string, error) {
 	message := cmp.Or(strings.TrimSpace(p.request.Message), "Apply the changes of box "+p.store.Box)
 	id, err := q.feed(withTrailer(message, "Cordon-Log: "+p.request.LogHead), args...)
 	if err != nil {
-		return "", fault.New("%w", err).Hint("nothing was changed")
+		hint := "nothing was changed"
+		if _, unnamed := q.run("var", "GIT_AUTHOR_IDENT"); unnamed != nil {
+			hint += "; say who you are with `git config user.name NAME` and `git config user.email ADDRESS`, and try again"
+		} else if slices.Contains(args, "-S") {
+			hint += "; check user.signingKey and gpg.format in git's configuration, or do without -S and commit.gpgSign"
+		}
+		return "", fault.New("%w", err).Hint("%s", hint)
 	}
 	return strings.TrimSpace(id), nil
 }

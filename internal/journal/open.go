@@ -203,5 +203,5 @@ func (l *Log) broken(why error) error {
 	return fault.New("the log in %s %w: %w", l.dir, ErrBroken, why).
 		Hint("Nothing is added to a damaged log. `cordon verify` names the first bad record.\n"+
 			"To go on with the box as it is, move %s and %s out of that folder.\n"+
-			"`cordon rm` removes the box and sets its log aside.", LogFile, SealFile)
+			"`cordon rm BOX` removes the box and sets its log aside.", LogFile, SealFile)
 }

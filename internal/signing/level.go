@@ -146,7 +146,7 @@ func ReadRoots(paths ...string) (roots *x509.CertPool, err error) {
 func readCertificates(path string) ([]*x509.Certificate, error) {
 	der, _, err := readSmall(path)
 	if err != nil {
-		return nil, fault.Usage("cannot read the certificates: %w", err)
+		return nil, fault.Usage("cannot read the certificates: %w", err).Hint("name a file of certificates, in PEM or DER, that you can read")
 	}
 	if rest := text.UTF8(der); bytes.Contains(rest, []byte("-----BEGIN")) {
 		der = nil
@@ -158,7 +158,7 @@ func readCertificates(path string) ([]*x509.Certificate, error) {
 	}
 	certs, err := x509.ParseCertificates(der)
 	if err != nil || len(certs) == 0 {
-		return nil, fault.Usage("%s does not hold X.509 certificates in PEM or DER", path)
+		return nil, fault.Usage("%s does not hold X.509 certificates in PEM or DER", path).Hint("name the certificate of the token maker's attestation authority")
 	}
 	return certs, nil
 }

@@ -60,7 +60,7 @@ func ReadSigners(paths ...string) (all []Signer, err error) {
 	for _, path := range paths {
 		signers, err := readSigners(path)
 		if err != nil {
-			return nil, fault.Usage("cannot read the signers: %w", err)
+			return nil, fault.Usage("cannot read the signers: %w", err).Hint("name a public key's .pub file, or an allowed_signers file, that you can read")
 		}
 		all = append(all, signers...)
 	}

@@ -45,7 +45,7 @@ func (b *builder) extra() error {
 	for i, path := range b.Policy.HostSockets {
 		t, ok := b.follow(path)
 		if info, err := os.Stat(path); !ok || err != nil || info.Mode().Type() != os.ModeSocket {
-			return fault.Usage("--host-socket %s: there is no socket there", path)
+			return fault.Usage("--host-socket %s: there is no socket there", path).Hint("start the program that listens there first, or mend the path")
 		}
 		switch {
 		case Within(t.real, b.Host.State):

@@ -172,7 +172,7 @@ func size(dir *fsx.Dir, depth int) (total int64) {
 func (s Store) Remove(name string) error {
 	dir, err := s.lock(name, unix.LOCK_EX|unix.LOCK_NB)
 	if errors.Is(err, unix.EWOULDBLOCK) {
-		return fault.New("volume %s is in use", name).Hint("`cordon ls` shows the live boxes, and `cordon down` ends one")
+		return fault.New("volume %s is in use", name).Hint("`cordon ls` shows the live boxes, and `cordon down -b NAME` ends one")
 	} else if err != nil {
 		return err
 	}

@@ -49,7 +49,7 @@ func (b Backend) takeSlot(ctx context.Context, keys policy.KubernetesKeys) (*fsx
 			}
 		}
 		if time.Since(began) > time.Duration(keys.Wait) {
-			return nil, fault.New("no turn came in %s: %s", keys.Wait, taken).Hint("raise kubernetes.max_jobs or kubernetes.wait, or end a warm box with `cordon down`")
+			return nil, fault.New("no turn came in %s: %s", keys.Wait, taken).Hint("raise kubernetes.max_jobs or kubernetes.wait, or end a warm box with `cordon down -b NAME`")
 		}
 		if !told {
 			b.tell("waiting for a turn: " + taken)
