@@ -119,9 +119,24 @@ func (c Config) KnownLines() ([]byte, error) {
 		return nil, nil // the usual case, with only the web's ports allowed
 	}
 	entries, err := readKnownHosts(c.KnownHosts)
+	// A revocation must cover each name that could have its key, and a rule for
+	// a block or for every port spells none of those.
+	given, certified := map[string][]string{}, []string(nil)
+	for _, e := range entries {
+		switch e.marker {
+		case "":
+			given[string(e.key)] = append(given[string(e.key)], c.allowedNames(e, rules)...)
+		case markerAuthority:
+			certified = append(certified, c.allowedNames(e, rules)...)
+		}
+	}
 	var lines []byte
 	for _, e := range entries {
-		names := c.allowedNames(e, rules)
+		others := rules
+		if e.marker == markerRevoked {
+			others = slices.Concat(rules, given[string(e.key)], certified)
+		}
+		names := c.allowedNames(e, others)
 		if len(names) == 0 {
 			continue
 		}

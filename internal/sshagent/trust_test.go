@@ -53,6 +53,7 @@ func TestWhoseKeyItIs(t *testing.T) {
 		{line("@cert-authority git.test"), "git.test:22", key, ""},
 		{trusted, "b.corp.test:22", cert, ""},
 		{trusted, "*:22", forged, ""},
+		{trusted, "a.corp.test:22", certify(t, authority, host, nil, "*.corp.test"), ""},
 		{trusted, "*:22", certify(t, authority, host, nil, "bad.corp.test", "elsewhere.test"), ""},
 		{trusted, "*:22", certify(t, authority, host, func(c *ssh.Certificate) { c.ValidBefore = 1 }, "a.corp.test"), ""},
 		{trusted, "*:22", certify(t, authority, host, func(c *ssh.Certificate) { c.CertType = ssh.UserCert }, "a.corp.test"), ""},
@@ -80,6 +81,19 @@ func TestTheBoxLearnsOfAllowedHostsOnly(t *testing.T) {
 	got, err := configFor(t, known, "git.test:22", "alt.test:2222", "web.test", "*.eu.corp.test:22").KnownLines()
 	if want := lines("git.test", "[alt.test]:2222", "@cert-authority *.eu.corp.test,!bad.eu.corp.test"); err != nil || string(got) != want {
 		t.Errorf("got %s, %v; want %s", got, err, want)
+	}
+}
+
+func TestARevokedKeyStaysRevokedInTheBox(t *testing.T) {
+	key := sshtest.NewKey(t).PublicKey()
+	for rule, name := range map[string]string{"192.0.2.0/24:22": "192.0.2.9", "git.test:*": "[git.test]:2222"} {
+		for _, trust := range []string{sshtest.Line(name+",private.test", key), sshtest.Line("@cert-authority "+name, sshtest.NewKey(t).PublicKey())} {
+			got, err := configFor(t, sshtest.Line("@revoked *", key)+trust, rule).KnownLines()
+			must(t, err)
+			if e := parseKnownHosts(got); len(e) != 2 || e[0].marker != markerRevoked || !e[0].matches(name) || e[0].matches("private.test") {
+				t.Errorf("with %s, the box has:\n%s", rule, got)
+			}
+		}
 	}
 }
 
