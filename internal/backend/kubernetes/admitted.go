@@ -29,6 +29,7 @@ func weakened(asked podSpec, pod *object) (ways []string) {
 		return ways
 	}
 	c := got.Containers[at]
+	note(c.RestartPolicy != "", "restarts") // even Never, which lets it have rules for restarting
 	note(!sameImage(want.Image, c.Image), "another image")
 	note(!slices.Equal(c.Command, want.Command) || len(c.Args) > 0, "another command")
 	note(!slices.Equal(c.Mounts, want.Mounts) || len(c.Devices) > 0, "other mounts")
@@ -47,7 +48,8 @@ func weakened(asked podSpec, pod *object) (ways []string) {
 	note(own.ProcMount != "" && own.ProcMount != "Default", "an unmasked /proc")
 	note(len(all.Sysctls) > 0, "sysctls")
 	root := func(id *int64) bool { return id == nil || *id == 0 }
-	note(!*cmp.Or(own.NonRoot, all.NonRoot, new(false)) || root(cmp.Or(own.User, all.User)) || root(cmp.Or(own.Group, all.Group)) || slices.Contains(all.MoreGroups, 0), "root's user or group")
+	note(!*cmp.Or(own.NonRoot, all.NonRoot, new(false)) || root(cmp.Or(own.User, all.User)) || root(cmp.Or(own.Group, all.Group)), "root's user or group")
+	note(slices.Contains(all.MoreGroups, 0) || all.VolumeGroup != nil && *all.VolumeGroup == 0, "root's user or group")
 	note(!slices.Contains([]string{"RuntimeDefault", "Localhost"}, cmp.Or(own.Seccomp, all.Seccomp).Type), "no seccomp profile")
 	note(cmp.Or(own.AppArmor, all.AppArmor).Type == "Unconfined" || pod.Metadata.Annotations["container.apparmor.security.beta.kubernetes.io/"+c.Name] == "unconfined", "no AppArmor profile")
 	note(!slices.Contains([]string{"", "container_t", "container_init_t", "container_kvm_t", "container_engine_t"}, cmp.Or(own.SELinux, all.SELinux).Type), "another SELinux type")

@@ -67,6 +67,7 @@ type security struct {
 	User         *int64        `json:"runAsUser,omitempty"`
 	Group        *int64        `json:"runAsGroup,omitempty"`
 	MoreGroups   []int64       `json:"supplementalGroups,omitempty"`
+	VolumeGroup  *int64        `json:"fsGroup,omitempty"` // is one more of those
 	Seccomp      typed         `json:"seccompProfile,omitzero"`
 	AppArmor     typed         `json:"appArmorProfile,omitzero"`
 	SELinux      typed         `json:"seLinuxOptions,omitzero"`
@@ -99,6 +100,7 @@ type container struct {
 	Args          []string   `json:"args,omitempty"`
 	WorkingDir    string     `json:"workingDir"`
 	MessagePolicy string     `json:"terminationMessagePolicy"`
+	RestartPolicy string     `json:"restartPolicy,omitempty"` // overrides the pod's
 	Env           []variable `json:"env,omitempty"`
 	EnvFrom       []struct{} `json:"envFrom,omitempty"`
 	Ports         []struct{} `json:"ports,omitempty"`
