@@ -29,12 +29,32 @@ func (r *preparation) addFlags(yolo bool) error {
 		}
 		at += i + 1
 	}
-	flags := slices.Clone(p.Args)
-	if yolo && !p.hasYolo(args) {
-		flags = append(flags, p.Yolo...)
+	argsAt, flags := at, []string(nil)
+	if p.Name == "codex" && slices.Index(p.Args, "-c") == 0 {
+		argsAt = besideOverrides(r.Argv, r.firstArg(), at)
 	}
-	r.Argv = slices.Insert(r.Argv, at, flags...)
+	if yolo && !p.hasYolo(args) {
+		flags = p.Yolo
+	}
+	if argsAt > at {
+		argsAt += len(flags)
+	}
+	r.Argv = slices.Insert(slices.Insert(r.Argv, at, flags...), argsAt, p.Args...)
 	return nil
+}
+
+// besideOverrides returns where one more -c can go in Codex's argv: before the
+// user's own, or else at usual. Codex keeps only those of the innermost
+// subcommand that has any.
+func besideOverrides(argv []string, first, usual int) int {
+	for _, from := range []int{usual, first} {
+		if i := slices.IndexFunc(options(argv[from:]), func(arg string) bool {
+			return strings.HasPrefix(arg, "-c") || arg == "--config" || strings.HasPrefix(arg, "--config=")
+		}); i >= 0 {
+			return from + i
+		}
+	}
+	return usual
 }
 
 // hasYolo reports whether args has the profile's yolo flag under any of its
@@ -71,7 +91,7 @@ func switches(cli string) []string {
 	case "codex":
 		return []string{
 			"--approve-for-me", "--cloud", "--dangerously-bypass-approvals-and-sandbox", "--dangerously-bypass-hook-trust",
-			"--no-alt-screen", "--no-daemon", "--oss", "--search", "--strict-config", "--worktree", "--yolo",
+			"--no-alt-screen", "--no-daemon", "--not-so-yolo", "--oss", "--search", "--strict-config", "--worktree", "--yolo",
 		}
 	case "opencode":
 		return []string{"--auto", "-c", "--continue", "--dangerously-skip-permissions", "--fork", "--mdns", "--mini", "--no-replay", "--print-logs", "--pure", "--yolo"}

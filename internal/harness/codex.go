@@ -72,7 +72,7 @@ func (c *codexRun) load() error {
 		doc, err := parse(codexConfig, []byte(override.String()))
 		if key, value, _ := strings.Cut(override.String(), "="); err != nil {
 			doc = document{}
-			doc.set(value, strings.Split(key, ".")...)
+			doc.set(strings.Trim(strings.TrimSpace(value), `"'`), strings.Split(strings.TrimSpace(key), ".")...)
 		}
 		c.config.merge(doc)
 	}

@@ -18,7 +18,7 @@ func unattendedOf(command string) (unattended, bool) {
 	case "claude":
 		return unattended{flags: [][]string{{"-p", "--print"}}, meter: [][]string{{"--output-format stream-json"}, {"--verbose"}}}, true
 	case "codex":
-		return unattended{subcommands: []string{"exec", "e"}, flags: [][]string{{"--skip-git-repo-check"}}, meter: [][]string{{"--json"}}}, true
+		return unattended{subcommands: []string{"exec", "e"}, flags: [][]string{{"--skip-git-repo-check"}}, meter: [][]string{{"--json", "--experimental-json"}}}, true
 	case "gemini":
 		return unattended{meter: [][]string{{"--output-format stream-json", "-o"}}}, true
 	case "opencode":

@@ -27,6 +27,9 @@ func TestHeadless(t *testing.T) {
 	if got := strings.Join(Metered([]string{"gemini", "-o", "text"}), " "); got != "gemini --yolo -o text" {
 		t.Errorf("the user's format was not kept: %s", got)
 	}
+	if got := Metered([]string{"codex", "--experimental-json"}); slices.Contains(got, "--json") {
+		t.Errorf("one flag is given twice: %q", got)
+	}
 	if got := Metered([]string{"codex"}); got[1] != "exec" || !slices.Contains(got, "--json") {
 		t.Errorf("got %q", got)
 	}

@@ -46,6 +46,10 @@ func (m *masker) value(value any) any {
 	case map[string]any:
 		table := make(map[string]any, len(value))
 		for key, item := range value {
+			if s, _ := item.(string); key == "bearer_token" && s != "" { // Codex has one among its features, which are kept whole
+				item = masked
+				m.masked++
+			}
 			table[m.text(key)] = m.value(item)
 		}
 		return table

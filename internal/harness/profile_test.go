@@ -82,6 +82,14 @@ func TestCheckNamesTheMistake(t *testing.T) {
 	}
 }
 
+func TestCodexOverridesMayHaveSpaces(t *testing.T) {
+	r := newRig(t)
+	r.env["CODEX_API_KEY"] = "REAL-key"
+	if s := r.start("codex", "-c", "openai_base_url = https://work.test/v1"); !strings.Contains(strings.Join(s.Allow, " "), "work.test") {
+		t.Errorf("it may reach %q", s.Allow)
+	}
+}
+
 func TestFlagsGoWhereTheCLITakesThem(t *testing.T) {
 	const (
 		claude = `--settings {"sandbox":{"enabled":false}} --dangerously-skip-permissions`
@@ -94,6 +102,11 @@ func TestFlagsGoWhereTheCLITakesThem(t *testing.T) {
 		"codex -m x exec go":      "codex -m x exec " + codex + " go",
 		"codex --oss exec go":     "codex --oss exec " + codex + " go",
 		"codex --yolo":            `codex -c sandbox_mode="danger-full-access" --yolo`,
+		"codex --not-so-yolo e":   "codex --not-so-yolo e " + codex,
+		"codex -c a=1 exec go":    `codex -c sandbox_mode="danger-full-access" -c a=1 exec --dangerously-bypass-approvals-and-sandbox go`,
+		"codex -ca=1 e -cb=2":     "codex -ca=1 e " + codex + " -cb=2",
+		"codex e resume -ca=1":    `codex e --dangerously-bypass-approvals-and-sandbox resume -c sandbox_mode="danger-full-access" -ca=1`,
+		"codex exec -- -c":        "codex exec " + codex + " -- -c",
 		"gemini -y":               "gemini -y",
 		"opencode --pure run a":   "opencode --pure run --auto a",
 		"codex login status":      "codex login status",

@@ -24,6 +24,8 @@ func TestSettingsComeWithoutCredentials(t *testing.T) {
 		},
 		"codex": {
 			codexConfig: "model = 'KEPT-model'\n[mcp_servers.s]\ncommand = 'KEPT-command'\nenv.A = 'REAL'\nhttp_headers.X = 'REAL'\nbearer_token = 'REAL'\n" +
+				"[features.multi_agent_v2.message_board_remote]\nurl = 'https://m.test/KEPT-board'\nbearer_token = 'REAL'\n" +
+				"[shell_environment_policy.filters]\n'KEPT_*_TOKEN' = 'exclude'\n" +
 				"[shell_environment_policy.set]\nA = 'REAL'\n[otel.exporter.otlp-http.headers]\nX = 'REAL'\n",
 			".codex/AGENTS.md": "KEPT-rules",
 		},
