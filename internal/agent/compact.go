@@ -18,8 +18,9 @@ Say what the task is, what has been done and in which files, what was learnt, wh
 // attemptsToFit bounds the summaries that are tried on ever shorter transcripts.
 const attemptsToFit = 4
 
-func errNoRoom() error {
-	return halt{ContextFull, "the model's context is full, and compaction cannot make room"}
+// errNoRoom quotes the server, whose limit may be the account's and not the model's.
+func errNoRoom(refusal error) error {
+	return halt{ContextFull, "the model's context is full, and compaction cannot make room: " + refusal.Error()}
 }
 
 // crowded reports whether the conversation nears the end of the model's context.
@@ -46,7 +47,7 @@ func (c *conversation) compact(ctx context.Context, full bool) error {
 		turn, err = ask(provider.UserText(quoted("transcript", transcript(c.messages, room)) + summarise))
 	}
 	if errors.Is(err, provider.ErrContextFull) {
-		return errNoRoom()
+		return errNoRoom(err)
 	} else if err != nil {
 		return err
 	}

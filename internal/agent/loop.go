@@ -187,7 +187,7 @@ func (c *conversation) nextReply(ctx context.Context) (provider.Turn, error) {
 		}
 	}
 	if errors.Is(err, provider.ErrContextFull) {
-		err = errNoRoom()
+		err = errNoRoom(err)
 	}
 	if err != nil {
 		return turn, err

@@ -19,7 +19,8 @@ type chatChunk struct {
 		Prompt     int `json:"prompt_tokens"`
 		Completion int `json:"completion_tokens"`
 		Details    struct {
-			Cached int `json:"cached_tokens"`
+			Cached  int `json:"cached_tokens"`
+			Written int `json:"cache_write_tokens"`
 		} `json:"prompt_tokens_details"`
 	}
 }
@@ -86,7 +87,8 @@ func (s *chatStream) apply(chunk chatChunk) error {
 	s.model = cmp.Or(chunk.Model, s.model)
 	if u := chunk.Usage; u != nil {
 		cached := min(tokens(u.Details.Cached), tokens(u.Prompt))
-		s.usage = Usage{Input: tokens(u.Prompt) - cached, CacheRead: cached, Output: tokens(u.Completion)}
+		written := min(tokens(u.Details.Written), tokens(u.Prompt)-cached)
+		s.usage = Usage{Input: tokens(u.Prompt) - cached - written, CacheRead: cached, CacheWrite: written, Output: tokens(u.Completion)}
 	}
 	for _, choice := range chunk.Choices {
 		if choice.Index != 0 {

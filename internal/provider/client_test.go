@@ -87,7 +87,15 @@ func TestRefusals(t *testing.T) {
 		{answering(429, `{"error":{"type":"rate_limit_error","details":{"error_code":"enforced_spend_limit_reached"}}}`), ErrQuota, 0, "spending limit"},
 		{answering(429, `{"error":{"type":"rate_limit_error","details":{"error_code":"ramp_limit_exceeded"}}}`), ErrRate, 4, ""},
 		{answering(403, `{"error":"no"}`), ErrAuth, 0, "cordon secret set OPENAI_API_KEY"},
+		{answering(429, `{"error":{"code":"project_spend_limit_exceeded"}}`), ErrQuota, 0, "spending limit"},
+		{answering(429, `{"error":{"code":"organization_usage_limit_exceeded"}}`), ErrQuota, 0, ""},
+		{answering(429, `{"error":{"code":"credit_balance_exhausted"}}`), ErrQuota, 0, ""},
 		{answering(413, ""), ErrContextFull, 0, ""},
+		{answering(413, `{"error":{"code":"rate_limit_exceeded"}}`), ErrContextFull, 0, ""},
+		{answering(429, `{"error":{"code":"rate_limit_exceeded","message":"Request too large for m on tokens per min (TPM)"}}`), ErrContextFull, 0, "TPM"},
+		{answering(429, `{"error":{"code":"rate_limit_exceeded","message":"Rate limit reached for m on tokens per min (TPM)"}}`), ErrRate, 4, "TPM"},
+		{answering(400, `{"error":"This model's maximum prompt length is 9"}`), ErrContextFull, 0, ""},
+		{answering(400, `{"message":"The input (10 tokens) is longer than the model's context length (9 tokens)."}`), ErrContextFull, 0, ""},
 		{answering(400, `{"object":"error","message":"This model's maximum context length is 4096 tokens"}`), ErrContextFull, 0, "4096"},
 		{answering(500, `{"error":{"code":500,"type":"exceed_context_size_error"}}`), ErrContextFull, 0, ""},
 		{answering(404, `{"detail":"Not Found"}`), ErrRejected, 0, "check --model"},
@@ -243,8 +251,18 @@ func TestMessagesServersOfEveryAge(t *testing.T) {
 	}
 }
 
+func TestChatCountsCacheWrites(t *testing.T) {
+	for written, want := range map[string]Usage{"30": {Input: 10, CacheRead: 60, CacheWrite: 30}, "99": {CacheRead: 60, CacheWrite: 40}} {
+		turn, err := decode(OpenAI, strings.NewReader(`data: {"choices":[{"delta":{"content":"a"},"finish_reason":"stop"}],"usage":{"prompt_tokens":100,`+
+			`"completion_tokens":1,"prompt_tokens_details":{"cached_tokens":60,"cache_write_tokens":`+written+"}}}\n\n"))
+		must(t, err)
+		want.Output = 1
+		equal(t, written, turn.Usage, want)
+	}
+}
+
 func TestPrices(t *testing.T) {
-	for model, want := range map[string]float64{"claude-haiku-4-5": 16.3, "claude-haiku-4-5-20251001": 16.3, "gpt-4.1-2025-04-14": 27.5} {
+	for model, want := range map[string]float64{"claude-haiku-4-5": 16.3, "claude-haiku-4-5-20251001": 16.3, "gpt-4.1-2025-04-14": 27.5, "claude-fable-5": 163} {
 		info, known := Lookup(model)
 		if got := info.Cost(Usage{Input: 1e6, Output: 2e6, CacheRead: 3e6, CacheWrite: 4e6}); !known || got != want {
 			t.Errorf("%s costs %v, want %v", model, got, want)

@@ -99,16 +99,17 @@ func reported(status int, body []byte) *failure {
 	}
 	name, words := c.Type+" "+string(c.Code), strings.ToLower(f.message)
 	switch {
-	case holds(name, "insufficient_quota", "billing_") || status == http.StatusPaymentRequired || holds(words, "credit balance is too low") ||
+	case holds(name, "insufficient_quota", "billing_", "credit_balance_exhausted", "spend_limit_exceeded", "usage_limit_exceeded") ||
+		status == http.StatusPaymentRequired || holds(words, "credit balance is too low") ||
 		holds(string(c.Details), "spend_limit_reached"): // a 429 that no wait will cure
 		f.kind = ErrQuota
+	case status == http.StatusRequestEntityTooLarge || strings.HasPrefix(words, "request too large for"):
+		f.kind = ErrContextFull // also for one that is over a whole minute's tokens, which is called a rate limit
 	case status == http.StatusTooManyRequests || holds(name, "rate_limit"):
 		f.kind = ErrRate
 	case status == http.StatusUnauthorized || status == http.StatusForbidden || holds(name, "authentication_error", "permission_error", "invalid_api_key"):
 		f.kind = ErrAuth
-	case status == http.StatusRequestEntityTooLarge || holds(name, "context_length_exceeded", "exceed_context_size", "request_too_large") ||
-		holds(words, "prompt is too long", "input is too long", "maximum context length", "maximum model length", "exceed context limit",
-			"exceeds the context window", "exceeds the available context", "context length of only", "context length exceeded", "exceeds the maximum number of tokens"):
+	case holds(name, "context_length_exceeded", "exceed_context_size", "request_too_large") || saysTooLong(words):
 		f.kind = ErrContextFull
 	case status >= 500 || status == http.StatusRequestTimeout || status == http.StatusConflict ||
 		holds(name, "overloaded_error", "server_error") || status == 0 && !holds(name, "invalid_request", "not_found"):
@@ -117,6 +118,15 @@ func reported(status int, body []byte) *failure {
 		f.kind = ErrRejected
 	}
 	return f
+}
+
+// saysTooLong knows the words of servers that have no code for a full context.
+func saysTooLong(words string) bool {
+	return holds(words, "prompt is too long", "prompt too long", "input is too long", "reduce the length of the messages",
+		"maximum context length", "maximum model length", "maximum prompt length", "maximum allowed input length",
+		"exceed context limit", "exceeds the context window", "exceeds the available context", "exceeds the maximum number of tokens",
+		"context length of only", "context length is only", "context length exceeded", "context window exceeds limit",
+		"than the context length", "than the model's context length", "configured context size", "exceeded model token limit")
 }
 
 func holds(s string, parts ...string) bool {

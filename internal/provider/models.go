@@ -23,7 +23,9 @@ func Lookup(model string) (info ModelInfo, known bool) {
 	switch undated(model) {
 	case "claude-fable-5-1":
 		return ModelInfo{1_000_000, 128_000, 10, 50, 0.25, 12.5}, true
-	case "claude-opus-5-5":
+	case "claude-fable-5":
+		return ModelInfo{1_000_000, 128_000, 10, 50, 1, 12.5}, true
+	case "claude-opus-5-6", "claude-opus-5-5":
 		return ModelInfo{1_000_000, 128_000, 4, 20, 0.2, 5}, true
 	case "claude-opus-5", "claude-opus-4-8", "claude-opus-4-7", "claude-opus-4-6":
 		return ModelInfo{1_000_000, 128_000, 5, 25, 0.5, 6.25}, true
@@ -39,6 +41,10 @@ func Lookup(model string) (info ModelInfo, known bool) {
 		return ModelInfo{200_000, 64_000, 3, 15, 0.3, 3.75}, true
 	case "claude-haiku-4-5":
 		return ModelInfo{200_000, 64_000, 1, 5, 0.1, 1.25}, true
+	case "gpt-5.4-mini":
+		return ModelInfo{272_000, 128_000, 0.75, 4.5, 0.075, 0.75}, true
+	case "gpt-5.4-nano":
+		return ModelInfo{272_000, 128_000, 0.2, 1.25, 0.02, 0.2}, true
 	case "gpt-5.2":
 		return ModelInfo{272_000, 128_000, 1.75, 14, 0.175, 1.75}, true
 	case "gpt-5.1", "gpt-5":
