@@ -94,7 +94,10 @@ func (b *Box) tell(ctx context.Context, q approve.Pending) bool {
 	if err == nil && argv == nil {
 		return approve.Desktop(ctx, secret.BusAddress(b.Host.Getenv), n)
 	} else if err == nil {
-		err = approve.RunCommand(ctx, argv, b.HostEnviron(), n)
+		var env []string
+		if env, err = view.HostEnviron(b.HostEnviron(), filepath.Base(argv[0]), b.Root, b.Policy.Write); err == nil {
+			err = approve.RunCommand(ctx, argv, env, n)
+		}
 	}
 	if err != nil {
 		b.Notify("approvals.notify failed: " + err.Error())

@@ -93,18 +93,37 @@ func (a *app) open(paths []string, f openFlags) error {
 	case len(args) > mostOpened:
 		args = []string{copies.New}
 	}
+	env, err := f.environ(command)
+	if err != nil {
+		return err
+	}
 	a.stderr.status.end()
-	if err := a.checkTool(command, f); err != nil {
+	if err := a.checkTool(command, env, f); err != nil {
 		return err
 	}
 	// The tool takes over the terminal, the signals and the exit status. It
 	// never starts among the copies, where the box chose the names.
-	return syscall.Exec("/bin/sh", append([]string{"sh", "-c", command + ` "$@"`, "cordon"}, args...), hostpath.Environ()) //nolint:gosec // The user's own command.
+	return syscall.Exec("/bin/sh", append([]string{"sh", "-c", command + ` "$@"`, "cordon"}, args...), env) //nolint:gosec // The user's own command.
+}
+
+// environ returns the variables for the tool. One that a flag names may lie in the
+// project, since the user has just typed it; a variable may be direnv's doing.
+func (f openFlags) environ(command string) ([]string, error) {
+	if f.tool+f.editor == "" {
+		variable := "VISUAL"
+		if os.Getenv(variable) == "" {
+			variable = "EDITOR"
+		}
+		if err := hostpath.CheckCommand(variable); err != nil {
+			return nil, err
+		}
+	}
+	return hostpath.Environ(command)
 }
 
 // checkTool refuses a command that the shell could not start, with the shell's status.
 // A line that is more than a program and its arguments is left to the shell.
-func (a *app) checkTool(command string, f openFlags) error {
+func (a *app) checkTool(command string, env []string, f openFlags) error {
 	program, _, _ := strings.Cut(strings.TrimSpace(command), " ")
 	if strings.ContainsAny(command, ";&|()\n") || text.Shell(strings.TrimPrefix(program, "~")) != strings.TrimPrefix(program, "~") || strings.Contains(program, "=") {
 		return nil
@@ -114,7 +133,7 @@ func (a *app) checkTool(command string, f openFlags) error {
 		test = fmt.Sprintf("[ -e %s ] || exit 127; [ -f %[1]s ] && [ -x %[1]s ] || exit 126", program)
 	}
 	probe := exec.Command("/bin/sh", "-c", test)
-	probe.Env = hostpath.Environ()
+	probe.Env = env
 	_ = probe.Run() // its status says it all
 	source := "EDITOR"
 	switch {

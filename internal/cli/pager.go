@@ -22,15 +22,21 @@ func (a *app) page(wanted bool, write func(*bufio.Writer) error) error {
 		}
 		return out.Flush()
 	}
-	pager := ""
-	if wanted && isTerminal(a.stdout) {
-		pager = pagerCommand()
-	}
-	if pager == "" {
+	if !wanted || !isTerminal(a.stdout) {
 		return buffered(a.stdout)
 	}
+	pager, err := pagerCommand()
+	if err != nil {
+		return err
+	} else if pager == "" {
+		return buffered(a.stdout)
+	}
+	env, err := hostpath.Environ(pager)
+	if err != nil {
+		return err
+	}
 	cmd := exec.Command("/bin/sh", "-c", pager)
-	cmd.Dir, cmd.Env, cmd.Stdout, cmd.Stderr = "/", hostpath.Environ(), a.stdout.file(), a.stderr.file()
+	cmd.Dir, cmd.Env, cmd.Stdout, cmd.Stderr = "/", env, a.stdout.file(), a.stderr.file()
 	if _, set := os.LookupEnv("LESS"); !set {
 		cmd.Env = append(cmd.Env, "LESS=FRX") // as git: colours, and no paging of one screen
 	}
@@ -57,14 +63,14 @@ func (a *app) page(wanted bool, write func(*bufio.Writer) error) error {
 	return err
 }
 
-func pagerCommand() string {
+func pagerCommand() (string, error) {
 	for _, name := range []string{"CORDON_PAGER", "PAGER"} {
 		if pager, set := os.LookupEnv(name); set {
-			return pager
+			return pager, hostpath.CheckCommand(name)
 		}
 	}
 	if _, err := hostpath.Find("less"); err == nil && !dumbTerminal() {
-		return "less"
+		return "less", nil
 	}
-	return ""
+	return "", nil
 }

@@ -7,13 +7,11 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"slices"
 	"strings"
 
 	"cordon/internal/fault"
 	"cordon/internal/hostpath"
-	"cordon/internal/text"
 )
 
 // needsVersion repeats the first override. A git before 2.31 would pass over
@@ -25,11 +23,22 @@ const needsVersion = "--config-env=core.hooksPath=GIT_CONFIG_VALUE_0"
 // fsmonitor, filters, merge and diff drivers, pagers, editors, transports and
 // background upkeep are off, and the caller's GIT_* variables are dropped,
 // apart from those that say who the user is and where their settings are.
-// Where that cannot be ensured, the command fails.
+// Where that cannot be ensured, the command fails. Preparing it may run git, to
+// list its settings.
 func (r *Repo) Command(args ...string) *exec.Cmd {
 	if len(args) > 0 && slices.Contains([]string{"diff", "log", "show"}, args[0]) {
 		args = slices.Concat(args[:1], []string{"--no-ext-diff", "--no-textconv"}, args[1:])
 	}
+	cmd := r.bare(args...)
+	var settings config
+	if cmd.Err == nil {
+		settings, cmd.Err = r.settingsFor(args)
+	}
+	return override(cmd, settings)
+}
+
+// bare is a command in the repository that still lacks its overrides.
+func (r *Repo) bare(args ...string) *exec.Cmd {
 	cmd := command(args...)
 	cmd.Env = append(cmd.Env,
 		"GIT_DIR="+r.Dir, "GIT_OPTIONAL_LOCKS=0", "GIT_NO_LAZY_FETCH=1", "GIT_ALLOW_PROTOCOL=",
@@ -39,13 +48,6 @@ func (r *Repo) Command(args ...string) *exec.Cmd {
 	if r.Top != "" {
 		cmd.Dir = r.Top
 		cmd.Env = append(cmd.Env, "GIT_WORK_TREE="+r.Top)
-	}
-	// Unlike -c, these variables can name a driver that has "=" in its name.
-	overrides, err := r.overrides()
-	cmd.Err = cmp.Or(cmd.Err, err)
-	cmd.Env = append(cmd.Env, fmt.Sprint("GIT_CONFIG_COUNT=", len(overrides)))
-	for i, o := range overrides {
-		cmd.Env = append(cmd.Env, fmt.Sprintf("GIT_CONFIG_KEY_%d=%s", i, o[0]), fmt.Sprintf("GIT_CONFIG_VALUE_%d=%s", i, o[1]))
 	}
 	return cmd
 }
@@ -58,63 +60,20 @@ func Usable() error {
 	return err
 }
 
-// command takes neither git nor its helpers from a project.
+// command takes neither git, its helpers nor the user's settings from a project.
 func command(args ...string) *exec.Cmd {
 	program, err := hostpath.Find("git")
-	return &exec.Cmd{Path: program, Err: err, Args: append([]string{"git", needsVersion}, args...), Env: slices.DeleteFunc(hostpath.Environ(), steersGit)}
+	env, refusal := hostpath.Environ("git")
+	return &exec.Cmd{Path: program, Err: cmp.Or(err, refusal), Args: append([]string{"git", needsVersion}, args...), Env: slices.DeleteFunc(env, steersGit)}
 }
 
 func steersGit(variable string) bool {
-	name, value, _ := strings.Cut(variable, "=")
+	name, _, _ := strings.Cut(variable, "=")
 	switch name {
-	case "GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM", "GIT_CONFIG_NOSYSTEM":
+	case "GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM", "GIT_CONFIG_NOSYSTEM", "GIT_EXEC_PATH":
 		return false
-	case "GIT_EXEC_PATH": // git looks there before PATH
-		return !filepath.IsAbs(value) || hostpath.Shunned(value)
 	}
 	return strings.HasPrefix(name, "GIT_") && !strings.HasPrefix(name, "GIT_AUTHOR_") && !strings.HasPrefix(name, "GIT_COMMITTER_")
-}
-
-func (r *Repo) overrides() ([][2]string, error) {
-	list := [][2]string{
-		{"core.hooksPath", os.DevNull},
-		{"core.fsmonitor", ""},
-		{"core.alternateRefsCommand", "true"},
-		{"gc.auto", "0"},
-		{"maintenance.auto", "false"},
-		{"log.showSignature", "false"},
-		{"submodule.recurse", "false"},
-		// Looking into a submodule would bring its own drivers into play.
-		{"diff.ignoreSubmodules", "dirty"},
-	}
-	// Drivers can only be switched off by name, so gather every name that any
-	// include might define.
-	l := loader{repo: r, home: os.Getenv("HOME"), everyInclude: true}
-	l.loadUser(os.Getenv)
-	l.missed = "" // the user's own settings choose nothing for a stranger
-	if l.loadRepo(); l.missed != "" {
-		return nil, fault.New("cannot tell which programs git's settings name, since cordon cannot read %s", text.Shell(l.missed)).
-			Hint("Remove that include from %s/config, or name a plain file by its full path.", r.Common)
-	}
-	// A git that is installed elsewhere has a system file of its own, with this in it.
-	lfs := setting{section: "filter", sub: "lfs", hasSub: true}
-	seen := map[string]bool{}
-	for _, s := range append(l.settings, lfs) {
-		name := s.section + "." + s.sub + "."
-		if seen[name] || !s.hasSub && s.section != "filter" {
-			continue
-		}
-		seen[name] = true
-		switch s.section {
-		case "filter":
-			list = append(list, [][2]string{{name + "clean", ""}, {name + "smudge", ""}, {name + "process", ""}, {name + "required", "false"}}...)
-		case "merge":
-			list = append(list, [2]string{name + "driver", "false"})
-		case "hook":
-			list = append(list, [2]string{name + "enabled", "false"})
-		}
-	}
-	return list, nil
 }
 
 // A few small objects can describe a tree of billions of files.

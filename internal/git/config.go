@@ -21,6 +21,7 @@ type loader struct {
 	repo         *Repo // may be nil
 	home         string
 	everyInclude bool // take every includeIf as true
+	wary         bool // take as missed whatever git might read in another way
 	settings     config
 	tried        []string // every file, also those that are missing
 	missed       string   // a file that git may read, and the loader could not
@@ -31,7 +32,7 @@ func (l *loader) load(path string, depth int) {
 	if depth > maxIncludeDepth {
 		return
 	}
-	if len(l.tried) >= maxConfigFiles {
+	if len(l.tried) >= maxConfigFiles || l.wary && differsByProcess(path) {
 		l.missed = path
 		return
 	}
@@ -44,17 +45,27 @@ func (l *loader) load(path string, depth int) {
 		return
 	}
 	l.bytes += len(data)
-	settings, _ := parseConfig(data)
+	settings, err := parseConfig(data)
+	if l.wary && (err != nil || slices.Contains(data, 0)) { // git ends a name at a NUL
+		l.missed = path
+	}
 	for _, s := range settings {
 		l.settings = append(l.settings, s)
 		if s.includes() && (!s.hasSub || l.everyInclude || l.holds(s.sub, path)) {
-			// Git knows other users' homes, and where it is installed.
-			if name := expandHome(s.value, l.home); strings.HasPrefix(name, "~") && l.home != "" || strings.HasPrefix(name, "%(prefix)/") {
+			if l.uncertain(s.value) {
 				l.missed = s.value
 			}
 			l.load(includePath(path, s.value, l.home), depth+1)
 		}
 	}
+}
+
+// uncertain reports whether git may take an include's path for another. It knows other users'
+// homes and where it is installed, and some versions make a space of each blank.
+func (l *loader) uncertain(path string) bool {
+	name := expandHome(path, l.home)
+	return strings.HasPrefix(name, "~") && l.home != "" || strings.HasPrefix(name, "%(prefix)/") ||
+		strings.HasPrefix(name, optional) || strings.ContainsAny(path, "\t\r")
 }
 
 func (s setting) includes() bool {
@@ -139,7 +150,7 @@ func (l *loader) loadUser(getenv func(string) string) {
 func (l *loader) loadRepo() {
 	if l.repo != nil {
 		l.load(l.repo.Common+"/config", 0)
-		if l.settings.enabled("extensions", "worktreeconfig") {
+		if l.wary || l.settings.enabled("extensions", "worktreeconfig") {
 			l.load(l.repo.Dir+"/config.worktree", 0)
 		}
 	}

@@ -198,6 +198,8 @@ chmod +x bin/git;`+gittest.Init)
 func TestSettingsThatCannotBeReadStopACommand(t *testing.T) {
 	for name, setup := range map[string]string{
 		"git's prefix":   `git config include.path "%(prefix)/../../../../../../../../$PWD/.git/inc"`,
+		"git's own cwd":  "ln -s /proc/self/cwd .git/here; git config include.path here/.git/inc",
+		"a NUL":          `printf '[includeIf "gitdir:/.path\000"]k=inc\n' >> .git/config`,
 		"too many files": "seq -f '[include] path = none%g' 1000 >> .git/config; echo '[include] path = inc' >> .git/config",
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -209,6 +211,31 @@ func TestSettingsThatCannotBeReadStopACommand(t *testing.T) {
 			}
 			sh(t, r.Top, "test ! -e ../ran; git hash-object a; test -e ../ran")
 		})
+	}
+}
+
+// Whether git reads the hidden file in these depends on its version, or on the moment.
+func TestSettingsThatGitMayReadInAnotherWayStopACommand(t *testing.T) {
+	root := gittest.Home(t)
+	sh(t, root, gittest.Init+"cp .git/config ../clean")
+	r := discover(t, root+"/p")
+	for _, line := range []string{"path = a\tb", "path = :(optional)inc", "path = /dev/stdin", "path = ~nobody/inc", "[broken"} {
+		sh(t, root, "cp clean p/.git/config; echo '[include] "+line+"' >> p/.git/config")
+		if _, err := Output(r.Command("rev-parse", "HEAD")); err == nil || !strings.Contains(err.Error(), "cannot tell which programs") {
+			t.Errorf("%q: got %v", line, err)
+		}
+	}
+}
+
+func TestReadingRefsAndObjectsStartsOneGitEach(t *testing.T) {
+	root := gittest.Home(t)
+	sh(t, root, `mkdir bin; printf '#!/bin/sh\necho $2 >> %s/calls\nexec %s "$@"\n' $PWD $(command -v git) > bin/git; chmod +x bin/git;`+gittest.Init)
+	t.Setenv("PATH", root+"/bin:"+os.Getenv("PATH"))
+	r := discover(t, root+"/p")
+	_, err := r.headFromGit()
+	_, statusErr := Output(r.Command("status"))
+	if calls := sh(t, root, "xargs < calls"); calls != "symbolic-ref rev-parse config status" || err != nil || statusErr != nil {
+		t.Errorf("got %q, %v, %v", calls, err, statusErr)
 	}
 }
 

@@ -1,5 +1,6 @@
-// Package hostpath gives each program that the supervisor starts on the host a PATH
-// that no repository or box has a part in, as one has in an active virtual environment.
+// Package hostpath gives each program that the supervisor starts on the host a PATH, and
+// other variables, that no repository or box has a part in, as one has in an active
+// virtual environment.
 package hostpath
 
 import (
@@ -58,13 +59,5 @@ func Find(name string) (string, error) {
 	return "", &exec.Error{Name: name, Err: exec.ErrNotFound}
 }
 
-// Environ is os.Environ with its PATH filtered. Without one, a shell has its own.
-func Environ() []string {
-	env := os.Environ()
-	for i, variable := range env {
-		if path, ok := strings.CutPrefix(variable, "PATH="); ok {
-			env[i] = "PATH=" + Filter(path, Shunned)
-		}
-	}
-	return env
-}
+// Environ is Clean for this process's variables, and what it shuns.
+func Environ(line string) ([]string, error) { return Clean(os.Environ(), line, Shunned) }

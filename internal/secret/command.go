@@ -18,10 +18,14 @@ const patience = 2 * time.Minute
 // not in the project, whose files must have no say in what runs on the host.
 // Standard input is the box's, so a password manager asks at the terminal.
 func runCommand(line, dir string) (string, error) {
+	env, err := hostpath.Environ(line)
+	if err != nil {
+		return "", err
+	}
 	ctx, cancel := context.WithTimeout(context.Background(), patience)
 	defer cancel()
 	cmd := exec.CommandContext(ctx, "/bin/sh", "-c", line)
-	cmd.Dir, cmd.Env, cmd.Stderr = dir, hostpath.Environ(), os.Stderr
+	cmd.Dir, cmd.Env, cmd.Stderr = dir, env, os.Stderr
 	out, err := cmd.StdoutPipe()
 	if err != nil {
 		return "", err

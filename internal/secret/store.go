@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"crypto/rand"
 	"errors"
+	"fmt"
 	"maps"
 	"os"
 	"slices"
@@ -58,7 +59,9 @@ func (s *Store) Lookup(name string) (value string, err error) {
 	case InFile:
 		return string(e.Value), nil
 	case FromCommand:
-		value, err = runCommand(e.Command, s.dir)
+		if value, err = runCommand(e.Command, s.dir); fault.HintOf(err) != "" {
+			return "", fmt.Errorf("cannot read the secret %s from its command: %w", name, err)
+		}
 	case InKeyring:
 		err = s.withKeyring(func(k *keyring) (err error) {
 			value, err = k.get(e.Keyring)
@@ -116,7 +119,9 @@ func (s *Store) SetCommand(name, line string) (Kind, error) {
 	if err := cmp.Or(CheckName(name), os.MkdirAll(s.dir, 0o700)); err != nil {
 		return "", err
 	}
-	if _, err := runCommand(line, s.dir); err != nil {
+	if _, err := runCommand(line, s.dir); fault.HintOf(err) != "" {
+		return "", fmt.Errorf("the command for %s was not stored: %w", name, err)
+	} else if err != nil {
 		return "", fault.New("the command for %s was not stored: %w", name, err).
 			Hint("it must print the value and exit 0 when /bin/sh runs it in %s, with no directory of the project on PATH", s.dir)
 	}

@@ -23,7 +23,12 @@ func HostPath(path, project string, write []string) string {
 	return hostpath.Filter(path, untrustedIn(project, write))
 }
 
-// Shun keeps those directories from each program that this process starts on the host.
+// HostEnviron is hostpath.Clean for the same places.
+func HostEnviron(env []string, line, project string, write []string) ([]string, error) {
+	return hostpath.Clean(env, line, untrustedIn(project, write))
+}
+
+// Shun keeps those places from each program that this process starts on the host.
 func Shun(project string, write []string) {
 	hostpath.Shun(project+"\x00"+strings.Join(write, "\x00"), untrustedIn(project, write))
 }

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"errors"
-	"os"
 	"os/exec"
 	"runtime"
 	"strings"
@@ -48,23 +47,7 @@ func lookUp(kind policy.Engine, p *policy.Policy) (engine, error) {
 	if tool.Path == "" {
 		return engine{}, err
 	}
-	for _, variable := range settingsOf(kind) {
-		if err := hosttool.CheckSettings(variable, os.Getenv(variable), p); err != nil {
-			return engine{}, err
-		}
-	}
 	return engine{kind, tool}, nil
-}
-
-// settingsOf lists the variables that lead an engine to its runtime, helpers or daemon.
-func settingsOf(kind policy.Engine) []string {
-	podman := []string{
-		"CONTAINERS_CONF", "CONTAINERS_CONF_OVERRIDE", "CONTAINERS_STORAGE_CONF", "CONTAINERS_HELPER_BINARY_DIR", "PODMAN_CONNECTIONS_CONF",
-	}
-	if kind == policy.Podman {
-		return podman
-	}
-	return append(podman, "DOCKER_CONFIG") // docker may be a script that calls Podman
 }
 
 func installer(kind policy.Engine) string {

@@ -7,7 +7,6 @@ import (
 	"errors"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -20,20 +19,25 @@ import (
 
 // Tool is one such program.
 type Tool struct {
-	Path   string
-	search string // its PATH
+	Path string
+	env  []string
 }
 
-// Find returns the zero Tool if PATH has none of that name.
+// Find returns the zero Tool if PATH has none of that name. It refuses one whose
+// settings lie where a repository or a box has a part.
 func Find(name string, p *policy.Policy) (Tool, error) {
 	path, err := exec.LookPath(name)
 	if err != nil {
 		return Tool{}, nil //nolint:nilerr // it is absent, or in a relative directory
 	}
-	if place := Untrusted(path, p); place != "" {
+	if place := view.Untrusted(path, p.Project(), p.Write); place != "" {
 		return Tool{}, fault.New("the %s on PATH, %s, lies in %s, which is not trusted", name, path, place).Hint("take its directory off PATH")
 	}
-	return Tool{path, SearchPath(p)}, nil
+	env, err := view.HostEnviron(os.Environ(), name, p.Project(), p.Write)
+	if err != nil {
+		return Tool{}, err
+	}
+	return Tool{path, env}, nil
 }
 
 // SearchPath is PATH without the directories that a repository has a part in, as one
@@ -43,26 +47,11 @@ func SearchPath(p *policy.Policy) string {
 	return view.HostPath(os.Getenv("PATH"), p.Project(), p.Write)
 }
 
-// Untrusted returns the project, or the place that boxes may write, in which path lies.
-func Untrusted(path string, p *policy.Policy) string {
-	return view.Untrusted(path, p.Project(), p.Write)
-}
-
-// CheckSettings refuses a file or directory of settings that a variable names, since
-// they can name a program to run. A relative path starts from /, as a Tool does.
-func CheckSettings(variable, path string, p *policy.Policy) error {
-	if place := Untrusted(filepath.Join("/", path), p); place != "" {
-		return fault.New("%s names %s, which lies in %s, and that is not trusted", variable, path, place).
-			Hint("keep it elsewhere, or unset %s", variable)
-	}
-	return nil
-}
-
 // Command keeps the tool from the terminal's signals, and out of the project.
 func (t Tool) Command(ctx context.Context, args ...string) *exec.Cmd {
 	cmd := exec.CommandContext(ctx, t.Path, args...)
 	cmd.Dir, cmd.SysProcAttr, cmd.WaitDelay = "/", sys.Session(), time.Second
-	cmd.Env = append(cmd.Environ(), "PATH="+t.search)
+	cmd.Env = slices.Concat(t.env, []string{"PWD=/"})
 	return cmd
 }
 

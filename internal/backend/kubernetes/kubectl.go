@@ -53,9 +53,6 @@ func choose(p *policy.Policy, keys policy.KubernetesKeys) (c cluster, err error)
 		if files[i], err = filepath.Abs(files[i]); err != nil {
 			return c, err
 		}
-		if err := hosttool.CheckSettings("KUBECONFIG", files[i], p); err != nil {
-			return c, err
-		}
 	}
 	if c.Config = strings.Join(files, string(filepath.ListSeparator)); c.Context != "" {
 		return c, nil
