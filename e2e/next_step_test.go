@@ -37,6 +37,8 @@ printf '[[prep]]\nrun = ["false"]\n' > prep.toml; mkdir copy; echo junk > copy/l
 		{"cd sub; cordon run -b o true", 125, "is not in the box", "`cordon status -b o` shows"},
 		{"cordon run --policy ~/unreadable true", 125, "permission denied", "so that you can read it"},
 		{"cordon run --policy ~/prep.toml true", 125, "prep false", "take it out of " + w.home + "/prep.toml"},
+		{`printf '[[setup]]\nrun = ["nope"]' > ~/t; cordon run --policy ~/t true`, 125, "setup nope: nope: command not found", "its run key"},
+		{`printf '[services.s]\nrun = ["false"]\nready = {port = 1}' > ~/t; cordon up --policy ~/t`, 1, "before it was ready", "mend services.s.run"},
 		{"cordon run --host-socket ~/none true", 125, "no socket there", "start the program that listens"},
 		{"cordon run cordon drop secret NOPE", 1, "no secret called NOPE", "nothing to give up"},
 		{"cordon run cordon work blocked why", 2, "cannot ask for that", "tell the user"},

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"cordon/internal/console"
+	"cordon/internal/fault"
 	"cordon/internal/keeper"
 	"cordon/internal/output"
 	"cordon/internal/policy"
@@ -72,7 +73,9 @@ func (l *liveBox) hire(ctx context.Context, c chore) (*run, error) {
 	start := r.startRecord()
 	start.Purpose, start.Name, start.Harness = c.purpose, c.name, ""
 	if err := r.find(start, byContext(ctx)); err != nil {
-		r.result = r.result.failedWith(err)
+		if r.result = r.result.failedWith(err); r.result.Code == StatusNotFound && fault.HintOf(err) == "" {
+			err = fault.New("%w", err).Hint("check the name in its run key, or install the program, on the host or in a setup step before it")
+		}
 		return nil, errors.Join(err, r.dismiss())
 	}
 	return r, nil

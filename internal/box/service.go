@@ -86,17 +86,20 @@ func (l *liveBox) startService(ctx context.Context, name string, n need) error {
 	late := errors.Is(waiting.Err(), context.DeadlineExceeded)
 	s.stop()
 	<-s.life.Done()
+	key := "ready"
 	switch {
 	case ctx.Err() != nil:
 		return context.Cause(ctx)
 	case ended:
+		key = "run"
 		err = fmt.Errorf("ended before it was ready: %w", context.Cause(s.life))
 	case late:
+		key = "ready, or raise its timeout"
 		err = fmt.Errorf("was not ready after %s: %w", limit, err)
 	default:
 		err = fmt.Errorf("cannot be checked: %w", err)
 	}
-	return fault.New("service %s %w", name, err).Hint("%s%s", r.refusals(refused), l.lastOutput(&s.capture))
+	return fault.New("service %s %w", name, err).Hint("%s%smend services.%s.%s", r.refusals(refused), l.lastOutput(&s.capture), name, key)
 }
 
 // launchService returns the service, and a channel that is closed if its command starts.
@@ -201,5 +204,5 @@ func (l *liveBox) lastOutput(c *output.Capture) (all string) {
 			all += "  " + approve.Shorten(strings.TrimSuffix(line, "\r"), mostRunes) + "\n"
 		}
 	}
-	return cmp.Or(all, "it wrote nothing")
+	return cmp.Or(all, "it wrote nothing\n")
 }

@@ -58,8 +58,8 @@ func (a *app) aimHint(hint string) string {
 	if a.command == nil {
 		return hint
 	}
-	named := a.flags.Run.Box
-	if a.command.Name() == "contain" {
+	named, guarded := a.flags.Run.Box, a.command.Name() == "contain"
+	if guarded {
 		named = box.ForHarness(a.flags).Run.Box
 	}
 	if named == "" && a.logFolder == "" {
@@ -74,7 +74,7 @@ func (a *app) aimHint(hint string) string {
 			return lead + cmd.CommandPath() + " " + text.Shell(a.logFolder) + rest
 		case named == "", cmd.Flags().Lookup("box") == nil, slices.Contains(words, "-b"), slices.Contains(words, "--help"):
 		case cmd.Name() == "rm": // its argument is the box
-		case cmd.Name() == "run" && rest == "": // that is no line to type
+		case cmd.Name() == "run" && (rest == "" || guarded): // no line to type, or one for another box
 		default:
 			return lead + cmd.CommandPath() + " -b " + string(named) + rest
 		}
