@@ -132,6 +132,27 @@ func TestKubectlRunsNothingOfTheProjects(t *testing.T) {
 	s.box("true").exits(125).says(".venv/bin/kubectl", "not trusted")
 }
 
+func TestKubectlDoesWithoutSettingsInTheProject(t *testing.T) {
+	s := newStandIn(t)
+	s.put("bin/kubectl", strings.Replace(s.get("bin/kubectl"), "\nexec", "\necho $AWS_CONFIG_FILE $KUBECONFIG >>"+s.cluster+"/given\nexec", 1))
+	s.setenv("AWS_CONFIG_FILE", s.path("aws"))
+	s.put("refusal", "getting credentials: exec: executable aws failed")
+	s.box("true").exits(125).says("AWS_CONFIG_FILE names", "env -u AWS_CONFIG_FILE")
+
+	run := s.start("echo unsaved >file; echo ready; read x")
+	must(t, run.cmd.Process.Kill())
+	run.wait()
+	s.setenv("KUBECONFIG", s.path("kubeconfig")) // which is not the one that the Job was made with
+	s.cordon("fetch").ok()
+	s.cordon("diff").ok().shows("+unsaved\n")
+	if given := s.get("given"); given == "" || strings.Contains(given, s.project) {
+		t.Fatalf("kubectl was given:\n%s", given)
+	}
+	if s.host("kubectl config").ok(); !strings.Contains(s.get("given"), s.project) {
+		t.Fatal("without cordon, kubectl is not given them either")
+	}
+}
+
 func TestJobIsMadeAgainOnlyAfterACollision(t *testing.T) {
 	s := newStandIn(t)
 	s.put("refusal", `from server (Conflict): Operation cannot be fulfilled on resourcequotas "cordon": the object has been modified`)

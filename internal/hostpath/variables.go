@@ -50,10 +50,9 @@ var variables = [...]struct {
 	{settings, "", "GH_CONFIG_DIR", "gh"},
 	{settings, "", "VAULT_CONFIG_PATH", "vault"},
 	{settings, ":", "KUBECONFIG", "kubectl"},
-	// kubectl logs in through these.
-	{settings, "", "AWS_CONFIG_FILE AWS_SHARED_CREDENTIALS_FILE", "aws kubectl"},
-	{settings, "", "CLOUDSDK_CONFIG", "gcloud kubectl"},
-	{settings, "", "AZURE_CONFIG_DIR", "az kubectl"},
+	{settings, "", "AWS_CONFIG_FILE AWS_SHARED_CREDENTIALS_FILE", "aws"},
+	{settings, "", "CLOUDSDK_CONFIG", "gcloud"},
+	{settings, "", "AZURE_CONFIG_DIR", "az"},
 	{settings, "", "DOCKER_CONFIG", "docker"},
 	// docker may be a script that calls Podman.
 	{settings, "", "CONTAINERS_CONF CONTAINERS_CONF_OVERRIDE CONTAINERS_STORAGE_CONF CONTAINERS_HELPER_BINARY_DIR PODMAN_CONNECTIONS_CONF", "podman docker"},

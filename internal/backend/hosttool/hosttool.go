@@ -24,8 +24,9 @@ type Tool struct {
 }
 
 // Find returns the zero Tool if PATH has none of that name. It refuses one whose
-// settings lie where a repository or a box has a part.
-func Find(name string, p *policy.Policy) (Tool, error) {
+// settings lie where a repository or a box has a part. It leaves out the variables
+// in unset, whatever they name.
+func Find(name string, p *policy.Policy, unset ...string) (Tool, error) {
 	path, err := exec.LookPath(name)
 	if err != nil {
 		return Tool{}, nil //nolint:nilerr // it is absent, or in a relative directory
@@ -33,7 +34,11 @@ func Find(name string, p *policy.Policy) (Tool, error) {
 	if place := view.Untrusted(path, p.Project(), p.Write); place != "" {
 		return Tool{}, fault.New("the %s on PATH, %s, lies in %s, which is not trusted", name, path, place).Hint("take its directory off PATH")
 	}
-	env, err := view.HostEnviron(os.Environ(), name, p.Project(), p.Write)
+	env := slices.DeleteFunc(os.Environ(), func(variable string) bool {
+		key, _, _ := strings.Cut(variable, "=")
+		return slices.Contains(unset, key)
+	})
+	env, err = view.HostEnviron(env, name, p.Project(), p.Write)
 	if err != nil {
 		return Tool{}, err
 	}

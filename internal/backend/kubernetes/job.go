@@ -127,7 +127,7 @@ func openJob(state, name string, p *policy.Policy) (*job, error) {
 	case err != nil, len(j.Key) != ed25519.SeedSize, j.Context == "", j.Namespace == "", !isName(j.Installation), j.Pod != "" && !isName(j.Pod):
 		return nil, fault.New("%s is damaged", path).Hint("remove its directory; the Job ends by itself")
 	}
-	j.kubectl, err = findKubectl(p)
+	j.kubectl, err = findKubectl(p, "KUBECONFIG") // the record has the Job's own
 	return j, err
 }
 

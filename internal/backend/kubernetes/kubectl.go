@@ -14,6 +14,7 @@ import (
 
 	"cordon/internal/backend/hosttool"
 	"cordon/internal/fault"
+	"cordon/internal/hostpath"
 	"cordon/internal/policy"
 	"cordon/internal/text"
 )
@@ -74,8 +75,8 @@ func choose(p *policy.Policy, keys policy.KubernetesKeys) (c cluster, err error)
 
 const contextHint = "set kubernetes.context to one of `kubectl config get-contexts`, or:\n  kubectl config use-context NAME"
 
-func findKubectl(p *policy.Policy) (hosttool.Tool, error) {
-	kubectl, err := hosttool.Find("kubectl", p)
+func findKubectl(p *policy.Policy, unset ...string) (hosttool.Tool, error) {
+	kubectl, err := hosttool.Find("kubectl", p, unset...)
 	if err == nil && kubectl.Path == "" {
 		err = fault.New("the kubernetes backend needs kubectl, which is not on PATH").
 			Hint("install it:\n  sudo apt install kubernetes-client    # or: brew install kubectl")
@@ -140,6 +141,9 @@ func (c cluster) explain(said string) error {
 	case hosttool.Mentions(said, "forbidden") && hosttool.Mentions(said, " cannot "):
 		return refused.Hint("%s", c.rightsHint())
 	case hosttool.Mentions(said, "unauthorized", "must be logged in", "getting credentials"):
+		if _, withheld := hostpath.Environ("aws az gcloud"); withheld != nil { // through which kubectl may log in
+			return refused.Hint("%v\n%s", withheld, fault.HintOf(withheld))
+		}
 		return refused.Hint("log in again, so that this works without a question:\n  %s", c.spell("get", "jobs"))
 	case hosttool.Mentions(said, "(forbidden)", "denied the request", "is invalid"):
 		return refused.Hint("the cluster's administrator can say why")
