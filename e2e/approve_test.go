@@ -277,14 +277,18 @@ func TestTheNotifyCommandGetsTheQuestionAsData(t *testing.T) {
 func TestTheNotifyCommandStartsNothingOfTheProjects(t *testing.T) {
 	t.Parallel()
 	w := asUser(t)
-	w.write(w.home+"/tell", "#!/bin/sh\ntac </dev/null\ncd \"$CORDON_QUESTION_PROJECT\" && exec cordon approve \"$CORDON_QUESTION_ID\"\n")
+	w.write(w.home+"/tell", "#!/bin/sh\ntac </dev/null\necho $PYTHONPATH >~/given\ncd \"$CORDON_QUESTION_PROJECT\" && exec cordon approve \"$CORDON_QUESTION_ID\"\n")
 	w.write("bin/tac", "#!/bin/sh\necho ran > ~/planted\n")
 	w.onPath(w.path("bin"))
 	w.host("tac </dev/null; rm ~/planted").ok()
+	w.setenv("PYTHONPATH", w.path("bin")+":/opt/lib")
 	s := askingSite(w, askUnlisted, "[approvals]\nnotify = [\"~/tell\"]\n")
 	w.box(tryURL+`try $URL`, s.known()...).ok().prints("served\n")
 	if w.exists(w.home + "/planted") {
 		t.Error("a program of the project ran on the host")
+	}
+	if given := w.read(w.home + "/given"); given != "/opt/lib\n" {
+		t.Errorf("its PYTHONPATH was %q", given)
 	}
 }
 

@@ -70,6 +70,8 @@ func TestAPagerEditorOrSettingsInTheProjectAreRefused(t *testing.T) {
 	refused("EDITOR=tools/run cordon open", "EDITOR")
 	refused(`VISUAL='sh "$PWD/tools/run"' EDITOR=ls cordon open`, "VISUAL")
 	refused("GIT_CONFIG_GLOBAL=$PWD/gitconfig cordon apply --commit", "GIT_CONFIG_GLOBAL")
+	refused("ln -s $PWD ~/link; GIT_CONFIG_SYSTEM=~/link/gitconfig cordon apply --commit", "GIT_CONFIG_SYSTEM")
+	refused("git config --global gpg.program false; GNUPGHOME=keys cordon apply --commit -S", "GNUPGHOME")
 	refused("PASSWORD_STORE_DIR=store cordon secret set KEY --command 'pass show key'", "PASSWORD_STORE_DIR")
 	w.sitDown().types("PAGER=$PWD/tools/run cordon diff\n").sees("PAGER names", "host> ")
 	// What does not depend on such a variable goes on, and cannot fall back on the usual place.
@@ -88,9 +90,25 @@ func TestAPagerEditorOrSettingsInTheProjectAreRefused(t *testing.T) {
 	w.host("cp gitconfig ~/other; git config -f ~/other commit.gpgSign false; GIT_CONFIG_GLOBAL=~/other cordon apply --commit").ok()
 }
 
+func TestCommitsComeOutThoughTheUsersGitSettingsAreInTheProject(t *testing.T) {
+	t.Parallel()
+	w := asUser(t)
+	mark := w.root + "/traced"
+	w.write("gitconfig", "[trace2]\nnormalTarget = "+mark+"\n") // which only a global or system file can set
+	w.gitInit()
+	w.setenv("GIT_CONFIG_GLOBAL", w.path("gitconfig"))
+	w.box("echo work >file && git add file && git -c user.name=a -c user.email=a@b.test commit -qm work").ok().says("1 commit")
+	w.cordon("apply").ok()
+	if w.exists(mark) {
+		t.Fatal("the host's git has obeyed the project's file")
+	}
+	w.host("git log -1 --format=%s; git status --porcelain; test -e " + mark).ok().prints("work\n")
+}
+
 func TestTheHomeIsNoProjectToKeepOutOfVariables(t *testing.T) {
 	t.Parallel()
 	w := asUser(t)
 	w.dir = w.home
 	w.host(`PYTHONPATH=~/lib GNUPGHOME=~/keys cordon secret set KEY --command ': gpg; test $PYTHONPATH$GNUPGHOME = ~/lib$HOME/keys && echo value-of-the-key'`).ok()
+	w.host(`KUBECONFIG=/dev/null cordon secret set KEY --command ': kubectl; test $KUBECONFIG = /dev/null && echo value-of-the-key'`).ok()
 }

@@ -14,6 +14,7 @@ import (
 	"cordon/internal/fault"
 	"cordon/internal/fsx"
 	"cordon/internal/git"
+	"cordon/internal/hostpath"
 )
 
 // maxMerge is the largest file from which the user's edits can be taken out.
@@ -53,15 +54,23 @@ func (p *Plan) makeCommit(parent string) (string, error) {
 	message := cmp.Or(strings.TrimSpace(p.request.Message), "Apply the changes of box "+p.store.Box)
 	id, err := q.feed(withTrailer(message, "Cordon-Log: "+p.request.LogHead), args...)
 	if err != nil {
-		hint := "nothing was changed"
-		if _, unnamed := q.run("var", "GIT_AUTHOR_IDENT"); unnamed != nil {
-			hint += "; say who you are with `git config user.name NAME` and `git config user.email ADDRESS`, and try again"
-		} else if slices.Contains(args, "-S") {
-			hint += "; check user.signingKey and gpg.format in git's configuration, or do without -S and commit.gpgSign"
-		}
-		return "", fault.New("%w", err).Hint("%s", hint)
+		return "", fault.New("%w", err).Hint("nothing was changed%s", q.wayToCommit(err, slices.Contains(args, "-S")))
 	}
 	return strings.TrimSpace(id), nil
+}
+
+// wayToCommit returns the clause that says what to do about a commit that has failed, or "".
+func (g hostGit) wayToCommit(cause error, signed bool) string {
+	if own := fault.HintOf(cause); own != "" {
+		return "; " + own
+	} else if _, unnamed := g.run("var", "GIT_AUTHOR_IDENT"); unnamed != nil {
+		return "; say who you are with `git config user.name NAME` and `git config user.email ADDRESS`, and try again"
+	} else if !signed {
+		return ""
+	} else if _, withheld := hostpath.Environ("gpg"); withheld != nil {
+		return "; " + withheld.Error() + "; " + fault.HintOf(withheld)
+	}
+	return "; check user.signingKey and gpg.format in git's configuration, or do without -S and commit.gpgSign"
 }
 
 // withTrailer joins a message's own trailers, of which git reads only the last paragraph.

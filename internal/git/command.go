@@ -61,9 +61,14 @@ func Usable() error {
 }
 
 // command takes neither git, its helpers nor the user's settings from a project.
+// Only a new commit, whose author and signer they choose, cannot do without those settings.
 func command(args ...string) *exec.Cmd {
 	program, err := hostpath.Find("git")
-	env, refusal := hostpath.Environ("git")
+	reader := ""
+	if slices.Index(args, "commit-tree") == 0 {
+		reader = "git"
+	}
+	env, refusal := hostpath.Environ(reader)
 	return &exec.Cmd{Path: program, Err: cmp.Or(err, refusal), Args: append([]string{"git", needsVersion}, args...), Env: slices.DeleteFunc(env, steersGit)}
 }
 

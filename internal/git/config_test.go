@@ -233,9 +233,10 @@ func TestReadingRefsAndObjectsStartsOneGitEach(t *testing.T) {
 	t.Setenv("PATH", root+"/bin:"+os.Getenv("PATH"))
 	r := discover(t, root+"/p")
 	_, err := r.headFromGit()
+	_, configErr := Output(r.Command("config", "core.bare"))
 	_, statusErr := Output(r.Command("status"))
-	if calls := sh(t, root, "xargs < calls"); calls != "symbolic-ref rev-parse config status" || err != nil || statusErr != nil {
-		t.Errorf("got %q, %v, %v", calls, err, statusErr)
+	if calls := sh(t, root, "xargs < calls"); calls != "symbolic-ref rev-parse config config status" || err != nil || configErr != nil || statusErr != nil {
+		t.Errorf("got %q, %v, %v, %v", calls, err, configErr, statusErr)
 	}
 }
 

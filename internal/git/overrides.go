@@ -58,11 +58,13 @@ func override(cmd *exec.Cmd, settings config) *exec.Cmd {
 	return cmd
 }
 
-// readsOnlyObjects reports whether a command, as cordon calls it, looks at nothing but refs
-// and stored objects, and so comes to no driver or hook. The start of a run uses no others.
-func readsOnlyObjects(args []string) bool {
-	return slices.Equal(args, []string{"symbolic-ref", "-q", "HEAD"}) ||
-		len(args) > 0 && slices.Contains([]string{"cat-file", "for-each-ref", "ls-tree", "rev-list", "rev-parse"}, args[0])
+// reachesNoDriver reports whether a command, as cordon calls it, reads no file's content from
+// the work tree and writes no ref or index, and so comes to no driver or hook. The start of a
+// run uses no others.
+func reachesNoDriver(args []string) bool {
+	return slices.Equal(args, []string{"symbolic-ref", "-q", "HEAD"}) || len(args) > 0 && slices.Contains([]string{
+		"cat-file", "check-attr", "commit-tree", "config", "for-each-ref", "index-pack", "ls-tree", "merge-base", "pack-objects", "rev-list", "rev-parse", "var",
+	}, args[0])
 }
 
 // settingsFor returns every setting that git may obey in a command. Git itself lists
@@ -76,7 +78,7 @@ func (r *Repo) settingsFor(args []string) (config, error) {
 		return nil, fault.New("cannot tell which programs git's settings name, since cordon cannot read %s as git would", text.Shell(l.missed)).
 			Hint("Mend that file, or remove its include from %s/config. An include must name a plain file by its path.", r.Common)
 	}
-	if readsOnlyObjects(args) {
+	if reachesNoDriver(args) {
 		return l.settings, nil
 	}
 	keys, err := Output(override(r.bare("config", "--list", "--includes", "--name-only", "-z"), nil))

@@ -13,7 +13,7 @@ import (
 func Untrusted(path, project string, write []string) string {
 	home, _ := os.UserHomeDir()
 	if t, ok := follow(home); project == "" || project == "/" || IsSystem(project) || ok && Within(t.real, project) {
-		project = os.DevNull // which holds nothing
+		project = os.DevNull + "/none" // which holds nothing, not even a setting of /dev/null
 	}
 	return ExposedOnceMade(path, project, write)
 }
