@@ -39,6 +39,8 @@ printf '[[prep]]\nrun = ["false"]\n' > prep.toml; mkdir copy; echo junk > copy/l
 		{"cordon run --policy ~/prep.toml true", 125, "prep false", "take it out of " + w.home + "/prep.toml"},
 		{`printf '[[setup]]\nrun = ["nope"]' > ~/t; cordon run --policy ~/t true`, 125, "setup nope: nope: command not found", "its run key"},
 		{`printf '[services.s]\nrun = ["false"]\nready = {port = 1}' > ~/t; cordon up --policy ~/t`, 1, "before it was ready", "mend services.s.run"},
+		{`printf '[services.s]\nrun = ["echo", "try: cordon discard"]\nready = {port = 1}' > ~/t; cordon up -b o --policy ~/t`, 1, "before it was ready", "try: cordon discard\n"},
+		{"cordon run -b o -- 'ls -b `cordon status`'", 127, "command not found", ": cordon run -b o -- sh -c 'ls -b `cordon status`'"},
 		{"cordon run --host-socket ~/none true", 125, "no socket there", "start the program that listens"},
 		{"cordon run cordon drop secret NOPE", 1, "no secret called NOPE", "nothing to give up"},
 		{"cordon run cordon work blocked why", 2, "cannot ask for that", "tell the user"},

@@ -66,13 +66,15 @@ func (a *app) aimHint(hint string) string {
 		return hint
 	}
 	root := Tree()
-	return regexp.MustCompile("(`|: )cordon [^`\n]+").ReplaceAllStringFunc(hint, func(line string) string {
+	// An indented line quotes another program, and a command after a colon takes the rest of its line.
+	return regexp.MustCompile("(?m)^ .*|`cordon [^`\n]+|: cordon .+").ReplaceAllStringFunc(hint, func(line string) string {
 		lead, rest, _ := strings.Cut(line, "cordon")
 		cmd, rest := descend(root, rest)
-		switch words := strings.Fields(rest); {
+		switch flags := leadingFlags(rest); {
+		case line[0] == ' ':
 		case a.logFolder != "" && (cmd.Name() == "log" || cmd.Name() == "verify"):
 			return lead + cmd.CommandPath() + " " + text.Shell(a.logFolder) + rest
-		case named == "", cmd.Flags().Lookup("box") == nil, slices.Contains(words, "-b"), slices.Contains(words, "--help"):
+		case named == "", cmd.Flags().Lookup("box") == nil, slices.Contains(flags, "-b"), slices.Contains(flags, "--help"):
 		case cmd.Name() == "rm": // its argument is the box
 		case cmd.Name() == "run" && (rest == "" || guarded): // no line to type, or one for another box
 		default:
@@ -80,6 +82,16 @@ func (a *app) aimHint(hint string) string {
 		}
 		return line
 	})
+}
+
+// leadingFlags returns the words before the first operand or "--". Those after it may be a
+// file's name or a box's command, in which "-b" means nothing.
+func leadingFlags(line string) []string {
+	words := strings.Fields(line)
+	if i := slices.IndexFunc(words, func(word string) bool { return word == "--" || word[0] != '-' }); i >= 0 {
+		return words[:i]
+	}
+	return words
 }
 
 // descend follows the words at the start of line, each after a space, while they name commands.
