@@ -164,6 +164,9 @@ func TestAgentCodexWorksWithoutYolo(t *testing.T) {
 		"base_url = 'https://model.test:"+a.serve(a.model, "0", true)+"/v1'\n")
 	a.setenv("MOCK_KEY", agentKey)
 	a.didTheTask(a.agent("codex", "exec", "go"), agentKey)
+	for _, line := range []string{"-c model=mine -c sandbox_mode=read-only exec", "exec resume -c model=mine --last"} {
+		a.agent(strings.Fields("codex "+line+" go")...).ok().says("model: mine", "sandbox: danger-full-access")
+	}
 }
 
 func TestAgentStartsAtItsPrompt(t *testing.T) {

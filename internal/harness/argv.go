@@ -43,16 +43,17 @@ func (r *preparation) addFlags(yolo bool) error {
 	return nil
 }
 
-// besideOverrides returns where one more -c can go in Codex's argv: before the
-// user's own, or else at usual. Codex keeps only those of the innermost
-// subcommand that has any.
+// besideOverrides returns where one more -c can go in Codex's argv: in the same
+// subcommand as the user's own, since some versions keep only those of the innermost
+// that has any. The last one for a key wins, so it passes none on its way from usual.
 func besideOverrides(argv []string, first, usual int) int {
-	for _, from := range []int{usual, first} {
-		if i := slices.IndexFunc(options(argv[from:]), func(arg string) bool {
-			return strings.HasPrefix(arg, "-c") || arg == "--config" || strings.HasPrefix(arg, "--config=")
-		}); i >= 0 {
-			return from + i
-		}
+	overrides := func(arg string) bool {
+		return strings.HasPrefix(arg, "-c") || arg == "--config" || strings.HasPrefix(arg, "--config=")
+	}
+	if i := slices.IndexFunc(options(argv[usual:]), overrides); i >= 0 {
+		return usual + i
+	} else if slices.ContainsFunc(argv[first:usual], overrides) {
+		return usual - 1 // before the subcommand's name
 	}
 	return usual
 }

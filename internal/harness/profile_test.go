@@ -103,7 +103,7 @@ func TestFlagsGoWhereTheCLITakesThem(t *testing.T) {
 		"codex --oss exec go":     "codex --oss exec " + codex + " go",
 		"codex --yolo":            `codex -c sandbox_mode="danger-full-access" --yolo`,
 		"codex --not-so-yolo e":   "codex --not-so-yolo e " + codex,
-		"codex -c a=1 exec go":    `codex -c sandbox_mode="danger-full-access" -c a=1 exec --dangerously-bypass-approvals-and-sandbox go`,
+		"codex -c a=1 exec go":    `codex -c a=1 -c sandbox_mode="danger-full-access" exec --dangerously-bypass-approvals-and-sandbox go`,
 		"codex -ca=1 e -cb=2":     "codex -ca=1 e " + codex + " -cb=2",
 		"codex e resume -ca=1":    `codex e --dangerously-bypass-approvals-and-sandbox resume -c sandbox_mode="danger-full-access" -ca=1`,
 		"codex exec -- -c":        "codex exec " + codex + " -- -c",
