@@ -45,7 +45,7 @@ func (l *liveBox) prepareHost(ctx context.Context, out io.Writer) error {
 	}
 	dir, err := l.lockProject(unix.LOCK_SH)
 	if err == nil {
-		l.onClose(func() { _ = dir.Close() })
+		l.onClose(func() { _ = fsx.Release(dir) })
 	}
 	return err
 }
@@ -73,7 +73,7 @@ func (l *liveBox) runPreps(ctx context.Context, out io.Writer) error {
 		} else if err != nil {
 			return err
 		}
-		defer dir.Close()
+		defer fsx.Release(dir)
 	}
 	for _, p := range preps {
 		// Before each, since the one before may have brought in new content.
