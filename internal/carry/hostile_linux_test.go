@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -116,8 +117,10 @@ func TestNeitherSideTakesABadTree(t *testing.T) {
 			if r.pending().is(t, before, "refused"); !strings.HasPrefix(name, "a few") && r.pushForged(f, root) == nil {
 				t.Fatal("pushed")
 			}
-			if all := list(t, r.dir).names(); strings.Contains(all, "out") {
-				t.Fatal(all)
+			for path := range list(t, r.dir) {
+				if filepath.Base(path) == "out" {
+					t.Fatal(path)
+				}
 			}
 		})
 	}
