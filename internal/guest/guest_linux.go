@@ -60,6 +60,7 @@ func serve(socket int) {
 		if err != nil {
 			return
 		}
+		g.mender.collector.countMessage()
 		if err := g.handle(m, files); err != nil {
 			_ = g.conn.Send(wire.Message{Run: m.Run, Failed: failure(err)})
 		}

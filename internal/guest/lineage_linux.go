@@ -3,7 +3,6 @@ package guest
 import (
 	"bytes"
 	"errors"
-	"runtime"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -19,10 +18,8 @@ import (
 // lineage knows the commands that the guest starts, and what a person has allowed
 // a process and its descendants.
 type lineage struct {
-	birth atomic.Pointer[birth]
-	// These are the main thread's.
-	forks      int
-	firstRight uint64
+	birth      atomic.Pointer[birth]
+	firstRight uint64 // the main thread's
 
 	mu        sync.Mutex
 	approvals []approval
@@ -59,27 +56,12 @@ func (m *mender) forkFor(s *wire.Spawn) forkExec {
 			}
 		}
 		defer m.warden.expendable()()
-		defer l.holdCollector()()
+		m.collector.hold()
+		defer m.collector.release()
 		l.birth.Store(b)
 		defer l.birth.Store(nil)
 		return syscall.ForkExec(path, argv, attr)
 	}
-}
-
-// holdCollector keeps garbage collection from beginning. The runtime cannot stop
-// a thread that forks until the child's exec has been answered, and a collection
-// would wait for that after it had stopped the thread that answers.
-func (l *lineage) holdCollector() (release func()) {
-	percent := setGCPercent(-1)
-	// Once programs run, another thread may have been just about to begin one.
-	if l.forks++; l.forks > 1 {
-		const tooSmallToCollect = 2 << 20
-		var heap runtime.MemStats
-		if runtime.ReadMemStats(&heap); heap.HeapAlloc > tooSmallToCollect {
-			runtime.GC()
-		}
-	}
-	return func() { setGCPercent(percent) }
 }
 
 // adopt reports whether a call is that of the guest's own child, and notes it if so.

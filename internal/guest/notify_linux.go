@@ -31,8 +31,9 @@ type mender struct {
 	// rebuilding is held while a directory is in pieces.
 	rebuilding sync.Mutex
 	// knocking maps each call that waits for the supervisor to its knock.
-	knocking sync.Map
-	execs    execs
+	knocking  sync.Map
+	execs     execs
+	collector collector
 	// warden is set in a walled box, where it takes all calls but exec.
 	warden *warden
 	// layered holds the devices of the mounts that are wire.Mount.Layered.

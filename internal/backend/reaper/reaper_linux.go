@@ -6,7 +6,6 @@ import (
 	"errors"
 	"math"
 	"os"
-	"strconv"
 	"syscall"
 	"time"
 
@@ -53,7 +52,7 @@ func Start(name string, cgroup *os.File) (*Guest, error) {
 	// It has no parent-death signal: it must outlive a supervisor that is killed,
 	// for long enough to end the run.
 	pid, err := syscall.ForkExec("/proc/self/exe", []string{name}, &syscall.ProcAttr{
-		Env:   []string{"GOMAXPROCS=" + strconv.Itoa(clone.GuestProcessors)},
+		Env:   clone.GuestEnv(),
 		Files: []uintptr{null.Fd(), null.Fd(), null.Fd(), uintptr(pair[1])},
 		Sys:   attr,
 	})

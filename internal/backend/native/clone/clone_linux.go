@@ -22,9 +22,11 @@ const GuestName = "cordon-guest"
 // has answered the exec.
 const GuestProcessors = 4
 
-// smallHeap has a guest collect its garbage from 2 MB on, which a short run
-// does not reach and a warm box would else double.
-const smallHeap = "GOGC=50"
+// GuestEnv is all of a guest's environment. It starts its garbage collector
+// itself, so that its first fork need not wait for one.
+func GuestEnv() []string {
+	return []string{"GOMAXPROCS=" + strconv.Itoa(GuestProcessors), "GOGC=off"}
+}
 
 // Child is a guest that waits for its first message. Until it is reaped, its
 // pid cannot come to mean another process.
@@ -106,7 +108,7 @@ func Start(cgroup *os.File) (*Child, error) {
 	}
 	child := &Child{Socket: pair[0]}
 	child.PID, err = syscall.ForkExec("/proc/self/exe", []string{GuestName}, &syscall.ProcAttr{
-		Env:   []string{"GOMAXPROCS=" + strconv.Itoa(GuestProcessors), smallHeap},
+		Env:   GuestEnv(),
 		Files: []uintptr{uintptr(null), uintptr(null), uintptr(null), uintptr(pair[1])},
 		Sys:   attr,
 	})
