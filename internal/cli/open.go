@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"cmp"
 	"fmt"
 	"os"
 	"os/exec"
@@ -51,7 +50,7 @@ diff tool two folders, before and after. Held paths and links are left out.`,
 }
 
 func (a *app) open(paths []string, f openFlags) error {
-	command := cmp.Or(f.tool, f.editor, os.Getenv("VISUAL"), os.Getenv("EDITOR"))
+	command, source := f.command()
 	switch f.print = f.print || a.json; {
 	case f.editor != "" && f.tool != "", f.print && f.editor+f.tool != "":
 		return fault.Usage("choose one of --editor, --diff and --print")
@@ -93,12 +92,12 @@ func (a *app) open(paths []string, f openFlags) error {
 	case len(args) > mostOpened:
 		args = []string{copies.New}
 	}
-	env, err := f.environ(command)
+	env, err := toolEnviron(command, source)
 	if err != nil {
 		return err
 	}
 	a.stderr.status.end()
-	if err := a.checkTool(command, env, f); err != nil {
+	if err := a.checkTool(command, source, env); err != nil {
 		return err
 	}
 	// The tool takes over the terminal, the signals and the exit status. It
@@ -106,15 +105,24 @@ func (a *app) open(paths []string, f openFlags) error {
 	return syscall.Exec("/bin/sh", append([]string{"sh", "-c", command + ` "$@"`, "cordon"}, args...), env) //nolint:gosec // The user's own command.
 }
 
-// environ returns the variables for the tool. One that a flag names may lie in the
+// command returns the tool's command line, and the flag or variable that gives it.
+func (f openFlags) command() (line, source string) {
+	switch {
+	case f.tool != "":
+		return f.tool, "--diff"
+	case f.editor != "":
+		return f.editor, "--editor"
+	case os.Getenv("VISUAL") != "":
+		return os.Getenv("VISUAL"), "VISUAL"
+	}
+	return os.Getenv("EDITOR"), "EDITOR"
+}
+
+// toolEnviron returns the variables for the tool. One that a flag names may lie in the
 // project, since the user has just typed it; a variable may be direnv's doing.
-func (f openFlags) environ(command string) ([]string, error) {
-	if f.tool+f.editor == "" {
-		variable := "VISUAL"
-		if os.Getenv(variable) == "" {
-			variable = "EDITOR"
-		}
-		if err := hostpath.CheckCommand(variable); err != nil {
+func toolEnviron(command, source string) ([]string, error) {
+	if !strings.HasPrefix(source, "--") {
+		if err := hostpath.CheckCommand(source); err != nil {
 			return nil, err
 		}
 	}
@@ -123,7 +131,7 @@ func (f openFlags) environ(command string) ([]string, error) {
 
 // checkTool refuses a command that the shell could not start, with the shell's status.
 // A line that is more than a program and its arguments is left to the shell.
-func (a *app) checkTool(command string, env []string, f openFlags) error {
+func (a *app) checkTool(command, source string, env []string) error {
 	program, _, _ := strings.Cut(strings.TrimSpace(command), " ")
 	if strings.ContainsAny(command, ";&|()\n") || text.Shell(strings.TrimPrefix(program, "~")) != strings.TrimPrefix(program, "~") || strings.Contains(program, "=") {
 		return nil
@@ -135,15 +143,6 @@ func (a *app) checkTool(command string, env []string, f openFlags) error {
 	probe := exec.Command("/bin/sh", "-c", test)
 	probe.Env = env
 	_ = probe.Run() // its status says it all
-	source := "EDITOR"
-	switch {
-	case f.tool != "":
-		source = "--diff"
-	case f.editor != "":
-		source = "--editor"
-	case os.Getenv("VISUAL") != "":
-		source = "VISUAL"
-	}
 	const otherwise = "; `cordon open --print` names the folders, to open by other means"
 	status := probe.ProcessState.ExitCode()
 	switch onPath, err := exec.LookPath(program); {
