@@ -122,21 +122,21 @@ func (c Config) KnownLines() ([]byte, error) {
 	// A revocation must cover each name that could have its key, and a rule for
 	// a block or for every port spells none of those.
 	given, certified := map[string][]string{}, []string(nil)
-	for _, e := range entries {
-		switch e.marker {
+	allowed := make([][]string, len(entries))
+	for i, e := range entries {
+		switch allowed[i] = c.allowedNames(e, rules); e.marker {
 		case "":
-			given[string(e.key)] = append(given[string(e.key)], c.allowedNames(e, rules)...)
+			given[string(e.key)] = append(given[string(e.key)], allowed[i]...)
 		case markerAuthority:
-			certified = append(certified, c.allowedNames(e, rules)...)
+			certified = append(certified, allowed[i]...)
 		}
 	}
 	var lines []byte
-	for _, e := range entries {
-		others := rules
+	for i, e := range entries {
+		names := allowed[i]
 		if e.marker == markerRevoked {
-			others = slices.Concat(rules, given[string(e.key)], certified)
+			names = c.allowedNames(e, slices.Concat(rules, given[string(e.key)], certified))
 		}
-		names := c.allowedNames(e, others)
 		if len(names) == 0 {
 			continue
 		}
