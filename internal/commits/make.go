@@ -67,7 +67,7 @@ func (g hostGit) wayToCommit(cause error, signed bool) string {
 		return "; say who you are with `git config user.name NAME` and `git config user.email ADDRESS`, and try again"
 	} else if !signed {
 		return ""
-	} else if _, withheld := hostpath.Environ("gpg"); withheld != nil {
+	} else if withheld := hostpath.Withheld("gpg"); withheld != nil {
 		return "; " + withheld.Error() + "; " + fault.HintOf(withheld)
 	}
 	return "; check user.signingKey and gpg.format in git's configuration, or do without -S and commit.gpgSign"

@@ -61,3 +61,9 @@ func Find(name string) (string, error) {
 
 // Environ is Clean for this process's variables, and what it shuns.
 func Environ(line string) ([]string, error) { return Clean(os.Environ(), line, Shunned) }
+
+// Withheld returns why one of the programs would not get a variable that it depends on, or nil.
+func Withheld(programs ...string) error {
+	_, err := Environ(strings.Join(programs, " "))
+	return err
+}

@@ -141,7 +141,7 @@ func (c cluster) explain(said string) error {
 	case hosttool.Mentions(said, "forbidden") && hosttool.Mentions(said, " cannot "):
 		return refused.Hint("%s", c.rightsHint())
 	case hosttool.Mentions(said, "unauthorized", "must be logged in", "getting credentials"):
-		if _, withheld := hostpath.Environ("aws az gcloud"); withheld != nil { // through which kubectl may log in
+		if withheld := hostpath.Withheld("aws", "az", "gcloud"); withheld != nil { // through which kubectl may log in
 			return refused.Hint("%v\n%s", withheld, fault.HintOf(withheld))
 		}
 		return refused.Hint("log in again, so that this works without a question:\n  %s", c.spell("get", "jobs"))
