@@ -15,7 +15,8 @@ const (
 
 // collector keeps garbage collection and forks apart. The runtime cannot stop a
 // thread that forks until the child's exec has been answered, and a collection
-// would wait for that after it had stopped the thread that answers.
+// would wait for that after it had stopped the thread that answers. Nothing else in
+// a guest that has been set up may tune the collector or stop the world.
 type collector struct {
 	forking  sync.Mutex
 	messages int // the main thread's

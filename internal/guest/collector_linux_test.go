@@ -9,7 +9,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// Each round forks just as another thread begins or ends a collection. A fault hangs.
+// Each round forks just as another thread begins a collection, and hangs if hold
+// waits for nothing. Either of its two waits alone leaves too small a gap to hit.
 func TestTheGuestsOwnExecOutlastsTheCollector(t *testing.T) {
 	inExecRig(t, func(r execRig) {
 		var garbage atomic.Pointer[[]byte]
@@ -32,6 +33,24 @@ func TestTheGuestsOwnExecOutlastsTheCollector(t *testing.T) {
 				r.Fatal(status)
 			}
 			<-done
+		}
+	})
+}
+
+func TestAForkForcesACollectionOnlyIfTheCollectorIsOn(t *testing.T) {
+	inExecRig(t, func(r execRig) {
+		forced := func() uint32 {
+			var before, after runtime.MemStats
+			runtime.ReadMemStats(&before)
+			r.collector.hold()
+			defer r.collector.release()
+			runtime.ReadMemStats(&after)
+			return after.NumForcedGC - before.NumForcedGC
+		}
+		forced() // or one that is due could stand in for the forced one
+		r.collector.start()
+		if on, off := forced(), forced(); on != 1 || off != 0 {
+			r.Fatalf("%d while it was on, and %d once it was off", on, off)
 		}
 	})
 }
