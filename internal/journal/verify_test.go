@@ -24,9 +24,9 @@ func TestTamperingIsNamedAndNeverLaundered(t *testing.T) {
 		reason  string
 		refused bool // by the next Open
 	}{
-		{"edit", func(f fixture) { f.replace(3, "443", "444") }, 3, "changed", false},
-		{"edit that changes the size", func(f fixture) { f.replace(3, "443", "80") }, 3, "changed", true},
-		{"edit of two neighbours", func(f fixture) { f.replace(2, "make", "bake"); f.replace(3, "443", "444") }, 2, "changed", false},
+		{"edit", func(f fixture) { f.replace(3, ":443", ":444") }, 3, "changed", false},
+		{"edit that changes the size", func(f fixture) { f.replace(3, ":443", ":80") }, 3, "changed", true},
+		{"edit of two neighbours", func(f fixture) { f.replace(2, "make", "bake"); f.replace(3, ":443", ":444") }, 2, "changed", false},
 		{"edit of the last record", func(f fixture) { f.replace(7, `"code":0`, `"code":1`) }, 7, "seal", true},
 		{"removal", func(f fixture) { f.edit(func(l [][]byte) [][]byte { return slices.Delete(l, 2, 3) }) }, 3, "missing", true},
 		{"removal of the first record", func(f fixture) { f.edit(func(l [][]byte) [][]byte { return l[1:] }) }, 1, "missing", true},
