@@ -106,7 +106,8 @@ func Serve(l net.Listener, c Config) error {
 		case slots <- struct{}{}:
 			clients.Go(func() {
 				p.serve(ctx, conn)
-				<-slots
+				<-slots // first, since a client that sees the end may come straight back
+				_ = conn.Close()
 			})
 		default:
 			_ = conn.Close()
@@ -117,7 +118,6 @@ func Serve(l net.Listener, c Config) error {
 // serve gives each connection its own to the agent, which keeps a session's
 // binding with the connection.
 func (p *proxy) serve(ctx context.Context, box net.Conn) {
-	defer box.Close()
 	agent, err := new(net.Dialer).DialContext(ctx, "unix", p.Socket)
 	if err != nil {
 		return

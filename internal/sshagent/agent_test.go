@@ -8,6 +8,7 @@ import (
 	"crypto/rand"
 	"crypto/rsa"
 	"errors"
+	"io"
 	"net"
 	"os"
 	"os/exec"
@@ -150,7 +151,7 @@ func TestSSHLogsInToAllowedHostsOnly(t *testing.T) {
 	must(t, err)
 	known := sshtest.Line("rsa.test", byRSA.PublicKey()) + sshtest.Line("[ec.test]:2222", byEC.PublicKey()) + sshtest.Line("other.test", other.PublicKey())
 	must(t, os.WriteFile(r.dir+"/known", []byte(known), 0o600))
-	hashed := r.ok("", "ssh-keygen -q -H -f known >/dev/null 2>&1 && ! grep test known && cat known")
+	hashed := r.ok("", "ssh-keygen -q -H -f known >/dev/null 2>&1 && ! grep -F .test known && cat known")
 	r.serve(hashed+sshtest.Line("@cert-authority *.test", authority.PublicKey()), "rsa.test:22", "ec.test:2222", "ca.test:22")
 
 	for want, key := range map[string]ssh.Signer{"rsa.test:22": byRSA, "ec.test:2222": byEC, "ca.test:22": byCert} {
@@ -220,6 +221,44 @@ func TestLimits(t *testing.T) {
 	}
 	if served != maxClients {
 		t.Errorf("%d are served at once", served)
+	}
+}
+
+// lingering is a listener whose connections take until the test's end to return from Close.
+type lingering struct {
+	net.Listener
+	until <-chan struct{}
+}
+
+type lingeringConn struct {
+	net.Conn
+	until <-chan struct{}
+}
+
+func (l lingering) Accept() (net.Conn, error) {
+	conn, err := l.Listener.Accept()
+	return lingeringConn{conn, l.until}, err
+}
+
+func (c lingeringConn) Close() error {
+	defer func() { <-c.until }()
+	return c.Conn.Close()
+}
+
+func TestAPlaceIsFreeOnceItsClientSeesTheEnd(t *testing.T) {
+	r := newRig(t)
+	l, err := net.Listen("unix", r.proxy)
+	must(t, err)
+	defer l.Close()
+	go Serve(lingering{l, t.Context().Done()}, Config{Socket: r.agent}) //nolint:errcheck // its clients tell
+	for i := range maxClients + 1 {
+		conn, err := net.Dial("unix", r.proxy)
+		must(t, err)
+		_, _ = conn.Write([]byte{0, 0, 0, 1, msgList, 0, 0, 0, 0})
+		answer, _ := io.ReadAll(conn)
+		if _ = conn.Close(); len(answer) == 0 {
+			t.Fatalf("client %d was turned away, though it was alone", i)
+		}
 	}
 }
 
