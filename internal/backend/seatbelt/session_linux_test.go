@@ -235,16 +235,26 @@ func TestARunEndsAloneAndOnlyAnIdleBoxPauses(t *testing.T) {
 	}
 }
 
+// reservePort returns a port that is free to listen on by its number, and that the
+// kernel gives to nobody who asks for any.
+func reservePort(t *testing.T) int {
+	fd := must(unix.Socket(unix.AF_INET, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0))
+	t.Cleanup(func() { _ = unix.Close(fd) })
+	if err := errors.Join(unix.SetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_REUSEADDR, 1), unix.Bind(fd, &unix.SockaddrInet4{Addr: [4]byte{127, 0, 0, 1}})); err != nil {
+		t.Fatal(err)
+	}
+	return must(unix.Getsockname(fd)).(*unix.SockaddrInet4).Port
+}
+
 func TestOnlyTheGatewayAndTheBoxsOwnPortsAreOpen(t *testing.T) {
 	portOf := func(l net.Listener) int { return l.Addr().(*net.TCPAddr).Port }
-	hosts, own := must(net.Listen("tcp", "127.0.0.1:0")), must(net.Listen("tcp", "127.0.0.1:0"))
+	hosts, free := must(net.Listen("tcp", "127.0.0.1:0")), reservePort(t)
 	defer hosts.Close()
-	_ = own.Close()
 	if _, err := tryBox(t, "", []policy.Port{policy.Port(portOf(hosts))}, nil); err == nil || !strings.Contains(err.Error(), "seatbelt.ports") {
 		t.Errorf("a port of the host's is given away: %v", err)
 	}
-	b := newBox(t, policy.Port(portOf(own)))
-	own = must(net.Listen("tcp", own.Addr().String()))
+	b := newBox(t, policy.Port(free))
+	own := must(net.Listen("tcp", fmt.Sprint("127.0.0.1:", free)))
 	defer own.Close()
 	for port, code := range map[int]int{portOf(b.Sockets.Listeners[0]): 0, portOf(own): 0, portOf(hosts): 1} {
 		text := fmt.Sprintf("echo hi >/dev/tcp/127.0.0.1/%d", port)
