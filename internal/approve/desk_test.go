@@ -14,7 +14,10 @@ import (
 	"pgregory.net/rapid"
 
 	"cordon/internal/journal"
+	"cordon/internal/testenv"
 )
+
+func init() { testenv.Seed(100) }
 
 func must(t testing.TB, err error) {
 	t.Helper()

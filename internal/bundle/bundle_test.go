@@ -15,7 +15,10 @@ import (
 
 	"cordon/internal/journal"
 	"cordon/internal/signing"
+	"cordon/internal/testenv"
 )
+
+func init() { testenv.Seed(100) }
 
 func must(t testing.TB, err error) {
 	t.Helper()

@@ -12,7 +12,10 @@ import (
 
 	"cordon/internal/fsx"
 	"cordon/internal/sys/unix"
+	"cordon/internal/testenv"
 )
+
+func init() { testenv.Seed(100) }
 
 func tree(t testing.TB, files ...string) (string, *fsx.Dir) {
 	root := t.TempDir()

@@ -14,8 +14,11 @@ import (
 	"pgregory.net/rapid"
 
 	"cordon/internal/fault"
+	"cordon/internal/testenv"
 	"cordon/internal/wire"
 )
+
+func init() { testenv.Seed(100) }
 
 // echo answers each message with itself.
 type echo struct{ down chan struct{} }

@@ -15,7 +15,10 @@ import (
 
 	"cordon/internal/journal"
 	"cordon/internal/secret"
+	"cordon/internal/testenv"
 )
+
+func init() { testenv.Seed(100) }
 
 func must(t *testing.T, err error) {
 	t.Helper()

@@ -10,7 +10,10 @@ import (
 	"cordon/internal/hostrule"
 	"cordon/internal/journal"
 	"cordon/internal/policy"
+	"cordon/internal/testenv"
 )
+
+func init() { testenv.Seed(100) }
 
 func logged() *Ratchet { return &Ratchet{Record: func(journal.Drop) error { return nil }} }
 

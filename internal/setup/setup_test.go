@@ -10,7 +10,10 @@ import (
 	"pgregory.net/rapid"
 
 	"cordon/internal/policy"
+	"cordon/internal/testenv"
 )
+
+func init() { testenv.Seed(100) }
 
 var step = policy.Step{Run: []string{"npm", "ci"}, Inputs: []policy.Pattern{"package-lock.json"}}
 

@@ -17,7 +17,10 @@ import (
 	"pgregory.net/rapid"
 
 	"cordon/internal/journal"
+	"cordon/internal/testenv"
 )
+
+func init() { testenv.Seed(100) }
 
 func read(t *testing.T, path string) []byte {
 	t.Helper()

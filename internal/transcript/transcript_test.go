@@ -7,7 +7,11 @@ import (
 	"unicode/utf8"
 
 	"pgregory.net/rapid"
+
+	"cordon/internal/testenv"
 )
+
+func init() { testenv.Seed(100) }
 
 // written draws a text of about this size, and writes it in pieces.
 func written(t *rapid.T, size int) (string, *Buffer) {

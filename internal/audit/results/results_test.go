@@ -20,8 +20,11 @@ import (
 	"cordon/internal/audit/audittest"
 	"cordon/internal/audit/ledger"
 	"cordon/internal/audit/results"
+	"cordon/internal/testenv"
 	"cordon/internal/text"
 )
+
+func init() { testenv.Seed(100) }
 
 func report(a *audittest.Audit) *results.Report { return results.New(a.State(), a.Project) }
 
