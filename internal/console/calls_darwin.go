@@ -11,6 +11,9 @@ import (
 
 const getSettings, setSettings = unix.TIOCGETA, unix.TIOCSETA
 
+// noKey is _POSIX_VDISABLE.
+const noKey = 0xff
+
 // poll waits for input by select, since macOS's poll does not serve devices.
 func poll(fds []unix.PollFd, timeout int) (int, error) {
 	var set unix.FdSet

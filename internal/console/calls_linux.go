@@ -4,6 +4,9 @@ import "golang.org/x/sys/unix"
 
 const getSettings, setSettings = unix.TCGETS, unix.TCSETS
 
+// noKey is _POSIX_VDISABLE.
+const noKey = 0
+
 func poll(fds []unix.PollFd, timeout int) (int, error) { return unix.Poll(fds, timeout) }
 
 func newEvent() (event, trigger int, err error) {

@@ -12,6 +12,9 @@ import (
 
 const getSettings, setSettings = 0, 0
 
+// noKey is _POSIX_VDISABLE.
+const noKey = 0
+
 func poll([]unix.PollFd, int) (int, error)      { return 0, errors.ErrUnsupported }
 func newEvent() (event, trigger int, err error) { return -1, -1, errors.ErrUnsupported }
 func capacity(int) (int, error)                 { return 0, errors.ErrUnsupported }

@@ -98,8 +98,12 @@ func (t *terminal) take() bool {
 }
 
 // typedAhead reads the lines that are waiting. An end-of-file among them would
-// turn into a NUL byte once the terminal is raw.
+// turn into a NUL byte once the terminal is raw. So would one typed after the last
+// look, so it first makes that key an ordinary one.
 func typedAhead(fd int, settings *unix.Termios) (keys []byte) {
+	literal := *settings
+	literal.Cc[unix.VEOF] = noKey
+	_ = unix.IoctlSetTermios(fd, setSettings, &literal)
 	buf := make([]byte, 4096)
 	for range 4096 {
 		ready := []unix.PollFd{{Fd: int32(fd), Events: unix.POLLIN}}
