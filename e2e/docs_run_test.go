@@ -182,10 +182,15 @@ var docHome = regexp.MustCompile(`/home/(me|ada)\b`)
 
 // try runs one example, and judges its status and what the page shows of its output.
 func (r *docReader) try(e *docExample) bool {
-	p, example := r.page, docHome.ReplaceAllLiteralString(e.text, r.home)
-	for shown, actual := range r.seen {
-		example = strings.ReplaceAll(example, shown, actual)
+	// In one pass, since the home and the real values may hold what the page shows.
+	var swaps []string
+	for _, home := range docHome.FindAllString(e.text, -1) {
+		swaps = append(swaps, home, r.home)
 	}
+	for shown, actual := range r.seen {
+		swaps = append(swaps, shown, actual)
+	}
+	p, example := r.page, strings.NewReplacer(swaps...).Replace(e.text)
 	script, shown, want := example, e.shown, 0
 	for _, rule := range slices.Concat(p.rulesFor(e, "as"), p.rulesFor(e, "prints")) {
 		script = rule.body

@@ -1,6 +1,6 @@
 #: as @ --listen
 eval "$example" > ~/worker 2>&1 &
-await cordon worker invite probe
+await grep 'serving on' ~/worker
 #: as @ worker invite
 code=$(eval "$example" | grep -o 'cordon1-[^ ]*' | head -n 1)
 #: as @ worker pair
