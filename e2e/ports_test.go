@@ -59,7 +59,8 @@ func TestPublish(t *testing.T) {
 	eachUser(t, func(t *testing.T, w *world) {
 		w.needsOnPath("curl", "python3")
 		w.write("index.html", "inside")
-		for spec, host := range map[string]string{"0:3000": "127.0.0.1", "127.0.0.2:0:3000": "127.0.0.2"} {
+		// Not 127.0.0.2, where the conformance suite counts on finding its ports free.
+		for spec, host := range map[string]string{"0:3000": "127.0.0.1", "127.0.0.4:0:3000": "127.0.0.4"} {
 			run, address := w.published(spec)
 			if got := fetchPage(address); got != "inside" || !strings.HasPrefix(address, host+":") {
 				t.Fatalf("-p %s: %q gave %q", spec, address, got)

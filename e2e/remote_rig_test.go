@@ -87,6 +87,9 @@ func (f *farWorker) cable(state string) {
 }
 
 func (w *world) newWorker(address string, network *os.File, flags []string) *farWorker {
+	if address == "127.0.0.1:0" { // or another test could take the port while the worker is down
+		address = "127.0.0.1:" + w.reservePort()
+	}
 	f := &farWorker{world: newWorld(w.t, w.uid, w.gid), flags: flags, address: address, network: network}
 	f.begin()
 	return f

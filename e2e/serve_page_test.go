@@ -37,7 +37,7 @@ func TestServePageInABrowser(t *testing.T) {
 	w.write("test.sh", "#!/bin/sh\ntest $(./total.sh 250 100) = 350 || { echo the total is wrong; exit 1; }\necho ok\n")
 	w.write("cordon.toml", "[checks.test]\nrun = ['./test.sh']\n[apply]\nverified = true\n")
 	w.gitInit()
-	neighbour := "127.0.0.1:" + w.webPort()
+	neighbour := "127.0.0.1:" + w.reservePort()
 	w.webControl("tcp", neighbour)
 	w.webModel("[network]\ndeny = ['metrics.example.test']\n[[rule]]\naction = 'exec'\nmatch = 'git push*'\ndecision = 'ask'\n",
 		ownStep{Text: "I will run the test first.", Calls: []mockmodel.Call{mockmodel.Bash("./test.sh || curl -sf http://metrics.example.test")}},

@@ -13,7 +13,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
 	"syscall"
 
@@ -141,19 +140,6 @@ func (s *webServer) question(subject string) (digest string) {
 	})
 	s.seen = append(s.seen, digest)
 	return digest
-}
-
-// webPort reserves a port of the loopback for the whole test. Listeners can come
-// and go on it, and the kernel gives it to nobody else.
-func (w *world) webPort() string {
-	fd, err := syscall.Socket(syscall.AF_INET, syscall.SOCK_STREAM|syscall.SOCK_CLOEXEC, 0)
-	must(w.t, err)
-	w.t.Cleanup(func() { _ = syscall.Close(fd) })
-	must(w.t, syscall.SetsockoptInt(fd, syscall.SOL_SOCKET, syscall.SO_REUSEADDR, 1))
-	must(w.t, syscall.Bind(fd, &syscall.SockaddrInet4{Addr: [4]byte{127, 0, 0, 1}}))
-	bound, err := syscall.Getsockname(fd)
-	must(w.t, err)
-	return strconv.Itoa(bound.(*syscall.SockaddrInet4).Port)
 }
 
 // webControl answers 200 to anything, until it is stopped.

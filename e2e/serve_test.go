@@ -73,7 +73,7 @@ func TestServeElsewhereIsAChoiceWithAWarning(t *testing.T) {
 	w.cordon("serve", "--listen", "example.test:80").exits(2).says("IP address")
 	w.cordon("serve", "--origin", "https://a.test/path").exits(2).says("no path")
 	w.box("cordon serve").exits(1).says("inside a box")
-	port := w.webPort()
+	port := w.reservePort()
 	s := w.webServer("--listen", "0.0.0.0:"+port, "--origin", "HTTPS://Cordon.Example.Test:443/")
 	result{t: t, stderr: s.notes, stdout: s.origin}.says("warning", "authentication", "proxy").prints("https://cordon.example.test")
 	s.address = "127.0.0.1:" + port
@@ -93,7 +93,7 @@ const webProbe = `probe() { curl -s -o /dev/null -w '%{http_code}\n' "$@" || tru
 func TestServeIsOutOfEveryBoxsReach(t *testing.T) {
 	eachUser(t, func(t *testing.T, w *world) {
 		w.needsOnPath("curl", "unshare")
-		port, door := w.webPort(), w.root+"/door.sock"
+		port, door := w.reservePort(), w.root+"/door.sock"
 		flags := []string{"--host-port", port, "--host-socket", door, "--resolve", "near.test=127.0.0.1", "--allow", "near.test:" + port}
 		probes := webProbe + fmt.Sprintf(`probes() { echo $(
 			probe http://127.0.0.1:%[1]s/
