@@ -29,6 +29,8 @@ func closedPipe(t *testing.T) *os.File {
 	must(t, err)
 	must(t, r.Close())
 	t.Cleanup(func() { _ = w.Close() })
+	// A child forked meanwhile would hold the pipe open until it starts.
+	eventually(t, "a pipe with no reader", func() bool { _, err := w.WriteString("x"); return err != nil })
 	return w
 }
 

@@ -388,6 +388,8 @@ func (w *world) startCommand(cmd *exec.Cmd) *live {
 	l := &live{t: w.t, cmd: cmd}
 	stdout, err := cmd.StdoutPipe()
 	must(w.t, err)
+	// Patience ends only the command, and what that has started may hold the pipe.
+	must(w.t, stdout.(*os.File).SetReadDeadline(time.Now().Add(patience)))
 	l.stdin, err = cmd.StdinPipe()
 	must(w.t, err)
 	l.stdout, cmd.Stderr = bufio.NewReader(stdout), &l.stderr

@@ -254,17 +254,11 @@ func TestEveryFailureOfTheHookBlocks(t *testing.T) {
 		w.host("cordon hook claude < request > /dev/full").exits(2).says("cannot write the answer")
 		w.host("cordon hook claude <&-").exits(2).says("empty")
 		for _, args := range [][]string{{"claude"}, {"vim"}} {
-			unread, pipe, err := os.Pipe()
-			must(t, err)
-			// A child forked meanwhile would hold the pipe open until it starts.
-			must(t, unread.Close())
-			eventually(t, "a pipe with no reader", func() bool { _, err := pipe.WriteString("x"); return err != nil })
-			cmd := w.hookCommand(good, args...)
+			cmd, pipe := w.hookCommand(good, args...), closedPipe(t)
 			cmd.Stdout, cmd.Stderr = pipe, pipe
 			if err := cmd.Run(); cmd.ProcessState.ExitCode() != 2 {
 				t.Errorf("%q with no reader: %v", args, err)
 			}
-			must(t, pipe.Close())
 		}
 
 		w.host("cp " + binDir + "/cordon . && ./cordon hook claude < request").exits(2).says("where the box may write")

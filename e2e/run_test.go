@@ -72,7 +72,8 @@ func TestInputThatACommandDoesNotReadIsLeftForTheNext(t *testing.T) {
 func TestSignalsAreForwarded(t *testing.T) {
 	eachUser(t, func(t *testing.T, w *world) {
 		for name, sig := range map[string]syscall.Signal{"TERM": syscall.SIGTERM, "INT": syscall.SIGINT, "HUP": syscall.SIGHUP, "USR1": syscall.SIGUSR1} {
-			run := w.start(fmt.Sprintf("trap 'echo caught; exit 7' %s; echo ready; read x", name))
+			// Not `read`, in which dash sleeps through a signal that has come just before.
+			run := w.start(fmt.Sprintf("sleep 600 & trap 'echo caught; exit 7' %s; echo ready; wait", name))
 			must(t, run.cmd.Process.Signal(sig))
 			run.wait().exits(7).prints("caught\n")
 		}
