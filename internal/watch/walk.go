@@ -16,8 +16,9 @@ const (
 	// smallTree is the most entries whose walk anyone is made to wait for.
 	smallTree = 10_000
 
-	// tick is how far a file's times may lag behind the clock.
-	tick = int64(10 * time.Millisecond)
+	// tick is how far a file's times may lag behind the clock: one of the kernel's
+	// longest ticks, and as much again for one that comes late under load.
+	tick = int64(20 * time.Millisecond)
 )
 
 func (w *Watcher) walkAsNeeded() {
