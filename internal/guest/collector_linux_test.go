@@ -25,9 +25,9 @@ func TestTheGuestsOwnExecOutlastsTheCollector(t *testing.T) {
 				allocating.Store(true)
 				garbage.Store(new(make([]byte, 256<<10)))
 			}()
-			for !allocating.Load() {
+			for !allocating.Load() { //nolint:revive // to block would miss the moment
 			}
-			for began := time.Now(); time.Since(began) < time.Duration(round%20)*5*time.Microsecond; {
+			for began := time.Now(); time.Since(began) < time.Duration(round%20)*5*time.Microsecond; { //nolint:revive // no sleep is so short
 			}
 			if status := r.wait(r.spawn("/bin/true"), 0); status != 0 {
 				r.Fatal(status)
