@@ -19,7 +19,6 @@ import (
 	"slices"
 	"strings"
 	"sync/atomic"
-	"syscall"
 	"testing"
 	"time"
 
@@ -71,18 +70,7 @@ func (w *world) startSite(scheme string, handler http.Handler, start func(*httpt
 
 func portOf(l net.Listener) string { return fmt.Sprint(l.Addr().(*net.TCPAddr).Port) }
 
-// reservePort keeps a port of the loopback for the whole test. Listeners can come
-// and go on it, and the kernel gives it to nobody else.
-func (w *world) reservePort() string {
-	fd, err := syscall.Socket(syscall.AF_INET, syscall.SOCK_STREAM|syscall.SOCK_CLOEXEC, 0)
-	must(w.t, err)
-	w.t.Cleanup(func() { _ = syscall.Close(fd) })
-	must(w.t, syscall.SetsockoptInt(fd, syscall.SOL_SOCKET, syscall.SO_REUSEADDR, 1))
-	must(w.t, syscall.Bind(fd, &syscall.SockaddrInet4{Addr: [4]byte{127, 0, 0, 1}}))
-	bound, err := syscall.Getsockname(fd)
-	must(w.t, err)
-	return fmt.Sprint(bound.(*syscall.SockaddrInet4).Port)
-}
+func (w *world) reservePort() string { return fmt.Sprint(testenv.ReservePort(w.t)) }
 
 // siteCertificate is for site.test and other.test. It writes site-ca.pem.
 func (w *world) siteCertificate() tls.Certificate {

@@ -19,6 +19,7 @@ import (
 
 	"cordon/internal/backend"
 	"cordon/internal/policy"
+	"cordon/internal/testenv"
 	"cordon/internal/wire"
 )
 
@@ -235,20 +236,9 @@ func TestARunEndsAloneAndOnlyAnIdleBoxPauses(t *testing.T) {
 	}
 }
 
-// reservePort returns a port that is free to listen on by its number, and that the
-// kernel gives to nobody who asks for any.
-func reservePort(t *testing.T) int {
-	fd := must(unix.Socket(unix.AF_INET, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0))
-	t.Cleanup(func() { _ = unix.Close(fd) })
-	if err := errors.Join(unix.SetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_REUSEADDR, 1), unix.Bind(fd, &unix.SockaddrInet4{Addr: [4]byte{127, 0, 0, 1}})); err != nil {
-		t.Fatal(err)
-	}
-	return must(unix.Getsockname(fd)).(*unix.SockaddrInet4).Port
-}
-
 func TestOnlyTheGatewayAndTheBoxsOwnPortsAreOpen(t *testing.T) {
 	portOf := func(l net.Listener) int { return l.Addr().(*net.TCPAddr).Port }
-	hosts, free := must(net.Listen("tcp", "127.0.0.1:0")), reservePort(t)
+	hosts, free := must(net.Listen("tcp", "127.0.0.1:0")), testenv.ReservePort(t)
 	defer hosts.Close()
 	if _, err := tryBox(t, "", []policy.Port{policy.Port(portOf(hosts))}, nil); err == nil || !strings.Contains(err.Error(), "seatbelt.ports") {
 		t.Errorf("a port of the host's is given away: %v", err)
