@@ -71,11 +71,8 @@ func (c *hashes) know(path string, st fsx.Stat, h hash) {
 
 // unsettled says for how long a change to the file might not show in its ctime.
 func unsettled(st fsx.Stat) time.Duration {
-	tick := 20 * time.Millisecond
-	if st.Ctime%1e9 == 0 {
-		tick = 2 * time.Second
-	}
-	return max(tick-time.Since(time.Unix(0, st.Ctime)).Abs(), 0)
+	changed := time.Unix(0, st.Ctime)
+	return max(fsx.TickAt(changed)-time.Since(changed).Abs(), 0)
 }
 
 var errTooLarge = errors.New("it is larger than 16 GiB")

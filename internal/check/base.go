@@ -114,19 +114,11 @@ func isScratch(name string, kind fsx.Kind) bool {
 		between(".", ".swp") || between(".", ".swo") || between(".", ".swn") || between(".", ".kate-swp"))
 }
 
-// tickAt is how long after a change time a second write may leave that time as it is.
-func tickAt(changed time.Time) time.Duration {
-	if changed.Nanosecond() == 0 {
-		return 2 * time.Second
-	}
-	return 20 * time.Millisecond
-}
-
 // settledBase is readBase for a check that is about to start. It waits until any
 // further write would show in the stamp.
 func settledBase(p *box.Project, history []Logged) (base, error) {
 	b, err := readBase(p, history)
-	tick := tickAt(b.newest)
+	tick := fsx.TickAt(b.newest)
 	time.Sleep(min(time.Until(b.newest.Add(tick)), tick))
 	return b, err
 }

@@ -47,7 +47,7 @@ func (s *sums) of(name string, st fsx.Stat) sum {
 	content, ok := s.known[attributes]
 	if !ok {
 		changed := time.Unix(0, st.Ctime)
-		settled := time.Since(changed) > tickAt(changed)
+		settled := time.Since(changed) > fsx.TickAt(changed)
 		if st.Size > maxSummed {
 			return attributes
 		} else if content, ok = s.read(name); !ok {

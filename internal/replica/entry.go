@@ -158,9 +158,6 @@ func (b *builder) replace(n *node, in layers, write func() error) (err error) {
 // settled reports whether a change to the file from now on must show in its
 // ctime. Within one tick of the file system's clock it might not.
 func settled(st fsx.Stat) bool {
-	tick := 20 * time.Millisecond
-	if st.Ctime%1e9 == 0 {
-		tick = 2 * time.Second
-	}
-	return time.Since(time.Unix(0, st.Ctime)).Abs() > tick
+	changed := time.Unix(0, st.Ctime)
+	return time.Since(changed).Abs() > fsx.TickAt(changed)
 }

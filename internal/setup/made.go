@@ -14,8 +14,6 @@ const (
 	maxMade = 256
 	// maxDepth is the level at which a directory does so in any case.
 	maxDepth = 16
-	// tick is more than the clock of a file's times can lag.
-	tick = 20 * time.Millisecond
 )
 
 // Everything is the list of paths for a step of which nothing better is known.
@@ -29,7 +27,7 @@ func Written(upper string, then time.Time) []string {
 		return Everything()
 	}
 	defer top.Close()
-	return written(top, ".", then.Add(-tick).UnixNano())
+	return written(top, ".", then.Add(-fsx.Tick).UnixNano())
 }
 
 func written(dir *fsx.Dir, at string, since int64) (paths []string) {

@@ -15,10 +15,6 @@ const (
 
 	// smallTree is the most entries whose walk anyone is made to wait for.
 	smallTree = 10_000
-
-	// tick is how far a file's times may lag behind the clock: one of the kernel's
-	// longest ticks, and as much again for one that comes late under load.
-	tick = int64(20 * time.Millisecond)
 )
 
 func (w *Watcher) walkAsNeeded() {
@@ -41,7 +37,7 @@ func (w *Watcher) walkAsNeeded() {
 func (w *Watcher) catchUp() (blind bool) {
 	w.mu.Lock()
 	began, all, fresh := time.Now().UnixNano(), w.lost || w.blind != "", w.fresh
-	k := walker{Watcher: w, since: w.until - tick, found: map[string]bool{}}
+	k := walker{Watcher: w, since: w.until - int64(fsx.Tick), found: map[string]bool{}}
 	w.lost, w.fresh, w.walking = false, nil, true
 	if w.steps.Load() < smallTree {
 		w.steps.Store(0)
